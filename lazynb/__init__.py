@@ -1,0 +1,25 @@
+"""Naive Bayes as a query: fresh predictions from tables that keep changing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lazynb.errors import LazyNBError, LazyNBWarning
+
+if TYPE_CHECKING:
+    from lazynb.model import NaiveBayes
+    from lazynb.snapshot import Snapshot, load
+
+__all__ = ["LazyNBError", "LazyNBWarning", "NaiveBayes", "Snapshot", "load"]
+
+# Imported on first use, so that `lazynb --help` does not wait for polars.
+_HOMES = {"NaiveBayes": "lazynb.model", "Snapshot": "lazynb.snapshot", "load": "lazynb.snapshot"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lazynb' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from lazynb.cli import main
+
+main()

@@ -1,0 +1,337 @@
+"""One command for each method of the library."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, separator_named, with_model
+from lazynb.errors import LazyNBError, inert, redacted, shown
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+class Form(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+class RowsForm(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    jsonl = "jsonl"
+    parquet = "parquet"
+    arrow = "arrow"
+
+
+Row = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[NAME=VALUE]...", help="The row. Leave out what is unknown.", show_default=False
+    ),
+]
+Format = Annotated[Form, Option("--format", "-f", help="How to print the result.")]
+Plot = Annotated[
+    Path | None, Option(metavar="FILE", help="Save a chart as .png, .svg, .pdf or .html.")
+]
+Prefix = Annotated[str, Option(metavar="TEXT", help="Goes before the names of the new columns.")]
+Least = Annotated[
+    float, Option(metavar="P", help="Leave a prediction empty below this probability.")
+]
+Output = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv, .jsonl, .parquet or .arrow file; else standard output.",
+    ),
+]
+RowsFormat = Annotated[
+    RowsForm | None,
+    Option(
+        "--format",
+        "-f",
+        help="By default the output's extension; else a table on a terminal, CSV in a pipe.",
+    ),
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"lazynb {version('lazynb')}")
+        raise Exit
+
+
+@app.callback()
+def lazynb(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Naive Bayes on a table as it is now, with no training step.
+
+    \b
+    Example:
+      lazynb predict penguins.csv --target species island=Biscoe body_mass_g=5000
+    """
+
+
+def _row(pairs: list[str] | None) -> dict[str, str | None]:
+    row: dict[str, str | None] = {}
+    for pair in pairs or []:
+        name, is_pair, value = pair.partition("=")
+        if not is_pair:
+            raise LazyNBError(
+                f"Write each value as NAME=VALUE, not {shown(redacted(pair))}. If SOURCE is a "
+                "glob, put it in quotes."
+            )
+        if name in row:
+            raise LazyNBError(f"{shown(name)} is given twice.")
+        row[name] = value or None
+    return row
+
+
+def _print(frame: Any, form: str, exact: list[str] | None = None) -> None:
+    from lazynb.cli.printing import print_frame
+
+    print_frame(frame, form, exact)
+
+
+def _print_json(value: Any) -> None:
+    from lazynb.cli.printing import print_json
+
+    print_json(value)
+
+
+def _save_chart(report: Any, path: Path | None) -> None:
+    if path is not None:
+        from lazynb.reports.charts import save
+
+        save(report.plot(), path)
+
+
+@app.command()
+@with_model
+def predict(model: Model, row: Row = None, form: Format = Form.table) -> None:
+    """Predict the class of one row, with every class's probability."""
+    import polars as pl
+
+    from lazynb.answers import decision
+
+    label, chances = model.predictor()._answer(_row(row), decision)
+    if form == Form.json:
+        return _print_json({"prediction": label, "probabilities": chances})
+    frame = pl.DataFrame(
+        {"label": list(chances), "probability": pl.Series(chances.values(), dtype=pl.Float64)}
+    )
+    frame = frame.sort("probability", descending=True, maintain_order=True)
+    if form == Form.csv:
+        return _print(frame.with_columns(predicted=pl.col("label").eq_missing(label)), form)
+    print(f"Prediction: {'none' if label is None else inert(str(label))}\n")
+    return _print(frame, form, exact=["label"])
+
+
+def _is_shown(output: str | None, form: RowsForm | None) -> bool:
+    """Whether rows are laid out for reading, rather than streamed."""
+    if output not in (None, "-"):
+        if form == RowsForm.table:
+            raise LazyNBError("--format table is for the screen. Leave it out with --output.")
+        return False
+    if sys.stdout.isatty() and form in (RowsForm.parquet, RowsForm.arrow):
+        raise LazyNBError(f"{form} is not text. Give --output, or redirect standard output.")
+    return form in (RowsForm.table, RowsForm.json) or (form is None and sys.stdout.isatty())
+
+
+def _written_as(form: RowsForm | None) -> str | None:
+    return form and ("jsonl" if form == RowsForm.json else form.value)
+
+
+@app.command()
+@with_model
+def classify(
+    model: Model,
+    rows: Annotated[
+        str | None,
+        Option(
+            "--input",
+            "-i",
+            metavar="ROWS",
+            help="A file, glob or database, or - for standard input.",
+        ),
+    ] = None,
+    output: Output = None,
+    form: RowsFormat = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add p_LABEL for each class.")
+    ] = False,
+    min_probability: Least = 0.0,
+    prefix: Prefix = "",
+    input_table: Annotated[
+        str | None, Option(metavar="NAME", help="The rows' table, in --input or else in SOURCE.")
+    ] = None,
+    input_query: Annotated[str | None, Option(metavar="SQL", help="A SELECT of the rows.")] = None,
+    input_encoding: Annotated[str | None, Option(metavar="NAME", help="If not --encoding.")] = None,
+    input_separator: Annotated[
+        str | None, Option(metavar="CHAR", help="If not --separator.")
+    ] = None,
+    input_decimal: Annotated[str | None, Option(metavar=".|,", help="If not --decimal.")] = None,
+) -> None:
+    """Add a prediction and its probability to each row of a table."""
+    if rows is None and input_table is None and input_query is None:
+        raise LazyNBError("Say which rows to classify, with --input or --input-table.")
+    if rows == "-" == model.source:
+        raise LazyNBError("Standard input can be SOURCE or --input, not both.")
+    is_shown = _is_shown(output, form)
+    result = model.predictor().classify(
+        model.readable(rows or model.source),
+        prefix=prefix,
+        probabilities=probabilities,
+        min_probability=min_probability,
+        to=None if is_shown else output or "-",
+        format=None if is_shown else _written_as(form),
+        table=input_table,
+        query=input_query,
+        encoding=input_encoding,
+        separator=separator_named(input_separator),
+        decimal=input_decimal,
+    )
+    if is_shown:
+        _print(
+            result, form or "table", result.columns[: result.columns.index(prefix + "probability")]
+        )
+    elif output not in (None, "-"):
+        print(f"Classified {result:,} rows into {inert(str(output))}.", file=sys.stderr)
+
+
+@app.command()
+@with_model
+def fill(
+    model: Model, output: Output = None, form: RowsFormat = None, min_probability: Least = 0.0
+) -> None:
+    """Copy the table with its missing labels predicted."""
+    import logging
+
+    # The library reports how many labels it filled at this level.
+    log = logging.getLogger("lazynb")
+    if not log.handlers:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
+    if _is_shown(output, form):
+        table = model.lazy().fill(min_probability)
+        _print(table, form or "table", table.columns)
+    else:
+        model.lazy().fill(min_probability, to=output or "-", format=_written_as(form))
+
+
+@app.command()
+@with_model
+def describe(model: Model, form: Format = Form.table) -> None:
+    """Show how each column is used, and why."""
+    _print(model.lazy().describe(), form)
+
+
+@app.command()
+@with_model
+def probabilities(model: Model, form: Format = Form.table) -> None:
+    """Show the prior and each conditional table, with counts."""
+    _print(model.predictor().probabilities(), form, exact=["label"])
+
+
+@app.command()
+@with_model
+def explain(model: Model, row: Row = None, form: Format = Form.table, plot: Plot = None) -> None:
+    """Show what each column adds to one row's prediction."""
+    found = model.predictor().explain(_row(row))
+    _save_chart(found, plot)
+    if form == Form.json:
+        _print_json(vars(found))
+    elif form == Form.csv:
+        _print(found.table, form)
+    else:
+        print(found)
+
+
+@app.command()
+@with_model
+def evaluate(
+    model: Model,
+    folds: Annotated[str, Option(metavar="N|loo|COLUMN", help="How to hold rows out.")] = "5",
+    form: Format = Form.table,
+    plot: Plot = None,
+) -> None:
+    """Cross-validate the model against a baseline."""
+    found = model.lazy().evaluate(int(folds) if folds.removeprefix("-").isdecimal() else folds)
+    _save_chart(found, plot)
+    if form == Form.json:
+        _print_json(vars(found))
+    elif form == Form.csv:
+        _print(found.per_class, form)
+    else:
+        print(found)
+
+
+@app.command()
+@with_model
+def score(
+    model: Model,
+    rows: Annotated[
+        str, Option("--input", "-i", metavar="ROWS", help="Labelled rows, or - for standard input.")
+    ],
+) -> None:
+    """Print the accuracy on other labelled rows."""
+    print(model.predictor().score(model.readable(rows)))
+
+
+@app.command()
+@with_model
+def importance(model: Model, form: Format = Form.table) -> None:
+    """Rank the columns by what they tell about the class."""
+    _print(model.lazy().importance(), form)
+
+
+@app.command()
+@with_model
+def sql(
+    model: Model,
+    rows_table: Annotated[
+        str,
+        Option("--input-table", "--input", "--rows", metavar="NAME", help="The table to classify."),
+    ],
+    prefix: Prefix = "",
+) -> None:
+    """Print one SELECT that classifies a table, for a view."""
+    statement = model.lazy().sql(rows_table, prefix=prefix)
+    print("\n".join(map(inert, statement.split("\n"))) if sys.stdout.isatty() else statement)
+
+
+@app.command()
+@with_model
+def snapshot(
+    model: Model,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.lnb", help="Where to save it.")],
+    add: Annotated[list[str] | None, Option(metavar="ROWS", help="Learn these rows too.")] = None,
+    remove: Annotated[list[str] | None, Option(metavar="ROWS", help="Forget these rows.")] = None,
+) -> None:
+    """Save the model as look-up tables, or update saved ones."""
+    if output.suffix.lower() != SNAPSHOT_SUFFIX:
+        raise LazyNBError(f"End the name in {SNAPSHOT_SUFFIX}, by which commands know a snapshot.")
+    taken = model.saved() if model.is_snapshot else model.lazy().snapshot()
+    for rows in add or []:
+        taken = taken.add(model.readable(rows))
+    for rows in remove or []:
+        taken = taken.remove(model.readable(rows))
+    taken.save(output)
+    print(f"Saved {inert(repr(taken))} as {inert(str(output))}.", file=sys.stderr)

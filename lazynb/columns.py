@@ -1,0 +1,124 @@
+"""A column as every engine describes it, and how a name finds its column."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from lazynb.errors import LazyNBError, listing, shown, suggestion
+
+Family = Literal["text", "boolean", "integer", "float", "decimal", "time", "list", "other"]
+NUMERIC: frozenset[Family] = frozenset({"integer", "float", "decimal"})
+CATEGORY = "category"  # the type of numbers that pandas was told are categories
+
+_FAMILIES: dict[type, Family] = {
+    pl.String: "text",
+    pl.Categorical: "text",
+    pl.Enum: "text",
+    pl.Null: "text",
+    pl.Boolean: "boolean",
+    pl.Decimal: "decimal",
+    pl.Date: "time",
+    pl.Datetime: "time",
+}
+_STRING, _FLOAT = pl.String(), pl.Float64()
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    type: str  # as the engine spells it
+    family: Family
+    dtype: pl.DataType
+    # The rest applies to columns that were typed from the cells of a text file.
+    tidied: bool = False  # cells were trimmed and normalised, so query values must be too
+    unit: str = ""  # written beside every number
+    is_forced: bool = False  # cells that are not numbers count as missing
+    problem: str = ""  # why the column cannot be used until its kind is named
+
+    @property
+    def level_dtype(self) -> pl.DataType:
+        """The type in which the column's values are compared and returned."""
+        if self.family in ("text", "list"):
+            return _STRING
+        return _FLOAT if self.family == "float" else self.dtype
+
+
+def family_of(dtype: pl.DataType) -> Family:
+    if family := _FAMILIES.get(type(dtype)):
+        return family
+    if dtype.is_float():
+        return "float"
+    if dtype.is_integer():
+        return "integer"
+    if isinstance(dtype, pl.List | pl.Array):
+        inner = dtype.inner
+        splittable = inner in (pl.String, pl.Categorical, pl.Enum, pl.Null) or inner.is_integer()
+        return "list" if splittable else "other"
+    return "other"
+
+
+def column_of(name: str, dtype: pl.DataType) -> Column:
+    """The column that a polars series of this type is."""
+    return Column(name, type(dtype).__name__, family_of(dtype), dtype)
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+class Names:
+    """Finds a column by its exact name, or by the only name equal but for case and spaces."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(names)
+        self._folded: dict[str, list[str]] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._exact)
+
+    def find(self, name: str) -> str | None:
+        if name in self._exact:
+            return name
+        if not self._folded:
+            index: dict[str, list[str]] = {}
+            for known in self._exact:
+                index.setdefault(folded(known), []).append(known)
+            self._folded = index
+        matches = self._folded.get(folded(name), [])
+        if len(matches) > 1:
+            raise LazyNBError(
+                f"{shown(name)} could be any of the columns {listing(matches)}. Use the exact name."
+            )
+        return matches[0] if matches else None
+
+    def require(self, name: str, purpose: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise LazyNBError(
+                f"The table has no column {shown(name)} ({purpose})."
+                f"{suggestion(name, self._exact)} Its columns are {listing(self._exact, 30)}."
+            )
+        return found
+
+    def pair(self, given: Iterable[str]) -> dict[str, str]:
+        """Each column that `given` names, with the spelling that named it. Exact ones win."""
+        paired: dict[str, str] = {}
+        loose = []
+        for name in given:
+            if name in self._exact:
+                paired[name] = name
+            else:
+                loose.append(name)
+        for name in loose:
+            found = self.find(name)
+            if found is None or paired.get(found) == found:
+                continue
+            if found in paired:
+                raise LazyNBError(
+                    f"Both {shown(paired[found])} and {shown(name)} name the column "
+                    f"{shown(found)}. Keep one of them."
+                )
+            paired[found] = name
+        return paired

@@ -1,0 +1,89 @@
+"""The parts of the model that concern the classes alone: the prior, the posterior, the choice."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lazynb.columns import Column
+from lazynb.errors import LazyNBError, listing, shown
+from lazynb.notices import Notices
+from lazynb.options import Options
+from lazynb.values import Floats, Index, Indices, to_level
+
+TIE = 1e-9
+NO_CHOICE = -1
+
+
+def as_labels(given: Iterable[Any], target: Column) -> list[Any]:
+    """Labels from the options, in the target's type."""
+    return [to_level(label, target, Notices()) for label in given]
+
+
+class Classes:
+    """Arrays here are classes by groups, or classes by rows."""
+
+    def __init__(self, labels: pl.Series, target: Column, options: Options) -> None:
+        self.labels: list[Any] = labels.to_list()
+        self._options = options
+        self._given: Floats | None = None
+        if not isinstance(options.prior, str):
+            given = dict(zip(as_labels(options.prior, target), options.prior.values(), strict=True))
+            if lacking := [label for label in self.labels if label not in given]:
+                raise LazyNBError(f"prior lacks a probability for the classes {listing(lacking)}.")
+            self._given = np.array([[given[label]] for label in self.labels])
+        self._costs = []
+        for pair, cost in options.cost.items():
+            actual, predicted = Index(self.labels).find(as_labels(pair, target))
+            if min(actual, predicted) < 0:
+                raise LazyNBError(
+                    f"cost names {shown(pair[int(actual >= 0)])}, which is not a class. "
+                    f"The classes are {listing(self.labels)}."
+                )
+            self._costs.append((actual, predicted, cost - (actual != predicted)))
+
+    @property
+    def has_costs(self) -> bool:
+        return bool(self._costs)
+
+    def prior(self, size: Floats) -> Floats:
+        """0 for a class without rows."""
+        if self._given is not None:
+            shares = self._given
+        elif self._options.prior == "uniform":
+            shares = np.ones(1)
+        else:
+            shares = size + (self._options.alpha if self._options.prior == "smoothed" else 0.0)
+        shares = shares * (size > 0)
+        total = shares.sum(axis=0)
+        prior: Floats = shares / np.where(total > 0, total, 1.0)
+        return prior
+
+    def choose(self, joint: Floats, present: np.ndarray) -> Indices:
+        """The class of least expected cost for each row. Among ties, the first."""
+        merit = joint
+        if self._costs:
+            chances = posterior(joint)
+            merit = chances.copy()
+            for actual, predicted, beyond_default in self._costs:
+                merit[predicted] -= beyond_default * chances[actual]
+            merit = np.where(present, merit, -np.inf)
+        best = merit.max(axis=0)
+        choice: Indices = (merit >= best - TIE).argmax(axis=0)
+        choice[~np.isfinite(best)] = NO_CHOICE
+        return choice
+
+
+def posterior(joint: Floats) -> Floats:
+    """NaN for a row that no class can explain."""
+    odds: Floats = joint - joint.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return odds
+
+
+def log_posterior(joint: Floats) -> Floats:
+    shifted: Floats = joint - joint.max(axis=0)
+    shifted -= np.log(np.exp(shifted).sum(axis=0))
+    return shifted

@@ -1,0 +1,1 @@
+"""Engines count. Each answers a `Request` with `Statistics`, and knows no probability."""

@@ -1,0 +1,184 @@
+"""DuckDB connections, relations and database files."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from lazynb.columns import Column, family_of
+from lazynb.engines.dialects import DUCKDB
+from lazynb.engines.sql import (
+    NoSuchTableError,
+    Schema,
+    Selection,
+    Session,
+    SqlTable,
+    conformed,
+    turn_on,
+)
+from lazynb.errors import LazyNBError, reason, shown
+
+_RELATION = "lazynb_relation"
+_DTYPES: dict[str, pl.DataType] = {
+    "boolean": pl.Boolean(),
+    "tinyint": pl.Int8(),
+    "smallint": pl.Int16(),
+    "integer": pl.Int32(),
+    "bigint": pl.Int64(),
+    "hugeint": pl.Int128(),
+    "utinyint": pl.UInt8(),
+    "usmallint": pl.UInt16(),
+    "uinteger": pl.UInt32(),
+    "ubigint": pl.UInt64(),
+    "float": pl.Float32(),
+    "double": pl.Float64(),
+    "varchar": pl.String(),
+    "enum": pl.String(),
+    "uuid": pl.String(),
+    "date": pl.Date(),
+    "timestamp": pl.Datetime("us"),
+    "timestamp_s": pl.Datetime("us"),
+    "timestamp_ms": pl.Datetime("us"),
+    "timestamp_ns": pl.Datetime("ns"),
+    "timestamp with time zone": pl.Datetime("us", "UTC"),
+}
+# polars cannot take these from Arrow.
+_AS_TEXT = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|UHUGEINT|TIME WITH TIME ZONE)\b")
+
+
+def _dtype(sql_type: Any) -> pl.DataType:
+    if sql_type.id == "decimal":
+        return pl.Decimal(*(size for _, size in sql_type.children))
+    if sql_type.id in ("list", "array"):
+        return pl.List(_dtype(sql_type.children[0][1]))
+    return _DTYPES.get(sql_type.id, pl.Unknown())
+
+
+class DuckDBSession(Session):
+    """Only `sql()` is used: `execute()` would abort the caller's transaction on any error."""
+
+    dialect = DUCKDB
+
+    def __init__(self, database: duckdb.DuckDBPyConnection | duckdb.DuckDBPyRelation) -> None:
+        self.database = database
+        self.binds = self.names_its_table = isinstance(database, duckdb.DuckDBPyConnection)
+        self.began = False
+
+    def _relation(self, sql: str, values: list[Any] | None = None) -> duckdb.DuckDBPyRelation:
+        if isinstance(self.database, duckdb.DuckDBPyRelation):
+            return self.database.query(_RELATION, sql)
+        return self.database.sql(sql, params=values or None)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, pl.exceptions.PolarsError, RuntimeError) as error:
+            if isinstance(error, duckdb.InterruptException) or "interrupted" in str(error).lower():
+                raise KeyboardInterrupt from None
+            raise LazyNBError(f"DuckDB failed: {reason(error)}.{self._aftermath()}") from None
+
+    def _aftermath(self) -> str:
+        try:
+            self._relation("SELECT 1").fetchall()
+        except duckdb.Error as error:
+            if "aborted" in str(error) and not self.began:
+                return " Your open transaction was aborted: roll it back, then repeat its work."
+        return ""
+
+    def describe(self, source: str) -> list[Column]:
+        with self._translated():
+            try:
+                relation = self._relation(f"SELECT * FROM {source}")
+                described = list(zip(relation.columns, relation.types, strict=True))
+            except (duckdb.CatalogException, duckdb.BinderException) as error:
+                if re.search("(Table|Schema|Catalog) .*does not exist", str(error), re.DOTALL):
+                    raise NoSuchTableError(reason(error)) from None
+                raise
+        columns = []
+        for name, sql_type in described:
+            dtype = _dtype(sql_type)
+            spelled = "ENUM" if sql_type.id == "enum" else str(sql_type)
+            columns.append(Column(name, spelled, family_of(dtype), dtype))
+        return columns
+
+    def tables(self) -> list[str]:
+        sql = (
+            "SELECT CASE WHEN table_schema = current_schema() THEN '' ELSE table_schema || '.' END"
+            " || table_name FROM information_schema.tables ORDER BY 1"
+        )
+        return self.fetch(sql, [], {"name": pl.String()})["name"].to_list()
+
+    def batches(
+        self, sql: str, values: list[Any], schema: Schema, small: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        with self._translated():
+            relation = self._relation(sql, values)
+            if small:
+                yield conformed(pl.DataFrame(relation), schema)
+                return
+            plan = pl.scan_arrow_c_stream(relation)
+            yield conformed(pl.DataFrame(schema=plan.collect_schema()), schema)
+            for batch in plan.collect_batches():
+                yield conformed(batch, schema)
+
+    def hold_state(self) -> None:
+        if self.began or not isinstance(self.database, duckdb.DuckDBPyConnection):
+            return
+        with self._translated():
+            # Beginning inside the caller's transaction would abort it. Its id does not move.
+            first, second = (self._relation("SELECT txid_current()").fetchall() for _ in range(2))
+            if first != second:
+                self.database.execute("BEGIN TRANSACTION READ ONLY").fetchall()
+                self.began = True
+
+
+class DuckDBTable(SqlTable):
+    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+        x = self.reference(column.name)
+        if _AS_TEXT.search(column.type):
+            return f"CAST({x} AS VARCHAR)", pl.String()
+        return x, column.dtype if column.family == "integer" else pl.Unknown()
+
+
+@contextmanager
+def open_connection(database: Any, selection: Selection) -> Iterator[SqlTable]:
+    is_relation = isinstance(database, duckdb.DuckDBPyRelation)
+    if is_relation:
+        if selection.table is not None or selection.query is not None:
+            raise LazyNBError("A DuckDB relation is a table already: leave out table and query.")
+        selection = Selection(_RELATION, where=selection.where)
+    session = DuckDBSession(database)
+    # A relation does not tell which connection is its own, so all relations take turns.
+    with turn_on(DuckDBSession if is_relation else database):
+        try:
+            yield DuckDBTable(session, selection)
+        finally:
+            if session.began:
+                database.rollback()
+
+
+@contextmanager
+def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
+    is_shared = False
+    try:
+        try:
+            connection = duckdb.connect(path, read_only=True)
+        except duckdb.ConnectionException:
+            # This process has the file open for writing, and DuckDB allows only one mode.
+            connection, is_shared = duckdb.connect(path), True
+    except duckdb.Error as error:
+        if "lock" in str(error).lower():
+            raise LazyNBError(
+                f"The database {shown(str(path), 200)} is locked: another process has it open "
+                "for writing. Close it there, or pass lazynb that process's own connection."
+            ) from None
+        raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
+    with connection, open_connection(connection, selection) as table:
+        if is_shared:
+            table.hold_state()
+        yield table

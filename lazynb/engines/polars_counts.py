@@ -1,0 +1,209 @@
+"""The polars expressions that count a batch of training rows."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from lazynb.engines.polars_rows import as_text, finite
+from lazynb.engines.table import log
+from lazynb.engines.tally import Care, Tally, aliases_of, assembled, by_cell, moments_of
+from lazynb.request import OLDEST_HALF_LIVES, Need, Request
+from lazynb.statistics import Statistics
+from lazynb.values import Floats
+from lazynb.words import split_texts
+
+# The streaming engine groups faster, but takes longer to start than a small frame does to group.
+_STREAM_FROM_ROWS = 20_000
+_WEIGHT = pl.col("weight")
+
+
+def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
+    if log.isEnabledFor(logging.DEBUG):
+        for plan in plans:
+            log.debug("polars plan:\n%s", plan.explain())
+    if len(plans) == 1:
+        return [plans[0].collect(engine="streaming" if stream else "in-memory")]
+    return pl.collect_all(plans, engine="streaming" if stream else "in-memory") if plans else []
+
+
+def count_batch(rows: pl.DataFrame, request: Request, with_distinct: bool = True) -> Statistics:
+    """The statistics of training rows. Words are not restricted to the request's."""
+    if request.half_life is not None:
+        rows = _decayed(rows, request, request.half_life)
+    care = dict.fromkeys(aliases_of(request, "moments"), Care.QUICK)
+    stream = len(rows) >= _STREAM_FROM_ROWS
+    tally = _tally(rows, request, care, _totals(rows, request), stream)
+    tried = dict(care)
+    while (moments := moments_of(tally, request, care)) is None:
+        again = {alias: level for alias, level in care.items() if level != tried[alias]}
+        tried = dict(care)
+        kept = {k: v for k, v in tally.numbers.items() if k.partition(".")[0] not in again}
+        tally.numbers = kept | _tally(rows, request, again, [], stream).numbers
+    grouped = {alias: need for alias, need in request.features.items() if need.is_grouped}
+    plans = [_pairs(rows.lazy(), request, alias, need) for alias, need in grouped.items()]
+    tally.pairs = dict(zip(grouped, map(as_text, run(plans, stream)), strict=True))
+    if with_distinct:
+        tally.numbers |= count_distinct(rows, request, distinct_aliases(request), tally.cells)
+    return assembled(tally, request, moments)
+
+
+def _decayed(rows: pl.DataFrame, request: Request, half_life: float) -> pl.DataFrame:
+    age = (pl.col("time").max().over(request.cell) - pl.col("time")) / half_life
+    frequency = pl.lit(1.0) if request.weight is None else _WEIGHT
+    rows = rows.with_columns(frequency=frequency, decay=0.5 ** age.clip(0, OLDEST_HALF_LIVES))
+    return rows.with_columns(weight=pl.col("frequency") * pl.col("decay"))
+
+
+def _rows_where(condition: pl.Expr, request: Request) -> pl.Expr:
+    return (condition * _WEIGHT).sum() if request.is_weighted else condition.sum()
+
+
+def _size(request: Request) -> pl.Expr:
+    return _WEIGHT.sum() if request.is_weighted else pl.len()
+
+
+def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
+    """Every aggregate of a cell but the moments."""
+    totals = [_size(request).alias("size")]
+    if request.weight is not None:
+        totals.append(_WEIGHT.min().alias("lightest"))
+    if request.half_life is not None:
+        totals += [pl.col("frequency").sum(), pl.col("time").max().alias("newest")]
+    for alias, need in request.features.items():
+        if need.measure == "moments":
+            continue
+        x, found = pl.col(alias), {}
+        if rows.get_column(alias).has_nulls():
+            found["count"] = _rows_where(x.is_not_null(), request)
+        if need.measure == "sums":
+            found["total"] = (x * _WEIGHT if request.is_weighted else x).sum()
+            found["positive"] = _rows_where(x > 0, request)
+            found["negative"] = (x < 0).sum()
+        elif need.is_compared:
+            for i, value in enumerate(need.values or []):
+                literal = value if type(value) is str else pl.lit(value, need.column.level_dtype)
+                found[f"is{i}"] = _rows_where(x == literal, request)
+        totals += [total.alias(f"{alias}.{name}") for name, total in found.items()]
+    return totals
+
+
+def _tally(
+    rows: pl.DataFrame, request: Request, care: dict[str, Care], totals: list[pl.Expr], stream: bool
+) -> Tally:
+    plan = rows.lazy()
+    if guarded := [alias for alias, level in care.items() if level >= Care.GUARDED]:
+        plan = plan.with_columns(finite(pl.col(alias)).alias(alias) for alias in guarded)
+    summed = [
+        alias for alias, level in care.items() if request.is_weighted or level == Care.CENTRED
+    ]
+    if native := [alias for alias in care if alias not in summed]:
+        x = pl.col(native)
+        totals = [*totals, x.mean().name.suffix(".mean"), x.var(0).name.suffix(".variance")]
+        if gappy := [a for a in native if care[a] or rows.get_column(a).has_nulls()]:
+            totals.append(pl.col(gappy).count().name.suffix(".count"))
+    origins = {alias: _origin(rows, request, alias, care[alias]) for alias in summed}
+    if origins:
+        plan = plan.with_columns(o.alias(f"{alias}.origin") for alias, o in origins.items())
+        totals = [*totals, *(total for alias in summed for total in _sums(request, alias))]
+    [found] = run([plan.group_by(request.cell).agg(totals)], stream)
+    cells = as_text(pl.DataFrame([found.drop_in_place(key) for key in request.cell]))
+    if request.keys:
+        order = cells.select(pl.arg_sort_by(request.cell)).to_series()
+        cells = cells[order]
+    else:
+        order = cells["label"].arg_sort()
+        cells = cells["label"].sort().to_frame()
+    numbers: Floats = found.to_numpy().astype(np.float64, copy=False)[order.to_numpy()]
+    return Tally(cells, dict(zip(found.columns, numbers.T, strict=True)))
+
+
+def _origin(rows: pl.DataFrame, request: Request, alias: str, care: Care) -> pl.Expr:
+    """What a column's values are measured from: any typical value, or each cell's mean."""
+    x = pl.col(alias)
+    if care < Care.CENTRED:
+        first = rows.get_column(alias).head(200)
+        return pl.lit(first.filter(first.is_finite()).median() or 0.0)
+    mean = x.mean()
+    if request.is_weighted:
+        mean = (x * _WEIGHT).sum() / _rows_where(x.is_not_null(), request)
+    return pl.when(x.min() == x.max()).then(x.min()).otherwise(mean).over(request.cell)
+
+
+def _sums(request: Request, alias: str) -> list[pl.Expr]:
+    origin, filled = pl.col(f"{alias}.origin"), pl.col(alias).is_not_null()
+    distance = pl.col(alias) - origin
+    weighed = distance * _WEIGHT if request.is_weighted else distance
+    sums = {
+        "count": _rows_where(filled, request),
+        "origin": origin.max(),
+        "first": weighed.sum(),
+        "second": (weighed * distance).sum(),
+    }
+    if request.half_life is not None:
+        sums["squares"] = (filled * _WEIGHT * pl.col("decay")).sum()
+    return [total.alias(f"{alias}.{name}") for name, total in sums.items()]
+
+
+def _pairs(rows: pl.LazyFrame, request: Request, alias: str, need: Need) -> pl.LazyFrame:
+    x = pl.col(alias)
+    carried = [*request.cell, *(["weight"] if request.is_weighted else [])]
+    if need.is_text:
+        return _word_pairs(rows.select(*carried, value=x), request, need)
+    if need.edges is not None:
+        x = x.bin_intervals(need.edges.tolist(), labels=False) if len(need.edges) else x * 0
+    elif need.values is not None:
+        asked = pl.Series(need.values, dtype=need.column.level_dtype)
+        rows = rows.filter(x.cast(asked.dtype).is_in(asked.implode()))
+    counts = rows.group_by(*request.cell, x.alias("value")).agg(count=_size(request))
+    if need.edges is not None:
+        counts = counts.cast({"value": pl.Int64})
+    return counts.drop_nulls("value")
+
+
+def _word_pairs(texts: pl.LazyFrame, request: Request, need: Need) -> pl.LazyFrame:
+    value, keys = pl.col("value"), [*request.cell, "value"]
+    is_split = need.column.family == "list"
+    if need.measure == "presence":
+        words = (value if is_split else split_texts(value)).list.unique()
+        counts = texts.with_columns(words).explode("value").group_by(keys)
+        return counts.agg(count=_size(request)).drop_nulls("value")
+    # Splitting at spaces is far cheaper than the word pattern, which then sees each piece once.
+    pieces = texts if is_split else texts.with_columns(value.str.split(" "))
+    found = pieces.explode("value").group_by(keys).agg(count=_size(request))
+    if not is_split:
+        words_of_pieces = found.with_columns(split_texts(value)).explode("value")
+        found = words_of_pieces.group_by(keys).agg(pl.col("count").cast(pl.Float64).sum())
+    return found.drop_nulls("value")
+
+
+def distinct_aliases(request: Request) -> list[str]:
+    features = request.features.items()
+    return [alias for alias, need in features if need.wants_distinct and not need.is_text]
+
+
+def count_distinct(
+    rows: pl.DataFrame, request: Request, aliases: list[str], cells: pl.DataFrame
+) -> dict[str, Floats]:
+    """For each cell, the number of values that its group holds in each of these columns."""
+    names = {alias: f"{alias}.distinct" for alias in aliases}
+    if not aliases:
+        return {}
+    if request.keys:
+        plan = rows.lazy().group_by(request.keys).agg(pl.col(aliases).drop_nulls().n_unique())
+        return by_cell(cells, as_text(run([plan], stream=False)[0]), names)
+    columns = [rows.get_column(alias) for alias in aliases]
+    if len(rows) < _STREAM_FROM_ROWS // 4:
+        found = [column.n_unique() for column in columns]
+    else:
+        # Telling texts apart by their 64-bit hashes is up to five times as fast.
+        values = [
+            pl.col(c.name).hash() if c.dtype == pl.String else pl.col(c.name) for c in columns
+        ]
+        plan = rows.lazy().select(value.n_unique() for value in values)
+        found = list(run([plan], stream=False)[0].row(0))
+    return {
+        names[column.name]: np.full(len(cells), float(count - column.has_nulls()))
+        for column, count in zip(columns, found, strict=True)
+    }

@@ -1,0 +1,117 @@
+"""Turns a batch of a polars table into training rows: aliased, converted and filtered."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from lazynb.columns import Column
+from lazynb.request import Request
+
+
+def source_names(request: Request) -> list[str]:
+    columns = (request.levels | request.numbers | request.texts).values()
+    return list(dict.fromkeys(column.name for column in columns))
+
+
+def finite(numbers: pl.Expr) -> pl.Expr:
+    return pl.when(numbers.is_finite()).then(numbers)
+
+
+def _only_finite(numbers: pl.Series) -> pl.Series:
+    is_finite = numbers.is_finite()
+    return numbers if is_finite.all() else numbers.set(~is_finite, None)
+
+
+def _level(values: pl.Series, column: Column) -> pl.Series:
+    if column.family == "float":
+        return _only_finite(values.cast(pl.Float64))
+    # Enums and categoricals stay as they are, because they group faster than text.
+    return values.cast(pl.String) if column.dtype == pl.Null else values
+
+
+def _number(values: pl.Series, column: Column) -> pl.Series:
+    if column.family == "time":
+        return values.dt.epoch("us") / 1e6
+    return values if isinstance(column.dtype, pl.Float64) else values.cast(pl.Float64)
+
+
+def aliased(batch: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """NaN stays in the columns of moments: finding it in the result is cheaper than looking."""
+    columns = {}
+    for alias, column in request.levels.items():
+        columns[alias] = _level(batch.get_column(column.name).alias(alias), column)
+    for alias, column in request.numbers.items():
+        numbers = _number(batch.get_column(column.name).alias(alias), column)
+        need = request.features.get(alias)
+        columns[alias] = numbers if need and need.measure == "moments" else _only_finite(numbers)
+    for alias, column in request.texts.items():
+        dtype = pl.List(pl.String) if column.family == "list" else pl.String
+        columns[alias] = batch.get_column(column.name).alias(alias).cast(dtype)
+    return pl.DataFrame(list(columns.values()))
+
+
+def counted(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """The rows that count: with a label, a weight and a time no later than `as_of`."""
+    conditions = [pl.col("label").is_not_null()] if rows["label"].has_nulls() else []
+    if request.weight is not None:
+        conditions.append(pl.col("weight") != 0)
+    if request.time is not None:
+        conditions.append(pl.col("time") <= request.as_of)
+    return rows.filter(conditions) if conditions else rows
+
+
+def of_groups(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
+    if request.groups is None:
+        return rows
+    asked = zip(request.keys, request.by, request.groups, strict=False)
+    return rows.filter(
+        pl.col(key)
+        .cast(column.level_dtype)
+        .is_in(pl.Series(values, dtype=column.level_dtype).implode(), nulls_equal=True)
+        for key, column, values in asked
+    )
+
+
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """With enums and categoricals as text, which every engine sorts and compares alike."""
+    coded = [name for name, t in frame.schema.items() if isinstance(t, pl.Enum | pl.Categorical)]
+    return frame.cast(dict.fromkeys(coded, pl.String)) if coded else frame
+
+
+def _row_keys(rows: pl.DataFrame) -> pl.Series:
+    """A number for each row that depends on its content and not on the table's order.
+
+    Equal rows get consecutive numbers, so that they spread over folds like any others.
+    """
+    hashes = as_text(rows).hash_rows().to_numpy()
+    ascending = np.sort(hashes)
+    repeated = ascending[1:][ascending[1:] == ascending[:-1]]
+    keys = pl.Series("key", hashes)
+    if not len(repeated):
+        return keys
+    copies = keys.is_in(pl.Series(repeated).unique().implode()).arg_true()
+    nth = pl.int_range(pl.len(), dtype=pl.UInt64).over("key")
+    return keys.scatter(copies, keys[copies].to_frame().select(pl.col("key") + nth).to_series())
+
+
+def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.DataFrame]:
+    """Applies the request's folds and sample."""
+    sample = None
+    for rows in batches:
+        if request.is_shuffled:
+            rows = rows.with_columns(_row_keys(rows.drop("fold", strict=False)))
+        if isinstance(request.folds, int):
+            rows = rows.with_columns(fold=(pl.col("key") % request.folds).cast(pl.Int64))
+        if request.held_out is not None:
+            rows = rows.filter(as_text(rows.select("fold"))["fold"].ne_missing(*request.held_out))
+            rows = rows.drop("fold")
+        if request.sample is None:
+            yield rows.drop("key") if request.is_shuffled else rows
+            continue
+        sample = rows if sample is None else pl.concat([sample, rows])
+        if len(sample) > request.sample:
+            order = sample["key"].hash().to_numpy()
+            sample = sample[np.sort(np.argpartition(order, request.sample)[: request.sample])]
+    if sample is not None:
+        yield sample.drop("key")

@@ -1,0 +1,231 @@
+"""PostgreSQL connections and URLs, through psycopg 3."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
+
+from lazynb.columns import Column, family_of
+from lazynb.engines.dialects import POSTGRESQL, Dialect
+from lazynb.engines.sql import (
+    ROWS_AT_ONCE,
+    NoSuchTableError,
+    Schema,
+    Selection,
+    Session,
+    SqlTable,
+    frame_of,
+    turn_on,
+)
+from lazynb.engines.sql_counts import Shape
+from lazynb.errors import LazyNBError, reason, redacted
+from lazynb.request import Request
+
+_DTYPES: dict[str, pl.DataType] = {
+    "bool": pl.Boolean(),
+    "int2": pl.Int16(),
+    "int4": pl.Int32(),
+    "int8": pl.Int64(),
+    "float4": pl.Float32(),
+    "float8": pl.Float64(),
+    "numeric": pl.Float64(),
+    "date": pl.Date(),
+    "timestamp": pl.Datetime("us"),
+    "timestamptz": pl.Datetime("us", "UTC"),
+    "bytea": pl.Binary(),
+    "uuid": pl.String(),
+}
+_TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
+# Columns share a grouping while its groups stay few enough to hash in memory.
+_MOST_PACKED_GROUPS = 30_000
+_cursor_numbers = itertools.count()
+
+
+class PostgresSession(Session):
+    dialect = POSTGRESQL
+
+    def __init__(self, connection: psycopg.Connection[Any], is_borrowed_transaction: bool) -> None:
+        self.connection = connection
+        self._is_borrowed_transaction = is_borrowed_transaction
+
+    def run(self, sql: str, values: list[Any] | None = None) -> psycopg.RawCursor[Any]:
+        # A raw cursor leaves % in names alone; prepared statements would go stale on ALTER.
+        cursor = psycopg.RawCursor(self.connection, row_factory=tuple_row)
+        return cursor.execute(sql, values or None, prepare=False)
+
+    def describe(self, source: str) -> list[Column]:
+        try:
+            with self.connection.transaction():
+                described = self.run(f"SELECT * FROM {source} LIMIT 0").description or []
+        except (psycopg.errors.UndefinedTable, psycopg.errors.FeatureNotSupported) as error:
+            raise NoSuchTableError(reason(error)) from None
+        sql = (
+            "SELECT t.oid, t.typname, t.typcategory, e.typname, e.typcategory FROM pg_type AS t "
+            "LEFT JOIN pg_type AS e ON e.oid = t.typelem AND t.typcategory = 'A' "
+            "WHERE t.oid = ANY(CAST($1 AS oid[]))"
+        )
+        found = self.run(sql, [[column.type_code for column in described]])
+        types = {oid: about for oid, *about in found}
+        return [_column(column, *types[column.type_code]) for column in described]
+
+    def tables(self) -> list[str]:
+        sql = (
+            "SELECT CAST(CAST(c.oid AS regclass) AS text) FROM pg_class AS c "
+            "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
+            "WHERE c.relkind IN ('r', 'v', 'm', 'p', 'f') AND has_table_privilege(c.oid, 'SELECT') "
+            "AND n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1"
+        )
+        return [name for (name,) in self.run(sql)]
+
+    def batches(
+        self, sql: str, values: list[Any], schema: Schema, small: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        if small:
+            yield frame_of(self.run(sql, values).fetchall(), schema)
+            return
+        # The cursor ends with the call's transaction or savepoint.
+        name = f"lazynb_{next(_cursor_numbers)}"
+        self.run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", values)
+        while True:
+            rows = self.run(f"FETCH {ROWS_AT_ONCE} FROM {name}").fetchall()
+            yield frame_of(rows, schema)
+            if len(rows) < ROWS_AT_ONCE:
+                return
+
+    def hold_state(self) -> None:
+        if self._is_borrowed_transaction:
+            [(isolation,)] = self.run("SHOW transaction_isolation").fetchall()
+            if isolation.startswith("read"):
+                raise LazyNBError(
+                    "This call reads the table more than once, and the connection's open READ "
+                    "COMMITTED transaction could show it changing in between. Commit or roll "
+                    "back first, or use REPEATABLE READ."
+                )
+
+    def dialect_for(self, request: Request) -> Dialect:
+        if not any(column.family == "text" for column in request.texts.values()):
+            return self.dialect
+        sql = (
+            "SELECT collname FROM pg_collation WHERE getdatabaseencoding() = 'UTF8' AND collname "
+            "IN ('pg_c_utf8', 'C.utf8', 'C.UTF-8', 'und-x-icu') ORDER BY collname = 'und-x-icu'"
+        )
+        for (collation,) in self.run(sql):
+            lower = f"lower({{0}} COLLATE {self.dialect.identifier(collation)})"
+            return replace(self.dialect, lower=lower)
+        raise LazyNBError(
+            "PostgreSQL can split text into words only in a UTF8 database that has a Unicode "
+            "collation (C.utf8 or ICU). Use such a database, or a text[] column of words."
+        )
+
+
+def _column(described: Any, name: str, category: str, item: str | None, of: str | None) -> Column:
+    dtype = _dtype(name, category)
+    spelled = name
+    if (
+        name == "numeric"
+        and described.precision
+        and 0 <= described.scale <= described.precision <= 38
+    ):
+        dtype = pl.Decimal(described.precision, described.scale)
+        spelled = f"numeric({described.precision}, {described.scale})"
+    elif item is not None and of is not None:
+        dtype, spelled = pl.List(_dtype(item, of)), f"{item}[]"
+    elif name == "float8":
+        spelled = "double precision"
+    return Column(described.name, spelled, family_of(dtype), dtype)
+
+
+def _dtype(name: str, category: str) -> pl.DataType:
+    return pl.String() if category in _TEXT_CATEGORIES else _DTYPES.get(name, pl.Unknown())
+
+
+class PostgresTable(SqlTable):
+    session: PostgresSession
+
+    def shape(self, request: Request) -> Shape:
+        """Packs columns by the planner's estimates, since a scan costs more than a wider key."""
+        shape = super().shape(request)
+        if not shape.packs or self.name.startswith("(") or request.keys:
+            return shape
+        sql = (
+            "SELECT s.attname, s.n_distinct FROM pg_class AS c "
+            "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
+            "JOIN pg_stats AS s ON s.schemaname = n.nspname AND s.tablename = c.relname "
+            "WHERE c.oid = to_regclass($1) AND s.n_distinct > 0"
+        )
+        estimates = dict(self.session.run(sql, [self.name]).fetchall())
+        sizes = {
+            alias: estimates.get(request.features[alias].column.name, _MOST_PACKED_GROUPS) + 1
+            for (alias,) in shape.packs
+        }
+        packs: list[tuple[list[str], float]] = []
+        for alias in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            room = (i for i, (_, n) in enumerate(packs) if n * sizes[alias] <= _MOST_PACKED_GROUPS)
+            if (i := next(room, None)) is None:
+                packs.append(([alias], sizes[alias]))
+            else:
+                packs[i] = ([*packs[i][0], alias], packs[i][1] * sizes[alias])
+        return replace(shape, packs=[pack for pack, _ in packs])
+
+    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+        x = self.reference(column.name)
+        if column.family == "list":
+            is_text = column.dtype == pl.List(pl.String)
+            return f"CAST({x} AS TEXT[])" if is_text else x, column.dtype
+        # A numeric without a precision may have more digits than any polars type.
+        if column.type == "numeric" or (
+            column.family in ("text", "other") and column.type != "bytea"
+        ):
+            return f"CAST({x} AS TEXT)", pl.String()
+        return x, column.dtype
+
+
+@contextmanager
+def open_connection(
+    connection: psycopg.Connection[Any], selection: Selection
+) -> Iterator[SqlTable]:
+    with turn_on(connection):
+        try:
+            if connection.info.transaction_status == TransactionStatus.INERROR:
+                raise LazyNBError("The connection's transaction has failed. Roll it back first.")
+            in_transaction = connection.info.transaction_status == TransactionStatus.INTRANS
+            # Inside the caller's transaction this is a savepoint, which shields it from errors.
+            with connection.transaction(force_rollback=True):
+                session = PostgresSession(connection, in_transaction)
+                isolation = "" if in_transaction else "ISOLATION LEVEL REPEATABLE READ, "
+                # Compiling hundreds of aggregates takes longer than running them.
+                session.run(f"SET TRANSACTION {isolation}READ ONLY; SET LOCAL jit = off")
+                yield PostgresTable(session, selection)
+        except psycopg.Error as error:
+            raise _failure(error, connection) from None
+
+
+def _failure(error: psycopg.Error, connection: psycopg.Connection[Any]) -> LazyNBError:
+    hint = ""
+    if connection.closed:
+        hint = " The connection is closed: connect again, or pass a URL, which reconnects."
+    elif isinstance(error, psycopg.errors.NumericValueOutOfRange):
+        hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
+    return LazyNBError(f"PostgreSQL failed: {reason(error)}.{hint}")
+
+
+@contextmanager
+def open_url(url: str, selection: Selection) -> Iterator[SqlTable]:
+    try:
+        patience = {} if "connect_timeout" in url else {"connect_timeout": "10"}
+        connection = psycopg.connect(psycopg.conninfo.make_conninfo(url, **patience))
+    except (psycopg.Error, UnicodeError) as error:
+        cause = redacted(str(error), url)
+        failure = LazyNBError(f"Cannot connect to {redacted(url)}: {reason(Exception(cause))}.")
+    else:
+        with closing(connection), open_connection(connection, selection) as table:
+            yield table
+        return
+    # Raised out here, so that the driver's error, which may hold the password, is not attached.
+    raise failure

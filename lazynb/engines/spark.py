@@ -1,0 +1,156 @@
+"""Spark DataFrames and sessions. Aggregates run on the cluster as one Spark SQL statement."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import types
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
+
+from lazynb.columns import Column, family_of
+from lazynb.engines.dialects import SPARK
+from lazynb.engines.sql import NoSuchTableError, Schema, Selection, Session, SqlTable, conformed
+from lazynb.errors import LazyNBError, reason
+
+
+def _dtype(spark_type: Any) -> pl.DataType:
+    if isinstance(spark_type, types.StringType | types.VarcharType | types.CharType):
+        return pl.String()
+    try:
+        return pl.Series(pa.array([], to_arrow_type(spark_type))).dtype
+    except (PySparkException, pa.ArrowException, pl.exceptions.PolarsError):
+        return pl.Unknown()
+
+
+class SparkSession(Session):
+    dialect = SPARK
+    binds = False
+
+    def __init__(self, spark: Any) -> None:
+        self.spark = spark
+
+    def describe(self, source: str) -> list[Column]:
+        try:
+            fields = self.spark.sql(f"SELECT * FROM {source}").schema.fields
+        except AnalysisException as error:
+            if error.getCondition() in (
+                "TABLE_OR_VIEW_NOT_FOUND",
+                "REQUIRES_SINGLE_PART_NAMESPACE",
+            ):
+                raise NoSuchTableError(reason(error)) from None
+            raise
+        dtypes = [_dtype(field.dataType) for field in fields]
+        return [
+            Column(field.name, field.dataType.simpleString(), family_of(dtype), dtype)
+            for field, dtype in zip(fields, dtypes, strict=True)
+        ]
+
+    def tables(self) -> list[str]:
+        return sorted(row.tableName for row in self.spark.sql("SHOW TABLES").collect())
+
+    def batches(
+        self, sql: str, values: list[Any], schema: Schema, small: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        frame = self.spark.sql(sql)
+        if small:
+            yield conformed(pl.DataFrame(frame.toArrow()), schema)
+            return
+
+        def packed(batches: Iterator[Any]) -> Iterator[Any]:
+            for batch in batches:
+                yield pa.record_batch({"batch": [batch.serialize().to_pybytes()]})
+
+        # Batches cross to the driver one at a time, as Arrow, which keeps their types.
+        empty = frame.limit(0).toArrow()
+        parts = frame.mapInArrow(packed, "batch binary").toLocalIterator()
+        batches = (pa.ipc.read_record_batch(pa.py_buffer(p.batch), empty.schema) for p in parts)
+        for batch in chain([empty], batches):
+            yield conformed(pl.DataFrame(batch), schema)
+
+
+class SparkTable(SqlTable):
+    """A DataFrame's columns go by position, since Spark SQL cannot spell every name."""
+
+    def __init__(
+        self, session: Session, selection: Selection, names: list[str] | None = None
+    ) -> None:
+        super().__init__(session, selection)
+        self._spelled = dict(zip(names or self.names, self.names, strict=False))
+        self.described = {
+            name: replace(self.described[spelled], name=name)
+            for name, spelled in self._spelled.items()
+        }
+        self.names = list(self.described)
+
+    def reference(self, name: str) -> str:
+        return super().reference(self._spelled[name])
+
+
+def positional(frame: Any) -> Any:
+    return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JError, ConnectionError) as error:
+        raise LazyNBError(f"Spark failed: {reason(error).split(' at org.')[0]}.") from None
+
+
+@contextmanager
+def open_connection(source: Any, selection: Selection) -> Iterator[SqlTable]:
+    with translated():
+        if not hasattr(source, "sparkSession"):
+            yield SparkTable(SparkSession(source), selection)
+            return
+        if selection.table is not None or selection.query is not None:
+            raise LazyNBError("A Spark DataFrame is a table already: leave out table and query.")
+        if len(set(source.columns)) < len(source.columns):
+            raise LazyNBError("Two columns of the DataFrame have the same name. Rename one.")
+        frame, where = positional(source), selection.where
+        if isinstance(where, str):
+            kept = source.selectExpr("*", f"(\n{where}\n)")
+            frame, where = positional(kept), f"c{len(source.columns)}"
+        else:
+            # Dropping a view uncaches any plan equal to it; with this column, none is.
+            frame = frame.selectExpr("*", "TRUE AS kept")
+        view = f"lazynb_{uuid.uuid4().hex}"
+        frame.createTempView(view)
+        try:
+            session = SparkSession(source.sparkSession)
+            session.names_its_table = False
+            yield SparkTable(session, Selection(view, where=where), source.columns)
+        finally:
+            source.sparkSession.catalog.dropTempView(view)
+
+
+def with_columns(
+    frame: Any, read: list[str], add: Callable[[pl.DataFrame], pl.DataFrame], added: pl.DataFrame
+) -> Any:
+    """`frame` with columns like `added`, which `add` computes on the executors from `read`."""
+    names = frame.columns
+    positions = {name: names.index(name) for name in read}
+    fields = [
+        types.StructField(field.name, from_arrow_type(field.type, prefer_timestamp_ntz=True))
+        for field in added.to_arrow(compat_level=pl.CompatLevel.oldest()).schema
+    ]
+    arrow_types = [to_arrow_type(field.dataType) for field in fields]
+    inner = positional(frame)
+
+    def extend(batches: Iterator[Any]) -> Iterator[Any]:
+        for batch in batches:
+            rows = pl.DataFrame({name: pl.Series(batch.column(i)) for name, i in positions.items()})
+            new = add(rows if positions else pl.DataFrame(height=len(batch)))
+            arrays = [s.to_arrow().cast(t) for s, t in zip(new, arrow_types, strict=True)]
+            yield pa.record_batch([*batch.columns, *arrays], [*batch.schema.names, *new.columns])
+
+    schema = types.StructType([*inner.schema.fields, *fields])
+    return inner.mapInArrow(extend, schema).toDF(*names, *added.columns)

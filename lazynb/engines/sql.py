@@ -1,0 +1,287 @@
+"""The SQL engine: everything about a database table that is the same for every connection."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+import polars as pl
+
+from lazynb.columns import Column
+from lazynb.engines.dialects import Dialect, Parameters
+from lazynb.engines.sql_counts import Counting, Shape
+from lazynb.engines.sql_rows import Relation, TrainingRows, nested, select
+from lazynb.engines.sql_statement import Statement
+from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
+from lazynb.engines.tally import Care, aliases_of, assembled, check_classes, moments_of
+from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.progress import tracked
+from lazynb.request import MOST_CLASSES, Request
+from lazynb.statistics import Statistics
+
+Schema = Mapping[str, pl.DataType]
+ROWS_AT_ONCE = 100_000
+_MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
+_MOST_PACKS = 32
+_locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_locks_guard = threading.Lock()
+
+
+def turn_on(connection: object) -> Any:
+    """A lock that makes threads take turns on a borrowed connection."""
+    with _locks_guard:
+        return _locks.setdefault(id(connection), threading.RLock())
+
+
+class NoSuchTableError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows of a database."""
+
+    table: str | None = None
+    query: str | None = None
+    where: str | pl.Expr | None = None
+
+
+class Session(ABC):
+    """A connection, for the length of one call. It turns its driver's errors into ours."""
+
+    dialect: Dialect
+    binds = True
+    names_its_table = True  # by a name that outlives the call
+
+    @abstractmethod
+    def describe(self, source: str) -> list[Column]:
+        """The columns of a FROM item; raises NoSuchTableError."""
+
+    @abstractmethod
+    def tables(self) -> list[str]: ...
+
+    @abstractmethod
+    def batches(
+        self, sql: str, values: list[Any], schema: Schema, small: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """A result in at least one batch. A `small` one needs no cursor on the server."""
+
+    def fetch(self, sql: str, values: list[Any], schema: Schema) -> pl.DataFrame:
+        log.debug("%s statement:\n%s", self.dialect.name, sql)
+        return pl.concat(self.batches(sql, values, schema, small=True))
+
+    def stream(self, sql: str, values: list[Any], schema: Schema) -> Iterator[pl.DataFrame]:
+        log.debug("%s statement:\n%s", self.dialect.name, sql)
+        return tracked(self.batches(sql, values, schema))
+
+    def hold_state(self) -> None:  # noqa: B027
+        """See `Table.hold_state`."""
+
+    def require_maths(self) -> None:  # noqa: B027
+        """Raise unless the database itself has ln, exp and power."""
+
+    def dialect_for(self, request: Request) -> Dialect:
+        """The dialect, once the connection has all that this request needs."""
+        return self.dialect
+
+
+class SqlTable(Table):
+    def __init__(self, session: Session, selection: Selection) -> None:
+        self.session = session
+        if not isinstance(selection.where, str | None):
+            raise LazyNBError("A database takes where as a SQL condition, not a polars expression.")
+        self.name, described = self._find(selection)
+        self.described = {column.name: column for column in described}
+        self.names = list(self.described)
+        if len(self.names) < len(described):
+            raise LazyNBError("Two columns of the query have the same name. Rename one with AS.")
+        self.whole = f"{self.name} AS t"
+        source = self.whole
+        if selection.where is not None:
+            named = self.name if selection.query is None else self.whole
+            source = nested(select(["*"], named, [nested(selection.where)]), "t")
+        self.relation = Relation(session.dialect, source, self.reference)
+
+    def _find(self, selection: Selection) -> tuple[str, list[Column]]:
+        session, name = self.session, selection.table
+        if selection.query is not None:
+            readings = [nested(selection.query.strip().rstrip(";"))]
+        else:
+            if name is None:
+                if len(tables := session.tables()) != 1:
+                    held = f"It has {listing(tables, 30)}." if tables else "It has none."
+                    raise LazyNBError(
+                        f"Say which table of the database, with table or query. {held}"
+                    )
+                name = tables[0]
+            readings = session.dialect.table_names(name)
+        for reading in readings:
+            try:
+                return reading, session.describe(f"{reading} AS t")
+            except NoSuchTableError as error:
+                if name is None:
+                    raise LazyNBError(
+                        f"The query names a table that is not there: {error}."
+                    ) from None
+        tables = session.tables()
+        raise LazyNBError(
+            f"The database has no table {shown(name)}.{suggestion(str(name), tables)} "
+            + (f"Its tables are {listing(tables, 30)}." if tables else "It has no tables.")
+        )
+
+    def sibling(self, selection: Selection) -> "SqlTable":
+        """Another table of the same database."""
+        return type(self)(self.session, selection)
+
+    def reference(self, name: str) -> str:
+        # Unqualified, a missing column would be a string to SQLite.
+        return f"t.{self.session.dialect.identifier(name)}"
+
+    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+        return {name: self.described[name] for name in names}
+
+    def hold_state(self) -> None:
+        self.session.hold_state()
+
+    def parameters(self) -> Parameters:
+        return Parameters(self.session.dialect, inline=not self.session.binds)
+
+    def shape(self, request: Request) -> Shape:
+        aliases = [a for a, n in request.features.items() if n.wants_distinct and not n.is_text]
+        shape = Shape([[alias] for alias in aliases] if len(aliases) <= _MOST_PACKS else None)
+        if request.is_weighted and aliases_of(request, "moments"):
+            shape.origins = self.glance(request)[0]
+        return shape
+
+    def glance(self, request: Request) -> tuple[dict[str, float], dict[Any, float]]:
+        """From the first rows: the columns that lie far from zero, and each class's share."""
+        aliases = aliases_of(request, "moments")
+        needs = tuple(request.features[alias] for alias in aliases)
+        first = Request(request.target, needs, head=200)
+        care = dict.fromkeys(first.features, Care.CENTRED)
+        found = self._aggregate(first, care, Shape())
+        if not len(found.size):
+            return {}, {}
+        moments, largest = found.moments, found.size.argmax()
+        mean, rows = moments.mean[largest], moments.count[largest]
+        far = (rows * mean**2 > 25 * moments.deviation[largest]).nonzero()[0]
+        shares = dict(zip(found.cells["label"], found.size / found.size.sum(), strict=True))
+        return {aliases[i]: float(mean[i]) for i in far}, shares
+
+    def aggregate(self, request: Request) -> Statistics:
+        if request.target.family in ("float", "decimal", "time"):
+            self._refuse_a_measurement(request)
+        first = Care.GUARDED if self.session.dialect.guard_is_cheap else Care.QUICK
+        care = dict.fromkeys(aliases_of(request, "moments"), first)
+        request = _within_bounds(request)
+        return self._aggregate(request, care, self.shape(request))
+
+    def statement(
+        self, request: Request, care: dict[str, Care], shape: Shape, bind: Parameters
+    ) -> Statement:
+        relation = replace(self.relation, dialect=self.session.dialect_for(request))
+        counting = Counting(relation, request, care, shape, bind)
+        return Statement(counting.rows, counting.parts())
+
+    def _aggregate(self, request: Request, care: dict[str, Care], shape: Shape) -> Statistics:
+        # Each try takes everything again, so that the answer comes from one statement.
+        while True:
+            bind = self.parameters()
+            statement = self.statement(request, care, shape, bind)
+            tally = statement.read(self.session.fetch(statement.sql, bind.values, statement.schema))
+            if (moments := moments_of(tally, request, care)) is not None:
+                return assembled(tally, request, moments)
+
+    def _refuse_a_measurement(self, request: Request) -> None:
+        first = Request(request.target, (), head=MOST_CLASSES * 3 // 2)
+        rows = TrainingRows(self.relation, first, self.parameters())
+        sql = select(["count(DISTINCT label) AS n"], rows.source([]))
+        check_classes(self.session.fetch(sql, [], {"n": pl.Int64()}).item(), request)
+
+    def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
+        bind = self.parameters()
+        relation = replace(self.relation, dialect=self.session.dialect_for(request))
+        rows = TrainingRows(relation, request, bind)
+        dtypes: dict[str, pl.DataType] = {"fold": pl.Int64()}
+        dtypes |= {alias: column.level_dtype for alias, column in request.levels.items()}
+        dtypes |= dict.fromkeys(request.numbers, pl.Float64())
+        for alias, column in request.texts.items():
+            dtypes[alias] = pl.List(pl.String) if column.family == "list" else pl.String()
+        schema = {alias: dtypes[alias] for alias in rows.aliases}
+        return self.session.stream(rows.chosen(), bind.values, schema)
+
+    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+        """How to select a column so that polars can hold it unaltered."""
+        return self.reference(column.name), column.dtype
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        stored = {
+            name: self.stored(column) for name, column in self.columns(self.names, {}).items()
+        }
+        items = [f"{sql} AS c{i}" for i, (sql, _) in enumerate(stored.values())]
+        schema = {name: dtype for name, (_, dtype) in stored.items()}
+        return self.session.stream(select(items, self.whole), [], schema)
+
+    def has_rows(self) -> bool:
+        sql = select(["1 AS n"], self.relation.source, tail="LIMIT 1")
+        return len(self.session.fetch(sql, [], {"n": pl.Int64()})) > 0
+
+    def similar(self, column: Column, start: str) -> list[str]:
+        bind, dialect = self.parameters(), self.session.dialect
+        text = f"CAST({self.reference(column.name)} AS {dialect.text}) AS x"
+        first = nested(select([text], self.relation.source, tail=f"LIMIT {SEARCHED_ROWS}"), "s")
+        alike = f"substr(lower(trim(x)), 1, {len(start)}) = {bind(start)}"
+        sql = select(["DISTINCT x"], first, [alike], f"LIMIT {MOST_SIMILAR}")
+        return self.session.fetch(sql, bind.values, {"x": pl.String()})["x"].to_list()
+
+
+def _within_bounds(request: Request) -> Request:
+    """The request, asking for whole count tables in place of its longest lists of values."""
+    sizes = np.array([len(need.values or ()) for need in request.needs], dtype=np.intp)
+    if sizes.sum() <= _MOST_BOUND:
+        return request
+    order = sizes.argsort()
+    whole = set(order[sizes[order].cumsum() > _MOST_BOUND].tolist())
+    needs = (replace(n, values=None) if i in whole else n for i, n in enumerate(request.needs))
+    return request.needing(*needs)
+
+
+def frame_of(rows: list[Any], schema: Schema) -> pl.DataFrame:
+    """Rows of Python values as a frame, refusing any that its types would alter."""
+    columns = zip(*rows, strict=True) if rows else ([] for _ in schema)
+    series = {}
+    for (name, dtype), values in zip(schema.items(), columns, strict=True):
+        try:
+            if dtype == pl.Boolean:
+                series[name] = pl.Series(values, dtype=pl.Int64).cast(dtype)
+            else:
+                series[name] = pl.Series(values, dtype=dtype)
+        except (TypeError, OverflowError, pl.exceptions.PolarsError):
+            odd = next(v for v in values if v is not None and not _fits(v, dtype))
+            raise LazyNBError(
+                f"A column declared as {dtype} holds {shown(odd)}. Correct the value, "
+                "or cast the column in a query."
+            ) from None
+    return pl.DataFrame(series)
+
+
+def _fits(value: Any, dtype: pl.DataType) -> bool:
+    try:
+        pl.Series([value], dtype=dtype)
+    except (TypeError, OverflowError, pl.exceptions.PolarsError):
+        return False
+    return True
+
+
+def conformed(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """A frame that came through Arrow, with the names and the known types of `schema`."""
+    columns = zip(schema.items(), frame.get_columns(), strict=True)
+    return pl.DataFrame(
+        {
+            name: column if dtype in (column.dtype, pl.Unknown) else column.cast(dtype)
+            for (name, dtype), column in columns
+        }
+    )

@@ -1,0 +1,209 @@
+"""The SQL aggregates that answer a request, as parts for `sql_statement` to join."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from lazynb.columns import Column
+from lazynb.engines.dialects import LARGEST, Parameters
+from lazynb.engines.sql_rows import (
+    Relation,
+    TrainingRows,
+    group_by,
+    named,
+    nested,
+    one_of,
+    select,
+    window,
+)
+from lazynb.engines.sql_statement import Part
+from lazynb.engines.sql_words import word_parts
+from lazynb.engines.tally import Care
+from lazynb.request import MOST_CLASSES, Need, Request
+
+# PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
+COLUMNS_IN_A_PART = 100
+_BIN = Column("bin", "BIGINT", "integer", pl.Int64())
+_NUMBER = Column("number", "DOUBLE", "float", pl.Float64())
+
+
+@dataclass
+class Shape:
+    """How to ask, from what is cheap to know about a table. No shape changes the answer."""
+
+    # Columns whose distinct values are counted from one grouping of them all.
+    packs: list[list[str]] | None = None
+    origins: dict[str, float] = field(default_factory=dict)  # typical values
+    common_labels: list[Any] = field(default_factory=list)  # each gets a scan without grouping
+
+
+class Counting:
+    def __init__(
+        self,
+        relation: Relation,
+        request: Request,
+        care: dict[str, Care],
+        shape: Shape,
+        bind: Parameters,
+    ) -> None:
+        self.dialect, self.request, self.care = relation.dialect, request, care
+        self.shape, self.bind = shape, bind
+        self.unguarded = [alias for alias, level in care.items() if level == Care.QUICK]
+        self.rows = TrainingRows(relation, request, bind, self.unguarded)
+        self.size = "sum(weight)" if request.is_weighted else "count(*)"
+
+    def parts(self) -> list[Part]:
+        request, features = self.request, self.request.features
+        totalled = [
+            alias
+            for alias, need in features.items()
+            if need.values is not None or need.measure not in ("levels", "bins")
+        ]
+        parts = []
+        for number, aliases in enumerate(_chunks(totalled) or [[]]):
+            parts += self._cell_parts(aliases, is_first=number == 0)
+        for alias, need in features.items():
+            if need.is_text:
+                parts += word_parts(self.rows, alias, need, self.bind)
+            elif need.is_grouped:
+                parts.append(self._pairs(alias, need))
+        parts += self._distinct_parts()
+        if request.groups is not None:
+            label = self.rows.expressions["label"]
+            tail = f"GROUP BY 1 LIMIT {MOST_CLASSES + 1}"
+            labels = select(
+                [f"{label} AS label"], self.rows.relation.source, self.rows.counted, tail
+            )
+            parts.append(Part("every class", nested(labels, "labels"), ["label"], role="labels"))
+        return parts
+
+    def _rows_where(self, condition: str) -> str:
+        if self.request.is_weighted:
+            return f"sum(CASE WHEN {condition} THEN weight END)"
+        return self.dialect.count_if.format(condition)
+
+    def _filled(self, alias: str) -> str:
+        if self.request.is_weighted:
+            return self._rows_where(f"{alias} IS NOT NULL")
+        if self.dialect.is_loosely_typed:
+            # SQLite tests for null faster than it calls an aggregate.
+            return f"count(*) - {self._rows_where(f'{alias} IS NULL')}"
+        return f"count({alias})"
+
+    def _cell_parts(self, aliases: list[str], is_first: bool) -> Iterator[Part]:
+        request, numbers = self.request, {}
+        if is_first:
+            numbers["size"] = self.size
+            if request.weight is not None:
+                numbers["lightest"] = "min(weight)"
+            if request.half_life is not None:
+                numbers |= {"frequency": "sum(frequency)", "newest": "max(time)"}
+        for alias in aliases:
+            found = {"count": self._filled(alias)} | self._totals(alias, request.features[alias])
+            numbers |= {f"{alias}.{name}": sql for name, sql in found.items()}
+        unguarded = [alias for alias in aliases if alias in self.unguarded]
+        if unguarded and self.dialect.is_loosely_typed:
+            # Text sorts after every number.
+            strays = " OR ".join(f"{alias} > {LARGEST}" for alias in unguarded)
+            numbers[f"{unguarded[0]}.strays"] = self.dialect.count_if.format(strays)
+        source = self.rows.source(aliases)
+        if centred := [alias for alias in aliases if self.care.get(alias) == Care.CENTRED]:
+            origins = named({f"{alias}_origin": self._centre(alias) for alias in centred})
+            source = nested(select(["*", *origins], source), "centred")
+        title, common = "each class's totals", self.shape.common_labels
+        labels = [self.bind(label, request.target) for label in common]
+        for label in labels:
+            only = [f"label = {label}"]
+            yield Part(title, source, request.cell, numbers, only, fixed_label=label)
+        rest = [f"label NOT IN ({', '.join(labels)})"] if labels else []
+        yield Part(title, source, request.cell, numbers, rest)
+
+    def _totals(self, x: str, need: Need) -> dict[str, str]:
+        if need.measure == "moments":
+            return self._moments(x)
+        if need.measure == "sums":
+            return {
+                "total": f"sum({x} * weight)" if self.request.is_weighted else f"sum({x})",
+                "positive": self._rows_where(f"{x} > 0"),
+                "negative": self.dialect.count_if.format(f"{x} < 0"),
+            }
+        values = (need.values or []) if need.is_compared else []
+        return {
+            f"is{i}": self._rows_where(f"{x} = {self.bind(value, need.column)}")
+            for i, value in enumerate(values)
+        }
+
+    def _moments(self, x: str) -> dict[str, str]:
+        request, dialect = self.request, self.dialect
+        if self.care[x] == Care.CENTRED:
+            found, distance = {"origin": f"max({x}_origin)"}, f"({x} - {x}_origin)"
+        elif dialect.has_variance and not request.is_weighted:
+            return {"mean": f"avg({x})", "variance": f"var_pop({x})"}
+        elif x in self.shape.origins:
+            found = {"origin": self.bind(self.shape.origins[x])}
+            distance = f"({x} - {found['origin']})"
+        else:
+            found, distance = {}, x
+        distance = dialect.above_underflow(distance)
+        # SQLite's sum() of integers can overflow; its total() is always a float.
+        add = "total" if dialect.is_loosely_typed else "sum"
+        weighed = f"weight * {distance}" if request.is_weighted else distance
+        found |= {"first": f"{add}({weighed})", "second": f"{add}({weighed} * {distance})"}
+        if request.half_life is not None:
+            found["squares"] = f"sum(CASE WHEN {x} IS NOT NULL THEN weight * decay END)"
+        return found
+
+    def _centre(self, x: str) -> str:
+        """The cell's mean, or exactly its value if it has only one."""
+        over = window(self.request.cell)
+        mean = f"avg({x}) {over}"
+        if self.request.is_weighted:
+            value = self.dialect.above_underflow(x)
+            mean = f"sum(weight * {value}) {over} / nullif({self._filled(x)} {over}, 0)"
+        return f"CASE WHEN min({x}) {over} = max({x}) {over} THEN min({x}) {over} ELSE {mean} END"
+
+    def _pairs(self, alias: str, need: Need) -> Part:
+        source, column, value = self.rows.source([alias]), need.column, alias
+        condition = f"{alias} IS NOT NULL"
+        if need.edges is not None:
+            edges = [self.dialect.literal(edge) for edge in need.edges.tolist()]
+            source = nested(select(["*", f"{_bin(alias, edges, 0)} AS bin"], source), "binned")
+            column, value = _BIN, "bin"
+        elif need.is_numeric:
+            column = _NUMBER
+        elif need.values is not None:
+            condition = one_of(alias, need.values, column, self.bind)
+        cell, count = self.request.cell, {"count": self.size}
+        title = f"the values of {alias}"
+        return Part(title, source, cell, count, [condition], (value, column), role=alias)
+
+    def _distinct_parts(self) -> Iterator[Part]:
+        keys, features = self.request.keys, self.request.features
+        aliases = [a for a, need in features.items() if need.wants_distinct and not need.is_text]
+        packs = self.shape.packs
+        for pack in _chunks(aliases) if packs is None else packs:
+            source = self.rows.source(pack)
+            if packs is not None:
+                held = [*keys, *pack]
+                source = nested(select(held, source, tail=group_by(held)), "held")
+            # A grouping of one column has made its values distinct already.
+            once = "" if packs is not None and len(pack) == 1 else "DISTINCT "
+            numbers = {f"{alias}.distinct": f"count({once}{alias})" for alias in pack}
+            yield Part("how many values each column holds", source, keys, numbers)
+
+
+def _chunks(aliases: Sequence[str]) -> list[list[str]]:
+    starts = range(0, len(aliases), COLUMNS_IN_A_PART)
+    return [list(aliases[start : start + COLUMNS_IN_A_PART]) for start in starts]
+
+
+def _bin(x: str, edges: list[str], first: int) -> str:
+    """A binary search among the edges."""
+    if not edges:
+        return str(first)
+    middle = len(edges) // 2
+    below = _bin(x, edges[:middle], first)
+    above = _bin(x, edges[middle + 1 :], first + middle + 1)
+    return f"CASE WHEN {x} < {edges[middle]} THEN {below} ELSE {above} END"

@@ -1,0 +1,117 @@
+"""Joins the parts of an answer into one statement, which sees one state of the table.
+
+A row of the result is (part, the cell's keys and label, a value, numbers). Values have a result
+column for each SQL type. Reading the result back gives a `Tally`.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from lazynb.columns import Column
+from lazynb.engines.sql_rows import TrainingRows, group_by, named, nested, select, with_tables
+from lazynb.engines.tally import Tally, by_cell, check_classes
+from lazynb.request import MOST_CLASSES
+
+_MOST_IN_A_UNION = 200  # SQLite allows 500
+_FEW_NUMBERS = 2
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    source: str
+    keys: list[str]
+    numbers: dict[str, str] = field(default_factory=dict)
+    where: list[str] = field(default_factory=list)
+    value: tuple[str, Column] | None = None
+    role: str = "numbers"  # or "labels", or the alias whose pairs these are
+    fixed_label: str | None = None  # the part is about one class, so it needs no grouping
+
+
+class Statement:
+    def __init__(self, rows: TrainingRows, parts: list[Part]) -> None:
+        self.request, self.parts, self.dialect = rows.request, parts, rows.relation.dialect
+        fold = Column("fold", "BIGINT", "integer", pl.Int64())
+        self._typed = {key: self.request.levels.get(key, fold) for key in self.request.cell}
+        self._slots: dict[tuple[str, pl.DataType], str] = {}
+        for part in parts:
+            if part.value is not None:
+                slot = self._slots.setdefault(self._type(part.value[1]), f"v{len(self._slots)}")
+                self._typed[slot] = part.value[1]
+        width = max(len(part.numbers) for part in parts)
+        self.schema: dict[str, pl.DataType] = {"part": pl.Int64()}
+        self.schema |= {name: column.level_dtype for name, column in self._typed.items()}
+        self.schema |= {f"n{i}": pl.Float64() for i in range(width)}
+        self.sql = with_tables(
+            rows.tables | rows.shared, self._union(width), self.dialect.materialized
+        )
+
+    def _type(self, column: Column) -> tuple[str, pl.DataType]:
+        return self.dialect.level_type(column), column.level_dtype
+
+    def _union(self, width: int) -> str:
+        numbered = list(enumerate(self.parts))
+        narrow = [(i, part) for i, part in numbered if len(part.numbers) <= _FEW_NUMBERS < width]
+        if len(narrow) <= 20:
+            return _union_all([self._select(i, part, width) for i, part in numbered])
+        # Many narrow parts are padded to the full width once, not each.
+        wide = [self._select(i, p, width) for i, p in numbered if len(p.numbers) > _FEW_NUMBERS]
+        inner = _union_all([self._select(i, part, _FEW_NUMBERS) for i, part in narrow])
+        padding = ["NULL"] * (width - _FEW_NUMBERS)
+        return _union_all([*wide, select(["narrow.*", *padding], nested(inner, "narrow"))])
+
+    def _select(self, number: int, part: Part, width: int) -> str:
+        given = {key: key for key in part.keys}
+        grouped = list(part.keys)
+        if part.fixed_label is not None:
+            given["label"], grouped = part.fixed_label, []
+        if part.value is not None:
+            given[self._slots[self._type(part.value[1])]] = part.value[0]
+            grouped.append(part.value[0])
+        items = {"part": str(number)}
+        for name, column in self._typed.items():
+            items[name] = given.get(name) or f"CAST(NULL AS {self.dialect.level_type(column)})"
+        for i, sql in enumerate(part.numbers.values()):
+            items[f"n{i}"] = f"CAST({sql} AS {self.dialect.double})"
+        selected = named(items)
+        if padding := range(len(part.numbers), width):
+            # A union takes its names and types from its first SELECT.
+            spelled = number == 0 or width <= _FEW_NUMBERS
+            null = f"CAST(NULL AS {self.dialect.double}) AS n{{}}" if spelled else "NULL"
+            selected.append(", ".join(map(null.format, padding)))
+        sql = select(selected, part.source, part.where, group_by(grouped))
+        if "size" in part.numbers and not self.request.keys:
+            sql = select(["*"], nested(f"{sql}\nLIMIT {MOST_CLASSES + 1}", "classes"))
+        return f"-- {part.title}\n{sql}"
+
+    def read(self, result: pl.DataFrame) -> Tally:
+        cell = self.request.cell
+        found = {key[0]: rows for key, rows in result.partition_by("part", as_dict=True).items()}
+        tables: dict[tuple[str, ...], tuple[Part, list[pl.DataFrame]]] = {}
+        pairs, labels = {}, None
+        for number, part in enumerate(self.parts):
+            rows = found[number] if number in found else result.clear()
+            if part.value is not None:
+                slot = self._slots[self._type(part.value[1])]
+                pairs[part.role] = rows[[*cell, slot, "n0"]].rename({slot: "value", "n0": "count"})
+            elif part.role == "labels":
+                labels = rows["label"]
+            else:
+                tables.setdefault(tuple(part.numbers), (part, []))[1].append(rows)
+        cells = pl.concat(next(iter(tables.values()))[1])[cell].sort(cell)
+        check_classes(cells["label"].n_unique(), self.request)
+        numbers: dict[str, np.ndarray] = {}
+        for part, frames in tables.values():
+            names = {f"n{i}": name for i, name in enumerate(part.numbers)}
+            numbers |= by_cell(cells, pl.concat(frames)[[*part.keys, *names]], names)
+        return Tally(cells, numbers, pairs, labels)
+
+
+def _union_all(selects: list[str]) -> str:
+    if len(selects) > _MOST_IN_A_UNION:
+        starts = range(0, len(selects), _MOST_IN_A_UNION)
+        unions = (_union_all(selects[start : start + _MOST_IN_A_UNION]) for start in starts)
+        return _union_all([select(["*"], nested(union, "parts")) for union in unions])
+    return "\nUNION ALL\n".join(selects)

@@ -1,0 +1,91 @@
+"""The SQL that splits a text or list column into words and counts them."""
+
+from lazynb.engines.dialects import Dialect, Parameters
+from lazynb.engines.sql_rows import TrainingRows, group_by, nested, one_of, select
+from lazynb.engines.sql_statement import Part
+from lazynb.request import Need
+from lazynb.statistics import EMPTIED
+from lazynb.words import DOTTED_I, FINAL_SIGMA, word_pattern
+
+
+def word_parts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -> list[Part]:
+    """Adds the column's table of (cell, word, n) to `rows.shared`, and reads the answer off it."""
+    request, table = rows.request, f"lazynb_words_{alias}"
+    rows.shared[table] = _word_counts(rows, alias, need, bind)
+    asked = [] if need.values is None else [one_of("word", need.values, need.column, bind)]
+    word, count = ("word", need.column), {"count": "sum(n)"}
+    parts = [Part(f"the words of {alias}", table, request.cell, count, asked, word, role=alias)]
+    if need.values is None:
+        return parts
+    distinct = {f"{alias}.distinct": "count(DISTINCT word)"}
+    parts.append(Part(f"the size of {alias}'s vocabulary", table, request.keys, distinct))
+    if need.measure == "words":
+        total = {f"{alias}.total": "sum(n)"}
+        return [*parts, Part(f"all the words of {alias}", table, request.cell, total)]
+    return [*parts, _absent_words(rows, alias, need, table)]
+
+
+def _explode(dialect: Dialect, carried: list[str], array: str, name: str, source: str) -> str:
+    items = [*carried, f"{dialect.explode.format(array)} AS {name}"]
+    return nested(select(items, source + dialect.explode_join.format(array)), f"{name}s")
+
+
+def _word_counts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -> str:
+    request, dialect = rows.request, rows.relation.dialect
+    cell, once_a_row = request.cell, need.measure == "presence"
+    items = [*cell, f"{'weight' if request.is_weighted else '1'} AS n", f"{alias} AS piece"]
+    carried = [*cell, "n"]
+    if once_a_row:
+        items.append(f"{dialect.row_id} AS document")
+        carried.append("document")
+    source = nested(select(items, rows.source([alias]), [f"{alias} IS NOT NULL"]), "texts")
+
+    def summed(key: str, source: str) -> str:
+        keys = [*cell, key]
+        return select([*keys, "sum(n) AS n"], source, [f"{key} IS NOT NULL"], group_by(keys))
+
+    if need.column.family == "list":
+        source = _explode(dialect, carried, "piece", "token", source)
+        word = dialect.exact_text.format("token")
+    else:
+        if dialect.pieces is not None and not once_a_row:
+            # Splitting at spaces is far cheaper than the pattern, which then sees each piece once.
+            source = _explode(dialect, carried, dialect.pieces.format("piece"), "run", source)
+            source = nested(summed("run", source), "counted_runs")
+        text = "piece" if dialect.pieces is None or once_a_row else "run"
+        pattern = bind(word_pattern()) if "{1}" in dialect.words else ""
+        source = _explode(dialect, carried, dialect.words.format(text, pattern), "token", source)
+        word = _lower_case(dialect, "token")
+    once = "DISTINCT " if once_a_row else ""
+    words = select([once + carried[0], *carried[1:], f"{word} AS word"], source)
+    return summed("word", nested(words, "words"))
+
+
+def _lower_case(dialect: Dialect, token: str) -> str:
+    if dialect.lower is None:
+        return token
+    lowered = dialect.lower.format("replace({}, '{}', '{}')".format(token, *DOTTED_I))
+    return dialect.exact_text.format("replace({}, '{}', '{}')".format(lowered, *FINAL_SIGMA))
+
+
+def _absent_words(rows: TrainingRows, alias: str, need: Need, table: str) -> Part:
+    """The SQL form of `statistics.absent_words`."""
+    request, dialect = rows.request, rows.relation.dialect
+    size = "sum(weight)" if request.is_weighted else "count(*)"
+    scale = "1" if request.half_life is None else "max(scale)"
+    items = [*request.cell, f"{size} AS filled", f"{scale} AS scale"]
+    texts = select(items, rows.source([alias]), [f"{alias} IS NOT NULL"], group_by(request.cell))
+    same = " AND ".join(dialect.same.format(f"w.{key}", f"c.{key}") for key in request.cell)
+    alpha = dialect.literal(float(need.smoothing))
+    items = [
+        *(f"w.{key}" for key in request.cell),
+        f"CAST(c.filled * c.scale AS {dialect.double}) AS filled",
+        f"CAST((c.filled - w.n) * c.scale + {alpha} AS {dialect.double}) AS rest",
+    ]
+    source = nested(select(items, f"{table} AS w\nJOIN {nested(texts, 'c')} ON {same}"), "lacking")
+    possible = f"rest > {EMPTIED} * filled"
+    numbers = {
+        f"{alias}.absent": f"sum(CASE WHEN {possible} THEN ln(rest / (filled + {alpha})) END)",
+        f"{alias}.certain": dialect.count_if.format(f"NOT {possible}"),
+    }
+    return Part(f"the words that a row of {alias} lacks", source, request.cell, numbers)

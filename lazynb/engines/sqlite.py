@@ -1,0 +1,275 @@
+"""SQLite connections and files, through the standard library."""
+
+import hashlib
+import json
+import math
+import re
+import signal
+import socket
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lazynb.columns import Column, Family
+from lazynb.engines.dialects import SQLITE, Dialect
+from lazynb.engines.sql import (
+    ROWS_AT_ONCE,
+    NoSuchTableError,
+    Schema,
+    Selection,
+    Session,
+    SqlTable,
+    frame_of,
+    turn_on,
+)
+from lazynb.engines.sql_counts import Shape
+from lazynb.engines.sql_rows import select
+from lazynb.engines.table import Hint
+from lazynb.errors import LazyNBError, reason, shown
+from lazynb.request import Request
+from lazynb.values import MISSING_MARKS
+from lazynb.words import split_text
+
+_DECLARED: list[tuple[str, Family, pl.DataType]] = [
+    ("BOOL", "boolean", pl.Boolean()),
+    ("DATE|TIMESTAMP", "time", pl.String()),
+    ("INT", "integer", pl.Int64()),
+    ("CHAR|CLOB|TEXT", "text", pl.String()),
+    ("REAL|FLOA|DOUB|NUMERIC|DECIMAL", "float", pl.Float64()),
+    ("BLOB", "other", pl.Binary()),
+]
+_UNDECLARED = "undeclared"
+# A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
+_COMMON = 0.12
+
+
+def _hash(*values: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=7).digest())
+
+
+def _words(text: str) -> str:
+    return json.dumps(split_text(text))
+
+
+def _null_in_null_out(function: Callable[..., float]) -> Callable[..., float | None]:
+    return lambda *values: None if None in values else function(*values)
+
+
+def _column(name: str, declared: str) -> Column:
+    for pattern, family, dtype in _DECLARED:
+        if re.search(pattern, declared.upper()):
+            return Column(name, declared, family, dtype)
+    return Column(name, _UNDECLARED, "other", pl.Null())
+
+
+class SQLiteSession(Session):
+    dialect = SQLITE
+
+    def __init__(self, connection: sqlite3.Connection, cleanup: ExitStack) -> None:
+        self.connection, self._cleanup = connection, cleanup
+        self._functions: set[str] = set()
+
+    def run(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
+        cursor = self.connection.cursor()
+        cursor.row_factory = None
+        return cursor.execute(sql, {f"p{i}": value for i, value in enumerate(values, 1)})
+
+    def describe(self, source: str) -> list[Column]:
+        try:
+            names = [
+                column[0] for column in self.run(f"SELECT * FROM {source} LIMIT 0").description
+            ]
+        except sqlite3.OperationalError as error:
+            if "no such table" in str(error):
+                raise NoSuchTableError(str(error)) from None
+            raise
+        declared = {}
+        if named := re.fullmatch(r'("(?:[^"]|"")*"\.)?("(?:[^"]|"")*") AS t', source):
+            pragma = f"PRAGMA {named[1] or ''}table_xinfo({named[2]})"
+            declared = {row[1]: row[2] for row in self.run(pragma)}
+        return [_column(name, declared.get(name, "")) for name in names]
+
+    def tables(self) -> list[str]:
+        sql = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY 1"
+        return [name for (name,) in self.run(sql) if not name.startswith("sqlite_")]
+
+    def batches(
+        self, sql: str, values: list[Any], schema: Schema, small: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        cursor = self._cleanup.enter_context(closing(self.run(sql, values)))
+        yield frame_of(cursor.fetchmany(ROWS_AT_ONCE), schema)
+        while rows := cursor.fetchmany(ROWS_AT_ONCE):
+            yield frame_of(rows, schema)
+
+    def has_maths(self) -> bool:
+        try:
+            self.run("SELECT ln(1), exp(0), power(1, 1)").fetchall()
+        except sqlite3.OperationalError:
+            return False
+        return True
+
+    def require_maths(self) -> None:
+        if not self.has_maths():
+            raise LazyNBError(
+                "This build of SQLite lacks ln() and exp(), which the statement needs. Use a "
+                "build with its maths functions (3.35 or later), or use classify()."
+            )
+
+    def dialect_for(self, request: Request) -> Dialect:
+        if request.texts:
+            self._lend("lazynb_words", 1, _words)
+        if request.is_shuffled:
+            self._lend("lazynb_hash", -1, _hash)
+        if (request.texts or request.half_life is not None) and not self.has_maths():
+            self._lend("ln", 1, _null_in_null_out(math.log))
+            self._lend("power", 2, _null_in_null_out(math.pow))
+        return self.dialect
+
+    def _lend(self, name: str, arguments: int, function: Callable[..., Any]) -> None:
+        def withdraw() -> None:
+            with suppress(sqlite3.OperationalError):
+                self.connection.create_function(name, arguments, None)
+
+        if name not in self._functions:
+            self._functions.add(name)
+            # SQLite refuses to redefine a function while the caller has a cursor half read;
+            # then the earlier definition could not be withdrawn either, and still stands.
+            with suppress(sqlite3.OperationalError):
+                self.connection.create_function(name, arguments, function, deterministic=True)
+            self._cleanup.callback(withdraw)
+
+
+class SQLiteTable(SqlTable):
+    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+        undeclared = [name for name in names if self.described[name].type == _UNDECLARED]
+        for name, storage in self._storage(undeclared, ignoring_marks=True).items():
+            self.described[name] = _column(name, storage)
+        for name in names:
+            column = self.described[name]
+            if hints.get(name) == "time" and column.family == "text":
+                self.described[name] = Column(name, column.type, "time", column.dtype)
+            if hints.get(name) == "time" and self.described[name].family == "time":
+                self._check_times(self.described[name])
+        return super().columns(names, hints)
+
+    def _storage(self, names: list[str], ignoring_marks: bool) -> dict[str, str]:
+        """The widest storage class that each column holds."""
+        classes = ["TEXT", "INTEGER", "REAL", "TEXT", "BLOB"]
+        marks = ", ".join(map(self.session.dialect.literal, sorted(MISSING_MARKS)))
+        text = (
+            f"CASE WHEN lower(trim({{0}})) IN ({marks}) THEN 0 ELSE 3 END" if ignoring_marks else 3
+        )
+        widest = (
+            "coalesce(max(CASE typeof({0}) WHEN 'integer' THEN 1 WHEN 'real' THEN 2 "
+            f"WHEN 'text' THEN {text} WHEN 'blob' THEN 4 END), 0)"
+        )
+        if not names:
+            return {}
+        sql = select((widest.format(self.reference(name)) for name in names), self.whole)
+        found = self.session.fetch(sql, [], dict.fromkeys(names, pl.Int64())).row(0)
+        return {name: classes[rank] for name, rank in zip(names, found, strict=True)}
+
+    def _check_times(self, column: Column) -> None:
+        x = self.reference(column.name)
+        unread = [f"{x} NOT IN ('', 'NA')", f"{self.session.dialect.number(x, column)} IS NULL"]
+        sql = select([f"CAST({x} AS TEXT)"], self.relation.source, unread, "LIMIT 1")
+        for value in self.session.fetch(sql, [], {"x": pl.String()})["x"]:
+            raise LazyNBError(
+                f"The time column {shown(column.name)} holds {shown(value)}, which SQLite cannot "
+                "read as a time. Write times as 2024-01-31 or 2024-01-31 12:00:00."
+            )
+
+    def shape(self, request: Request) -> Shape:
+        if request.head is not None:
+            return Shape()
+        origins, shares = self.glance(request)
+        is_plain = not (request.keys or request.is_weighted or request.is_shuffled)
+        common = [label for label, share in shares.items() if is_plain and share >= _COMMON]
+        return Shape(None, origins, common)
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        self._stored = self._storage(self.names, ignoring_marks=False)
+        return super().rows()
+
+    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+        storage = self._stored[column.name]
+        is_flag = column.family == "boolean" and storage == "INTEGER"
+        dtype = column.dtype if is_flag else _column(column.name, storage).dtype
+        return f"CAST({self.reference(column.name)} AS {storage})", dtype
+
+
+@contextmanager
+def _interruptible(connection: sqlite3.Connection) -> Iterator[None]:
+    """Python handles Ctrl-C only between statements, so a thread has to stop the running one."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    previous = signal.set_wakeup_fd(writer.fileno())
+
+    def watch() -> None:
+        while signals := reader.recv(64):
+            if signal.SIGINT in signals:
+                connection.interrupt()
+            if previous != -1:
+                with suppress(OSError), socket.socket(fileno=socket.dup(previous)) as earlier:
+                    earlier.send(signals)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(previous)
+        writer.close()
+        watcher.join()
+        reader.close()
+
+
+@contextmanager
+def open_connection(connection: sqlite3.Connection, selection: Selection) -> Iterator[SqlTable]:
+    try:
+        with turn_on(connection), ExitStack() as cleanup:
+            session = SQLiteSession(connection, cleanup)
+            cleanup.callback(setattr, connection, "text_factory", connection.text_factory)
+            connection.text_factory = str
+            # A savepoint is one snapshot, and leaves a caller's transaction open.
+            session.run("SAVEPOINT lazynb")
+            cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
+            cleanup.enter_context(_interruptible(connection))
+            yield SQLiteTable(session, selection)
+    except sqlite3.Error as error:
+        advice = {
+            "locked": " Wait for the writer, or switch the file to WAL mode.",
+            "thread": " Pass the file's path, or connect with check_same_thread=False.",
+        }
+        hint = next((text for word, text in advice.items() if word in str(error)), "")
+        raise LazyNBError(f"SQLite failed: {reason(error)}.{hint}") from None
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    try:
+        return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    except sqlite3.Error as error:
+        raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
+
+
+def is_not_sqlite(path: Path) -> bool:
+    with closing(_connect(path)) as connection:
+        try:
+            connection.execute("PRAGMA schema_version")
+        except sqlite3.Error as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_NOTADB
+    return False
+
+
+@contextmanager
+def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
+    with closing(_connect(path)) as connection, open_connection(connection, selection) as table:
+        yield table

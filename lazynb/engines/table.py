@@ -1,0 +1,74 @@
+"""A table as the rest of lazynb sees it, open for the length of one call."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import polars as pl
+
+from lazynb.columns import Column
+from lazynb.paths import Files
+from lazynb.request import Request
+from lazynb.statistics import Statistics
+
+log = logging.getLogger("lazynb")
+
+# How the options use a column. It settles the type of a text file's cells.
+Hint = Literal["none", "category", "number", "counts", "time"]
+# How many rows are searched for a near match to a value that was never seen.
+SEARCHED_ROWS = 100_000
+MOST_SIMILAR = 10
+
+
+class TableChangedError(Exception):
+    """What was read does not describe one state of the table; the call must start again."""
+
+
+class Table(ABC):
+    names: list[str]
+    files: Sequence[Files] = ()  # that it is read from
+    pandas: Any = None  # the frame, if it is one
+
+    # Raises TableChangedError if its files are not as they were when it was opened.
+    check_unchanged: Callable[[], None] = staticmethod(lambda: None)
+
+    @abstractmethod
+    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]: ...
+
+    @abstractmethod
+    def aggregate(self, request: Request) -> Statistics: ...
+
+    @abstractmethod
+    def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
+        """The rows that `aggregate` would count, under the request's aliases."""
+
+    @abstractmethod
+    def rows(self) -> Iterator[pl.DataFrame]:
+        """Every row as it is stored, whatever `where` says, in at least one batch."""
+
+    @abstractmethod
+    def has_rows(self) -> bool:
+        """Whether `where` leaves any."""
+
+    @abstractmethod
+    def similar(self, column: Column, start: str) -> list[str]:
+        """A few of a text column's values that begin with these lower-case letters."""
+
+    def hold_state(self) -> None:  # noqa: B027
+        """Make all further reads see one state of the table, or raise."""
+
+    def confirm_types(self) -> bool:
+        """Check types that were guessed from the first rows against all; say if any changed."""
+        return False
+
+    def settle_types(self) -> None:  # noqa: B027
+        """Make the type of every column final, which `typed` relies on."""
+
+    def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """A batch of `rows` with the types that a typed output should give it."""
+        return batch
+
+    def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
+        """A column of a batch of `rows`, as query values for another table's `column`."""
+        return cells

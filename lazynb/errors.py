@@ -1,0 +1,86 @@
+"""The one error and the one warning that lazynb raises, and help with their wording."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+from urllib.parse import unquote
+
+_URL_PASSWORD = re.compile(r"://[^:/@]*:(.+)@", re.DOTALL)
+_PASSWORD_SETTING = re.compile(r"password\s*=\s*('[^']*'|[^&\s]+)", re.IGNORECASE)
+_SEPARATE = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+class LazyNBError(Exception):
+    """A failure that the caller can mend. The message names the cause and the way out."""
+
+
+class LazyNBWarning(UserWarning):
+    """The call succeeded, but part of the question could not be used."""
+
+
+def shown(value: object, width: int = 60) -> str:
+    """A value as it appears in a message: quoted, escaped and short."""
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def inert(text: str) -> str:
+    """With control characters spelled out, so that no value can drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in _SEPARATE or c in _REORDERING else c
+        for c in text
+    )
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """A short comma-separated list for a message."""
+    items = list(values)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(shown, items[:most])) + rest
+
+
+def nearest(text: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `text` is most likely a slip for."""
+    folded = {candidate.strip().casefold(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(text.strip().casefold(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(text: str, candidates: Iterable[str]) -> str:
+    """A sentence that offers the nearest candidate, or nothing."""
+    match = nearest(text, candidates)
+    return "" if match is None else f" Did you mean {shown(match)}?"
+
+
+def reason(error: BaseException) -> str:
+    """The first paragraph of another library's error, on one line."""
+    paragraph = re.split(r"\n\s*\n|\nLINE \d", str(error).strip())[0]
+    return " ".join(paragraph.split())[:400].rstrip(".") or type(error).__name__
+
+
+def redacted(text: str, address: str | None = None) -> str:
+    """`text` without any password that `address` (by default the text itself) holds."""
+    address = text if address is None else address
+    secrets = _URL_PASSWORD.findall(address) + _PASSWORD_SETTING.findall(address)
+    # A driver that misparses a URL quotes the password in pieces.
+    pieces = [piece for secret in secrets for piece in re.split(r"[@/:?#&]", secret) if piece]
+    for secret in sorted({*secrets, *pieces, *map(unquote, secrets)}, key=len, reverse=True):
+        text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "***", text)
+    return text
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say which extra provides it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise LazyNBError(
+            f"This needs the {module} package. Install lazynb with its {extra!r} extra: "
+            f'pip install ".[{extra}]" in a clone.'
+        ) from None

@@ -1,0 +1,80 @@
+"""A snapshot's moments as exact fractions, so that removing a row undoes adding it.
+
+In floats, taking one huge value out of a variance leaves only its rounding error.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from lazynb.values import Floats, Indices
+
+# Tables and batches of up to this many numbers are summed exactly. Larger ones are summed by
+# their engine, and carry a bound on its rounding.
+MOST_EXACT_VALUES = 200_000
+_ROUNDING = 1e-13
+_SAFETY = 1e6
+
+
+@dataclass(frozen=True, slots=True)
+class PowerSums:
+    """Of one column in one cell: the weights, and the weighted values and squares."""
+
+    count: Fraction = Fraction(0)
+    total: Fraction = Fraction(0)
+    squares: Fraction = Fraction(0)
+    noise: float = 0.0  # how wrong the squared deviations may be
+
+    @classmethod
+    def of_moments(cls, count: float, mean: float, deviation: float) -> "PowerSums":
+        rows, centre = Fraction(count), Fraction(mean)
+        noise = _ROUNDING * (deviation + abs(mean) * math.sqrt(deviation * count) / 100)
+        return cls(rows, rows * centre, Fraction(deviation) + rows * centre**2, noise)
+
+    def plus(self, other: "PowerSums", sign: int) -> "PowerSums":
+        return PowerSums(
+            self.count + sign * other.count,
+            self.total + sign * other.total,
+            self.squares + sign * other.squares,
+            self.noise + other.noise,
+        )
+
+    @property
+    def deviation(self) -> Fraction:
+        return self.squares - self.total**2 / self.count if self.count > 0 else Fraction(0)
+
+    @property
+    def is_precise(self) -> bool:
+        return self.deviation >= _SAFETY * self.noise
+
+    def moments(self) -> tuple[float, float, float]:
+        mean = self.total / self.count if self.count else 0
+        return float(self.count), float(mean), float(self.deviation)
+
+
+def _integers(numbers: Floats) -> tuple[Any, Fraction]:
+    """Floats as Python integers, and the unit that they count."""
+    mantissa, exponent = np.frexp(numbers)
+    least = int(exponent.min(initial=0))
+    whole = (mantissa * 2.0**53).astype(np.int64).astype(object)
+    return whole << (exponent - least).astype(object), Fraction(2) ** (least - 53)
+
+
+def power_sums(
+    cell: Indices, values: Floats, weights: Floats, times: Floats, cells: int
+) -> list[PowerSums]:
+    """For each cell, from its values, each with a weight and a whole number of repeats."""
+    (x, unit), (weight, weight_unit) = _integers(values), _integers(weights)
+    term = weight * times.astype(np.int64).astype(object)
+    sums = np.zeros((3, cells), dtype=object)
+    for power in sums:
+        np.add.at(power, cell, term)
+        term = term * x
+    units = [weight_unit, weight_unit * unit, weight_unit * unit**2]
+    return [
+        PowerSums(n * units[0], total * units[1], squares * units[2])
+        for n, total, squares in sums.T
+    ]

@@ -1,0 +1,1 @@
+"""Opening sources, reading query rows and writing outputs."""

@@ -1,0 +1,168 @@
+"""Opens data files as a polars table."""
+
+import codecs
+import gzip
+import shutil
+import tempfile
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lazynb.engines.polars import LazyTable, Where
+from lazynb.engines.table import Table
+from lazynb.errors import LazyNBError, require, shown
+from lazynb.io.cells import CellTable
+from lazynb.io.delimited import delimited_file
+from lazynb.io.excel import sheet_cells
+from lazynb.io.spelling import spelling_of
+from lazynb.paths import Files
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, TypeError):
+            raise LazyNBError(
+                f"{shown(self.encoding)} is not an encoding. Try utf-8, utf-16, cp1252 or gbk."
+            ) from None
+        separator = self.separator
+        is_a_byte = isinstance(separator, str) and len(separator.encode()) == 1
+        if separator is not None and not (is_a_byte and separator not in '"\r\n'):
+            raise LazyNBError(f"separator must be one ASCII character, not {shown(separator)}.")
+        if self.decimal not in (None, ".", ","):
+            raise LazyNBError(f"decimal must be '.' or ',', not {shown(self.decimal)}.")
+
+    def over(self, other: "TextOptions") -> "TextOptions":
+        return TextOptions(
+            self.encoding or other.encoding,
+            self.separator or other.separator,
+            self.decimal or other.decimal,
+        )
+
+
+def open_files(
+    files: Files,
+    sheet: str | None,
+    where: Where,
+    text: TextOptions,
+    known: Collection[str],
+    cleanup: ExitStack,
+) -> Table:
+    """`known` are names that the header is likely to hold."""
+    if files.format == "delta":
+        deltalake = require("deltalake", "delta")
+        try:
+            return LazyTable(pl.scan_delta(files.location), where)
+        except deltalake.exceptions.DeltaError as error:
+            raise OSError(str(error)) from None
+    if files.format in ("parquet", "arrow"):
+        return LazyTable(
+            _joined(files, [_scan_binary(p, files.format) for p in files.paths]), where
+        )
+    if files.format == "excel":
+        plans = [sheet_cells(path, sheet, known).lazy() for path in files.paths]
+        return CellTable(_joined(files, plans), _text_names(plans), where, text.decimal, ".")
+    paths = [_as_utf8(path, text.encoding, files.format, cleanup) for path in files.paths]
+    if files.format == "jsonl":
+        plans = [_scan_json_lines(path) for path in paths]
+        plan = _joined(files, plans)
+        # One "NA" among numbers turns the whole column into strings.
+        return CellTable(plan, _text_names([plan]), where, text.decimal, ".", keeps_types=True)
+    titles = (shown(str(path), 200) for path in files.paths)
+    found = [
+        delimited_file(p, t, text.separator, known) for p, t in zip(paths, titles, strict=True)
+    ]
+    plans = [file.scan() for file in found]
+
+    def check_rows() -> None:
+        for file in found:
+            file.check_rows()
+
+    usual = "." if all(file.separator == "," for file in found) else None
+    return CellTable(
+        _joined(files, plans), _text_names(plans), where, text.decimal, usual, check_rows
+    )
+
+
+def _scan_binary(path: Path, file_format: str) -> pl.LazyFrame:
+    if file_format == "parquet":
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    with path.open("rb") as file:
+        is_stream = file.read(6) != b"ARROW1"
+    return pl.read_ipc_stream(path).lazy() if is_stream else pl.scan_ipc(path, glob=False)
+
+
+def _scan_json_lines(path: Path) -> pl.LazyFrame:
+    if not path.stat().st_size:
+        raise LazyNBError(f"The file {shown(str(path), 200)} is empty.")
+    # An open file, because polars would take a name such as a[1].jsonl for a glob.
+    with path.open("rb") as file:
+        return pl.scan_ndjson(file, infer_schema_length=None)
+
+
+def _text_names(plans: list[pl.LazyFrame]) -> set[str]:
+    schemas = (plan.collect_schema() for plan in plans)
+    return {name for schema in schemas for name, dtype in schema.items() if dtype == pl.String}
+
+
+def _joined(files: Files, plans: list[pl.LazyFrame]) -> pl.LazyFrame:
+    """The files as one table, matched by column name, with their partition folders as columns."""
+    partitions = [files.partition(path) for path in files.paths]
+    for name in dict.fromkeys(name for partition in partitions for name in partition):
+        cells = pl.Series([partition.get(name) for partition in partitions], dtype=pl.String)
+        values = spelling_of(name, cells, "category", ".", lambda: ".").convert(cells)[0]
+        plans = [
+            plan
+            if name in plan.collect_schema()
+            else plan.with_columns(pl.lit(value, values.dtype).alias(name))
+            for plan, value in zip(plans, values, strict=True)
+        ]
+    if len(plans) == 1:
+        return plans[0]
+    _check_types_agree(files, plans)
+    return pl.concat(plans, how="diagonal_relaxed", parallel=False)
+
+
+def _check_types_agree(files: Files, plans: list[pl.LazyFrame]) -> None:
+    """Numbers in one file and text in another would otherwise all become text."""
+    numeric: dict[str, Path] = {}
+    textual: dict[str, Path] = {}
+    for path, plan in zip(files.paths, plans, strict=True):
+        for name, dtype in plan.collect_schema().items():
+            if dtype.is_numeric() or dtype == pl.String:
+                (textual if dtype == pl.String else numeric).setdefault(name, path)
+    if files.format != "jsonl" and (mixed := [name for name in numeric if name in textual]):
+        raise LazyNBError(
+            f"Column {shown(mixed[0])} holds numbers in {shown(str(numeric[mixed[0]]), 200)} but "
+            f"text in {shown(str(textual[mixed[0]]), 200)}. Give it one type in all the files."
+        )
+
+
+def _as_utf8(path: Path, encoding: str | None, file_format: str, cleanup: ExitStack) -> Path:
+    """The file itself if polars can scan it; else a decoded copy that lasts for this call."""
+    with path.open("rb") as file:
+        start = file.read(65_536)
+    codec = codecs.lookup(encoding or "utf-8").name
+    is_zipped, is_utf8 = start.startswith(b"\x1f\x8b"), codec.startswith("utf-8")
+    is_marked_json = file_format == "jsonl" and start.startswith(codecs.BOM_UTF8)
+    first_line = start.split(b"\n", 1)[0]
+    if is_utf8 and not (is_zipped or is_marked_json or b"\r" in first_line[:-1]):
+        return path
+    opener: Callable[..., Any] = gzip.open if is_zipped else open
+    copy = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lazynb-"))
+    decoded = Path(copy) / "decoded"
+    newline = None if b"\r" in first_line[:-1].rstrip(b"\r\0") and not is_zipped else ""
+    source = opener(path, "rt", encoding="utf-8-sig" if is_utf8 else codec, newline=newline)
+    with source, decoded.open("w", encoding="utf-8", newline="") as target:
+        shutil.copyfileobj(source, target, 1 << 20)
+    return decoded

@@ -1,0 +1,29 @@
+"""Column kinds: what each needs from an engine, and its log terms."""
+
+from lazynb.kinds.amounts import BernoulliColumns, ComplementColumns, MultinomialColumns, Poisson
+from lazynb.kinds.base import Likelihood
+from lazynb.kinds.binned import Binned
+from lazynb.kinds.categorical import Categorical
+from lazynb.kinds.gaussian import Gaussian
+from lazynb.kinds.words import BernoulliWords, ComplementWords, MultinomialWords
+from lazynb.layout import Feature
+from lazynb.options import Kind
+
+_OF_VALUES: dict[Kind, type[Likelihood]] = {
+    "categorical": Categorical,
+    "gaussian": Gaussian,
+    "binned": Binned,
+    "poisson": Poisson,
+    "multinomial": MultinomialColumns,
+    "bernoulli": BernoulliColumns,
+    "complement": ComplementColumns,
+}
+_OF_WORDS: dict[Kind, type[Likelihood]] = {
+    "multinomial": MultinomialWords,
+    "bernoulli": BernoulliWords,
+    "complement": ComplementWords,
+}
+
+
+def likelihood_of(feature: Feature) -> type[Likelihood]:
+    return (_OF_WORDS if feature.is_words else _OF_VALUES)[feature.kind]

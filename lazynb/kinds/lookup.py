@@ -1,0 +1,74 @@
+"""Finds the counts of query values in sparse count tables."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from lazynb.grid import Grid
+from lazynb.statistics import Counts
+from lazynb.values import Floats, Index, Indices, Values, listed
+
+UNKNOWN = -1
+
+
+class Lookup:
+    """Numbers each (table, value, group) that has rows with a slot.
+
+    Counts stay sparse until `counts` is asked for some slots, so that memory follows the pairs
+    of value and class that exist, not their grid.
+    """
+
+    def __init__(self, tables: Sequence[Counts], grid: Grid) -> None:
+        self.classes, self.groups = grid.shape
+        self.indexes = [Index(table.values) for table in tables]
+        self.offsets = [0, *accumulate(len(table.values) for table in tables)]
+        cell = np.concatenate([table.cell for table in tables])
+        value = np.concatenate([t.value + o for t, o in zip(tables, self.offsets, strict=False)])
+        key = value * self.groups + grid.group[cell]
+        order = key.argsort()
+        key, cell = key[order], cell[order]
+        self._label = grid.label[cell]
+        self._count = np.concatenate([table.count for table in tables])[order] * grid.scale[cell]
+        is_first = np.ones(len(key), dtype=bool)
+        is_first[1:] = key[1:] != key[:-1]
+        first = is_first.nonzero()[0]
+        self._keys = key[first]
+        # The last slot, which UNKNOWN indexes, is empty.
+        self._starts = np.concatenate([first, (len(key), len(key))])
+        self.slots = len(first)
+        self.value, self.group = np.divmod(self._keys, self.groups)
+        self.table = np.searchsorted(self.offsets, self.value, side="right") - 1
+        self._slot_of_value = np.full(self.offsets[-1] + 1, UNKNOWN)
+        self._slot_of_value[self.value] = np.arange(self.slots)
+
+    def find(self, table: int, values: Values, group: Indices | None) -> Indices:
+        """The slot of each value in its row's group."""
+        found = self.indexes[table].find(values)
+        if group is None:
+            start, end = self.offsets[table : table + 2]
+            return np.append(self._slot_of_value[start:end], UNKNOWN).take(found)
+        if not self.slots:
+            return np.full(len(found), UNKNOWN)
+        key = (found + self.offsets[table]) * self.groups + group
+        slot = np.minimum(np.searchsorted(self._keys, key), self.slots - 1)
+        return np.where((found >= 0) & (self._keys[slot] == key), slot, UNKNOWN)
+
+    def counts(self, slots: Indices) -> Floats:
+        """Classes by the shape of `slots`."""
+        flat = slots.ravel() % (self.slots + 1)
+        starts = self._starts[flat]
+        lengths = self._starts[flat + 1] - starts
+        owner = np.repeat(np.arange(len(flat)), lengths)
+        entry = np.arange(len(owner)) + (starts - lengths.cumsum() + lengths)[owner]
+        dense = np.zeros((self.classes, len(flat)))
+        dense[self._label[entry], owner] = self._count[entry]
+        return dense.reshape(self.classes, *slots.shape)
+
+    def of_table(self, table: int) -> tuple[Indices, list[object]]:
+        """All the slots of one table, in the order of their values, and those values."""
+        slots = (self.table == table).nonzero()[0]
+        known = listed(self.indexes[table].known)
+        values = [known[value] for value in self.value[slots] - self.offsets[table]]
+        order = sorted(range(len(slots)), key=values.__getitem__)
+        return slots[order], [values[i] for i in order]

@@ -1,0 +1,154 @@
+"""The lazy model: a table, a target and options. Every call reads the table as it is then."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, timedelta
+from typing import Any, TypeVar
+
+import polars as pl
+
+from lazynb import jobs
+from lazynb import options as checks
+from lazynb.answers import Verdicts
+from lazynb.engines.sql import Selection
+from lazynb.engines.table import Table
+from lazynb.errors import LazyNBError, shown, suggestion
+from lazynb.io.files import TextOptions
+from lazynb.io.outputs import Output
+from lazynb.io.sources import Source, consult
+from lazynb.knowledge import Knowledge, Live
+from lazynb.options import Cost, Options, Prior
+from lazynb.predictor import Predictor
+from lazynb.reports.description import described
+from lazynb.reports.evaluation import Evaluation
+from lazynb.reports.importance import importances
+from lazynb.snapshot import Snapshot, snapshot_of
+from lazynb.validation import checked_folds, cross_validated
+from lazynb.view import prediction_sql
+
+T = TypeVar("T")
+
+
+class NaiveBayes(Predictor):
+    """Naive Bayes over a table as it is at each call. Creating one reads nothing.
+
+    Args:
+        source: a polars, pandas, Arrow or Spark frame; a path, folder or glob; a DuckDB, SQLite,
+            PostgreSQL or Spark connection; a `postgresql://` URL; or a function returning one.
+        target: the column to predict.
+        table, query: which table of a database (or sheet of a workbook), or a SELECT.
+        features, exclude: which columns may be used; by default all that fit a kind.
+        kinds: `{column: kind}` where the column's type does not tell: "categorical", "gaussian",
+            "binned", "poisson", "multinomial", "bernoulli" or "complement".
+        alpha: additive smoothing. 1 is Laplace's correction, 0 is maximum likelihood.
+        prior: "smoothed", "empirical", "uniform" or `{label: probability}`.
+        ddof: 1 for the sample variance.
+        where: learn from the rows that meet this SQL condition or polars expression. Like
+            `query`, it is code: never build it from untrusted text.
+        cost: `{(actual, predicted): cost}`. The label of least expected cost is predicted.
+        weight: a column that says how many rows each row stands for.
+        by: column(s) whose every group gets a model of its own.
+        time, half_life, as_of: rows dated after `as_of` (now) are left out, and a row's weight
+            halves with each `half_life` ("30d") of its age.
+        encoding, separator, decimal: of text files.
+        calibrate: bin the numbers and weigh the columns, for probabilities that can be trusted.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        target: str,
+        *,
+        table: str | None = None,
+        query: str | None = None,
+        features: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+        kinds: Mapping[str, str] | None = None,
+        alpha: float = 1.0,
+        prior: Prior = "smoothed",
+        ddof: int = 0,
+        where: str | pl.Expr | None = None,
+        cost: Cost | None = None,
+        weight: str | None = None,
+        by: str | Iterable[str] | None = None,
+        time: str | None = None,
+        half_life: str | timedelta | None = None,
+        as_of: str | date | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        calibrate: bool = False,
+        **unknown: Any,
+    ) -> None:
+        for name in unknown:
+            known = inspect.signature(NaiveBayes).parameters
+            raise LazyNBError(f"{shown(name)} is not an option.{suggestion(name, known)}")
+        self._options = Options(
+            checks.column_name(target, "target"),
+            features=None if features is None else checks.column_names(features, "features"),
+            exclude=checks.column_names(exclude, "exclude"),
+            kinds=checks.checked_kinds(kinds),
+            alpha=alpha,
+            prior=checks.checked_prior(prior),
+            ddof=ddof,
+            where=where,
+            cost=checks.checked_cost(cost),
+            weight=None if weight is None else checks.column_name(weight, "weight"),
+            by=checks.column_names(by, "by"),
+            time=None if time is None else checks.column_name(time, "time"),
+            half_life=checks.half_life_seconds(half_life),
+            as_of=checks.as_of_seconds(as_of),
+            calibrate=calibrate,
+        )
+        self._text = TextOptions(encoding, separator, decimal)
+        self._source = Source(source, Selection(table, query, where), self._text)
+
+    def __repr__(self) -> str:
+        table = self._source.selection.table
+        of_table = "" if table is None else f", table={table!r}"
+        return f"NaiveBayes({self._source}, {self._options.target!r}{of_table})"
+
+    def describe(self) -> pl.DataFrame:
+        """How each column is used: `column`, `type`, `kind` (null if left out) and `note`."""
+        return self._with_table(lambda table: described(table, self._options))
+
+    def importance(self) -> pl.DataFrame:
+        """The columns by how much each alone tells about the class, in bits, best first."""
+        return self._with_table(lambda table: importances(table, self._options))
+
+    def evaluate(self, folds: int | str = 5) -> Evaluation:
+        """Cross-validate: over a number of folds, "loo" (leave one out), or a column of folds."""
+        checked = checked_folds(folds)
+        return self._with_table(lambda table: cross_validated(table, self._options, checked))
+
+    def fill(
+        self,
+        min_probability: float = 0.0,
+        *,
+        to: str | os.PathLike[str] | None = None,
+        format: str | None = None,
+    ) -> Any:
+        """A copy of the table with its missing labels predicted. The source is not changed.
+
+        With `to`, the copy streams to that file and the number of filled labels is returned.
+        """
+        verdicts = Verdicts(min_probability=min_probability)
+        output = None if to is None else Output.at(to, format)
+        return self._with_table(lambda table: jobs.fill(table, self._options, verdicts, output))
+
+    def snapshot(self) -> Snapshot:
+        """The model of the table as it is now, as look-up tables that answer at once."""
+        return self._with_table(lambda table: snapshot_of(table, self._options, self._text))
+
+    def sql(self, rows_table: str, *, prefix: str = "") -> str:
+        """One SELECT that classifies `rows_table` from the live training table, for a view."""
+        return self._with_table(
+            lambda table: prediction_sql(table, self._options, rows_table, prefix)
+        )
+
+    def _with_table(self, work: Callable[[Table], T]) -> T:
+        return consult(self._source, [self._options.target], work)
+
+    def _consult(self, work: Callable[[Knowledge], T]) -> T:
+        return self._with_table(lambda table: work(Live(table, self._options)))

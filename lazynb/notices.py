@@ -1,0 +1,47 @@
+"""Gathers what a call has to warn about, so that each warning comes once."""
+
+import sys
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+
+from lazynb.errors import LazyNBWarning, listing, shown
+
+_PACKAGE = str(Path(__file__).parent)
+EXAMPLES = 3
+
+
+@dataclass(slots=True)
+class Notices:
+    absent: list[str] = field(default_factory=list)
+    unseen: dict[str, object] = field(default_factory=dict)  # a column and one of its new values
+    near: dict[str, str] = field(default_factory=dict)
+    impossible: bool = False
+
+    def warn(self) -> None:
+        if self.absent:
+            _warn(f"The rows lack these columns, which were skipped: {listing(self.absent)}.")
+        if self.unseen:
+            names = list(self.unseen)
+            examples = "; ".join(map(self._example, names[:EXAMPLES]))
+            rest = f"; and in {listing(names[EXAMPLES:])}" if names[EXAMPLES:] else ""
+            _warn(f"Values never seen in the table were skipped: {examples}{rest}.")
+        if self.impossible:
+            _warn(
+                "Every class has probability 0 for some rows, so their prediction is null. "
+                "With alpha=0 one zero count rules a class out; an alpha above 0 avoids that."
+            )
+
+    def _example(self, name: str) -> str:
+        hint = f" (did you mean {shown(self.near[name])}?)" if name in self.near else ""
+        return f"{shown(self.unseen[name])} in {shown(name)}{hint}"
+
+
+def _warn(message: str) -> None:
+    # Point at the caller's line, however deep in the package the warning starts.
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, LazyNBWarning, stacklevel=level)

@@ -1,0 +1,151 @@
+"""The options of a model, checked once, before any table is read."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from numbers import Real
+from typing import Any, Literal, TypeAlias, get_args
+
+import polars as pl
+
+from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.values import to_seconds
+
+Kind = Literal[
+    "categorical", "gaussian", "binned", "poisson", "multinomial", "bernoulli", "complement"
+]
+Prior: TypeAlias = str | Mapping[Any, float]
+Cost: TypeAlias = Mapping[tuple[Any, Any], float]
+
+PRIORS = ("smoothed", "empirical", "uniform")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "mo": 2629800, "y": 31557600}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(mo|[smhdwy])\s*"
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str
+    features: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    alpha: float = 1.0
+    prior: Prior = "smoothed"
+    ddof: int = 0
+    where: str | pl.Expr | None = None
+    cost: Cost = field(default_factory=dict)
+    weight: str | None = None
+    by: tuple[str, ...] = ()
+    time: str | None = None
+    half_life: float | None = None  # seconds
+    as_of: float | None = None  # seconds since 1970
+    calibrate: bool = False
+
+    def __post_init__(self) -> None:
+        _check_amount(self.alpha, "alpha")
+        if self.ddof not in (0, 1):
+            raise LazyNBError(f"ddof must be 0 or 1, not {shown(self.ddof)}.")
+        if not isinstance(self.where, str | pl.Expr | None):
+            raise LazyNBError("where must be a SQL condition or a polars expression.")
+        if self.calibrate not in (True, False):
+            raise LazyNBError(f"calibrate must be True or False, not {shown(self.calibrate)}.")
+        if self.time is None and (self.half_life is not None or self.as_of is not None):
+            raise LazyNBError("half_life and as_of need time, the column that dates each row.")
+        if self.half_life is not None and self.ddof:
+            raise LazyNBError("half_life cannot be used with ddof=1: decayed rows have no count.")
+        if not self.alpha and (self.calibrate or "complement" in self.kinds.values()):
+            raise LazyNBError("calibrate and the complement kind need an alpha above 0.")
+
+    @property
+    def learns_bins(self) -> bool:
+        return self.calibrate or "binned" in self.kinds.values()
+
+
+def column_name(name: object, option: str) -> str:
+    # pandas and arrays number their columns.
+    if isinstance(name, bool) or not (isinstance(name, str) or hasattr(name, "__index__")):
+        raise LazyNBError(f"{option} takes a column's name, not {shown(name)}.")
+    return str(name)
+
+
+def column_names(names: object, option: str) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return tuple(dict.fromkeys(column_name(name, option) for name in several))
+
+
+def checked_kinds(kinds: object) -> dict[str, Kind]:
+    checked = {}
+    for name, kind in _mapping(kinds, "kinds", "{column: kind}").items():
+        if kind not in get_args(Kind):
+            raise LazyNBError(
+                f"{shown(kind)} is not a kind.{suggestion(str(kind), get_args(Kind))} "
+                f"The kinds are {listing(get_args(Kind))}."
+            )
+        checked[column_name(name, "kinds")] = kind
+    return checked
+
+
+def checked_prior(prior: object) -> Prior:
+    if isinstance(prior, str) and prior in PRIORS:
+        return prior
+    shares = _mapping(prior, "prior", f"one of {listing(PRIORS)}, or {{label: probability}}")
+    for label, share in shares.items():
+        _check_amount(share, f"The prior of {shown(label)}")
+    if not any(shares.values()):
+        raise LazyNBError("prior must give some class a probability above 0.")
+    return {label: float(share) for label, share in shares.items()}
+
+
+def checked_cost(cost: object) -> Cost:
+    costs = _mapping(cost, "cost", "{(actual, predicted): cost}")
+    for pair, amount in costs.items():
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise LazyNBError(f"Each key of cost is (actual, predicted), not {shown(pair)}.")
+        if not (isinstance(amount, Real) and math.isfinite(amount)):
+            raise LazyNBError(f"The cost of {shown(pair)} must be a number, not {shown(amount)}.")
+    return {pair: float(amount) for pair, amount in costs.items()}
+
+
+def half_life_seconds(half_life: object) -> float | None:
+    if half_life is None:
+        return None
+    seconds = 0.0
+    if isinstance(half_life, timedelta):
+        seconds = half_life.total_seconds()
+    elif isinstance(half_life, str) and re.fullmatch(f"(?:{_DURATION_PART})+", half_life.strip()):
+        parts = re.findall(_DURATION_PART, half_life)
+        seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if seconds <= 0:
+        raise LazyNBError(
+            f"half_life must be a positive timedelta or text such as '30d' (units: "
+            f"{', '.join(_SECONDS)}), not {shown(half_life)}."
+        )
+    return seconds
+
+
+def as_of_seconds(as_of: object) -> float | None:
+    try:
+        return None if as_of is None else to_seconds(as_of)
+    except (AttributeError, ValueError):
+        raise LazyNBError(
+            f"as_of must be a date, a datetime or text such as '2024-01-31', not {shown(as_of)}."
+        ) from None
+
+
+def check_probability(value: object, option: str) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise LazyNBError(f"{option} must be between 0 and 1, not {shown(value)}.")
+
+
+def _check_amount(value: object, what: str) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+        raise LazyNBError(f"{what} must be a number, 0 or more, not {shown(value)}.")
+
+
+def _mapping(value: object, option: str, form: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping | None):
+        raise LazyNBError(f"{option} must be {form}, not {shown(value)}.")
+    return value or {}

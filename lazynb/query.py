@@ -1,0 +1,87 @@
+"""A question, with its values converted for the columns of the table."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from lazynb.columns import Column, Names
+from lazynb.errors import LazyNBError, listing, shown
+from lazynb.io.rows import Rows
+from lazynb.kinds import likelihood_of
+from lazynb.kinds.base import Asked
+from lazynb.layout import Layout
+from lazynb.notices import Notices
+from lazynb.values import Values, to_levels
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    length: int
+    asked: dict[str, Asked]  # for each feature of the layout
+    keys: list[Values]  # for each `by` column
+
+    def part(self, rows: slice) -> "Query":
+        asked = {name: values[rows] for name, values in self.asked.items()}
+        return Query(len(range(self.length)[rows]), asked, [values[rows] for values in self.keys])
+
+
+def match_row(row: Rows, names: Names) -> dict[str, str]:
+    """For each column of the table that one row holds, what the row calls it."""
+    matched = names.pair(row.names)
+    if len(matched) < len(row.names):
+        for name in row.names:
+            names.require(name, "in the query")
+    return matched
+
+
+def match_table(rows: Rows, layout: Layout, notices: Notices) -> dict[str, str]:
+    """As `match_row`, but other columns ride along, and absent features are noted."""
+    if rows.is_positional:
+        expected = [column.name for column in layout.asked_columns]
+        if len(rows.names) != len(expected):
+            raise LazyNBError(
+                f"Each row has {len(rows.names)} values, but the model takes {len(expected)}: "
+                f"{listing(expected)}. Give them in that order, or give named columns."
+            )
+        return dict(zip(expected, rows.names, strict=True))
+    matched = layout.finder.pair(rows.names)
+    if rows.names or rows.length:
+        notices.absent = [f.name for f in layout.features if f.name not in matched]
+        if layout.features and len(notices.absent) == len(layout.features):
+            raise LazyNBError(
+                f"The rows have none of the model's columns. They have {listing(rows.names)}; "
+                f"the model uses {listing(notices.absent)}."
+            )
+    return matched
+
+
+def require_keys(matched: dict[str, str], layout: Layout) -> None:
+    if layout.by and (lacking := [c.name for c in layout.by if c.name not in matched]):
+        raise LazyNBError(f"The model is by group, so each row needs {listing(lacking)}.")
+
+
+def read_query(rows: Rows, matched: dict[str, str], layout: Layout, notices: Notices) -> Query:
+    require_keys(matched, layout)
+    asked = {}
+    for feature in layout.features:
+        kind, column = likelihood_of(feature), feature.column
+        name = matched.get(column.name)
+        if name is None:
+            values = [None] if rows.length == 1 else pl.repeat(None, rows.length, eager=True)
+        else:
+            values = rows.values(name, column, numeric=kind.measure in ("moments", "sums", "bins"))
+        asked[column.name] = kind.read(values, column, notices)
+    keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
+    return Query(rows.length, asked, keys)
+
+
+def read_levels(rows: Rows, name: str, column: Column) -> Values:
+    """Group keys or labels, which unlike a feature's values cannot be skipped."""
+    notices = Notices()
+    levels = to_levels(rows.values(name, column, numeric=False), column, notices)
+    if notices.unseen:
+        raise LazyNBError(
+            f"Column {shown(column.name)} is {column.type}, which cannot hold "
+            f"{shown(notices.unseen[column.name])}."
+        )
+    return levels

@@ -1,0 +1,1 @@
+"""What lazynb can say about a model beyond its predictions."""

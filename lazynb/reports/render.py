@@ -1,0 +1,85 @@
+"""Tables for a terminal and for a notebook. Whatever a cell holds is shown as text."""
+
+import html
+import io
+import shutil
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from lazynb.errors import inert
+
+_LONGEST_CELL = 200
+
+
+def cell(value: Any, exact: bool = False) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float) and not exact:
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    text = inert(str(value)[: _LONGEST_CELL + 1])
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+
+
+def text_table(frame: pl.DataFrame, width: int | None = None, exact: Iterable[str] = ()) -> str:
+    """Numbers are rounded for reading, except in the `exact` columns."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, dtype in frame.schema.items():
+        side: Any = "right" if dtype.is_numeric() else "left"
+        table.add_column(Text(inert(name)), justify=side, overflow="fold")
+    unrounded = [name in set(exact) for name in frame.columns]
+    for row in frame.iter_rows():
+        table.add_row(*map(Text, map(cell, row, unrounded)))
+    # Too narrow a page would squeeze columns out of existence.
+    width = max(width or shutil.get_terminal_size((120, 0)).columns, 12 * frame.width)
+    page = io.StringIO()
+    Console(file=page, width=width, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def html_text(text: str) -> str:
+    # Notebooks typeset text between dollar signs, unless each sign is in an element of its own.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def html_table(frame: pl.DataFrame, most: int = 200) -> str:
+    sides = ["right" if dtype.is_numeric() else "left" for dtype in frame.dtypes]
+
+    def line(tag: str, values: Sequence[Any]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{side};padding:2px 10px">{html_text(cell(value))}</{tag}>'
+            for value, side in zip(values, sides, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line("td", row) for row in frame.head(most).iter_rows())
+    rest = html_paragraph(f"and {len(frame) - most:,} more rows") if len(frame) > most else ""
+    return f"<table><thead>{line('th', frame.columns)}</thead><tbody>{body}</tbody></table>{rest}"
+
+
+def html_paragraph(text: str) -> str:
+    return f"<p>{html_text(inert(text))}</p>"
+
+
+class Report:
+    """Shows itself from `sections`: sentences and tables."""
+
+    def sections(self) -> list[str | pl.DataFrame]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            inert(s) if isinstance(s, str) else text_table(s) for s in self.sections()
+        )
+
+    def _repr_html_(self) -> str:
+        parts = (
+            html_paragraph(s) if isinstance(s, str) else html_table(s) for s in self.sections()
+        )
+        return f"<div>{''.join(parts)}</div>"

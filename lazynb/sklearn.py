@@ -1,0 +1,126 @@
+"""lazynb as a scikit-learn classifier."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lazynb.errors import LazyNBError, require, shown
+from lazynb.io.frames import frame_table, from_objects
+from lazynb.model import NaiveBayes
+from lazynb.options import Cost, Prior
+
+require("sklearn", "sklearn")
+from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.utils import multiclass, validation  # noqa: E402
+
+_LABEL, _WEIGHT = "lazynb label", "lazynb weight"
+
+
+class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes on mixed columns with missing values. `fit` only keeps the table.
+
+    The parameters are those of `lazynb.NaiveBayes`. An array's columns are named 0, 1, ...
+    """
+
+    def __init__(
+        self,
+        *,
+        kinds: Mapping[Any, str] | None = None,
+        exclude: Any = None,
+        alpha: float = 1.0,
+        prior: Prior = "smoothed",
+        ddof: int = 0,
+        cost: Cost | None = None,
+        calibrate: bool = False,
+    ) -> None:
+        self.kinds = kinds
+        self.exclude = exclude
+        self.alpha = alpha
+        self.prior = prior
+        self.ddof = ddof
+        self.cost = cost
+        self.calibrate = calibrate
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LazyNBClassifier":
+        y = validation.validate_data(self, y=y)
+        multiclass.check_classification_targets(y)
+        table = self._frame(X, reset=True)
+        validation.check_consistent_length(table, y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        roles = [pl.Series(_LABEL, codes)]
+        if sample_weight is not None:
+            weights = validation.check_array(sample_weight, ensure_2d=False, dtype=np.float64)
+            if weights.shape != codes.shape or not weights.any():
+                raise ValueError(
+                    "sample_weight needs one weight for each row, not all of them zero."
+                )
+            # scikit-learn's weights are relative, and often sum to 1; lazynb's count rows.
+            if weights.sum() < len(np.unique(codes[weights > 0])):
+                weights = weights * len(weights) / weights.sum()
+            roles.append(pl.Series(_WEIGHT, weights))
+        self.table_ = table.hstack(roles)
+        self._model()  # checks the parameters, and reads nothing
+        return self
+
+    def predict(self, X: Any) -> Any:
+        rows = self._query(X)
+        # With alpha=0 no class may fit a row; scikit-learn has no null, so it gets the first.
+        return self.classes_[self._model().predict(rows).fill_null(0).to_numpy()]
+
+    def predict_proba(self, X: Any) -> Any:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        rows = self._query(X)
+        return self._by_class(self._model().predict_log_proba(rows))
+
+    def predict_joint_log_proba(self, X: Any) -> Any:
+        rows = self._query(X)
+        return self._by_class(self._model().predict_joint_log_proba(rows))
+
+    def _by_class(self, logs: pl.DataFrame) -> Any:
+        """A class whose rows all weigh 0 is not in the model, and has probability 0."""
+        table = np.full((len(logs), len(self.classes_)), -np.inf)
+        table[:, [int(code) for code in logs.columns]] = logs.to_numpy()
+        return table
+
+    def _model(self) -> NaiveBayes:
+        codes = {label: code for code, label in enumerate(self.classes_.tolist())}
+        prior, cost = self.prior, self.cost
+        if isinstance(prior, Mapping):
+            prior = {codes[label]: share for label, share in prior.items() if label in codes}
+            if lacking := [label for label, code in codes.items() if code not in prior]:
+                raise LazyNBError(f"prior lacks a probability for the class {shown(lacking[0])}.")
+        try:
+            cost = cost and {(codes[a], codes[b]): amount for (a, b), amount in cost.items()}
+        except KeyError as error:
+            raise LazyNBError(f"cost names {error}, which is not a class.") from None
+        options = self.get_params() | {"prior": prior, "cost": cost}
+        weight = _WEIGHT if _WEIGHT in self.table_.columns else None
+        return NaiveBayes(self.table_, _LABEL, weight=weight, **options)
+
+    def _query(self, X: Any) -> pl.DataFrame:
+        validation.check_is_fitted(self)
+        rows = self._frame(X, reset=False)
+        return pl.DataFrame(dict(zip(self.table_.columns, rows.get_columns(), strict=False)))
+
+    def _frame(self, X: Any, reset: bool) -> pl.DataFrame:
+        if (table := frame_table(X)) is not None:
+            validation.validate_data(self, X, reset=reset, skip_check_array=True)
+            return next(table.rows())
+        # As objects, a list's numbers stay numbers beside its texts.
+        mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
+        array = np.array(X, dtype=object) if mixed else X
+        array = validation.validate_data(
+            self, array, reset=reset, dtype=None, ensure_all_finite=False
+        )
+        is_plain = array.dtype.kind in "biuf"
+        columns = (pl.Series(c) if is_plain else from_objects(c.tolist()) for c in array.T)
+        return pl.DataFrame({str(i): column for i, column in enumerate(columns)})
