@@ -100,13 +100,18 @@ class PolarsTable(Table):
 
 def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
     """The statistics of batches of training rows."""
+    words = [need for need in request.needs if need.is_text and need.values is not None]
+    if words:
+        # The totals depend on every word, so the restriction comes after the batches merge.
+        request = request.needing(
+            *(replace(n, values=None) if n.is_text else n for n in request.needs)
+        )
     stream = iter(batches)
     first = list(islice(stream, 2))
     if len(first) == 1:
         statistics = count_batch(first[0], request)
     else:
         statistics = _count_many(chain((first.pop(0) for _ in range(2)), stream), request)
-    words = [need for need in request.needs if need.is_text and need.values is not None]
     if words:
         grid = Grid(statistics, request.half_life)
         for need in words:

@@ -29,7 +29,7 @@ def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
 
 
 def count_batch(rows: pl.DataFrame, request: Request, with_distinct: bool = True) -> Statistics:
-    """The statistics of training rows. Words are not restricted to the request's."""
+    """The statistics of training rows."""
     if request.half_life is not None:
         rows = _decayed(rows, request, request.half_life)
     care = dict.fromkeys(aliases_of(request, "moments"), Care.QUICK)

@@ -1,5 +1,6 @@
 """Spark DataFrames and sessions. Aggregates run on the cluster as one Spark SQL statement."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -102,7 +103,14 @@ def translated() -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
-        raise LazyNBError(f"Spark failed: {reason(error).split(' at org.')[0]}.") from None
+        # Ctrl-C cancels the job, whose failure then hides the interrupt.
+        earlier: BaseException | None = error
+        while (earlier := earlier and earlier.__context__) is not None:
+            if isinstance(earlier, KeyboardInterrupt):
+                raise earlier from None
+        causes = re.findall("^Caused by: (.*)", str(error), re.MULTILINE)
+        cause = causes[-1] if causes else reason(error).split(" at org.")[0]
+        raise LazyNBError(f"Spark failed: {cause}.") from None
 
 
 @contextmanager

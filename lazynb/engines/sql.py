@@ -174,10 +174,12 @@ class SqlTable(Table):
     def aggregate(self, request: Request) -> Statistics:
         if request.target.family in ("float", "decimal", "time"):
             self._refuse_a_measurement(request)
-        first = Care.GUARDED if self.session.dialect.guard_is_cheap else Care.QUICK
-        care = dict.fromkeys(aliases_of(request, "moments"), first)
         request = _within_bounds(request)
-        return self._aggregate(request, care, self.shape(request))
+        return self._aggregate(request, self.first_care(request), self.shape(request))
+
+    def first_care(self, request: Request) -> dict[str, Care]:
+        first = Care.GUARDED if self.session.dialect.guard_is_cheap else Care.QUICK
+        return dict.fromkeys(aliases_of(request, "moments"), first)
 
     def statement(
         self, request: Request, care: dict[str, Care], shape: Shape, bind: Parameters

@@ -71,4 +71,4 @@ class Table(ABC):
 
     def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
         """A column of a batch of `rows`, as query values for another table's `column`."""
-        return cells
+        return cells.alias("")

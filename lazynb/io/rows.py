@@ -28,8 +28,10 @@ class Rows:
 
     def values(self, name: str, column: Column, numeric: bool) -> Values:
         cells = self.fetch(name)
-        if self.table is None or isinstance(cells, list):
+        if isinstance(cells, list):
             return cells
+        if self.table is None:
+            return cells.alias("")  # polars takes a name such as ^a$ for a pattern
         return self.table.values(cells, column, numeric)
 
     def frame(self, as_written: bool = False) -> pl.DataFrame:

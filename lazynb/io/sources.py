@@ -24,6 +24,7 @@ from lazynb.paths import Files, find_files, fingerprint
 
 T = TypeVar("T")
 _ATTEMPTS = 5
+_READ_ERRORS = (OSError, EOFError, zlib.error, csv.Error)
 _CONNECTIONS = [
     ("duckdb", "duckdb", ("DuckDBPyConnection", "DuckDBPyRelation")),
     ("sqlite", "sqlite3", ("Connection",)),
@@ -90,13 +91,9 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *_READ_ERRORS) as error:
         if "utf-8" in str(error).lower().replace("utf8", "utf-8"):
             raise _undecodable(source, error) from None
-        hint = " A quote may be unclosed or stray." if "CSV malformed" in str(error) else ""
-        raise LazyNBError(
-            f"Cannot read {source}: {redacted(reason(error), str(origin) if isinstance(origin, str) else '')}.{hint}"
-        ) from None
-
-
-_READ_ERRORS = (OSError, EOFError, zlib.error, csv.Error)
+        is_misquoted = re.search("CSV malformed|as dtype `str`", str(error))
+        hint = " A quote may be unclosed or stray." if is_misquoted else ""
+        raise LazyNBError(f"Cannot read {source}: {redacted(reason(error))}.{hint}") from None
 
 
 def _undecodable(source: Source, error: BaseException) -> LazyNBError:

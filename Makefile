@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= test
+BIN := $(VENV)/bin
+comma := ,
+
+.PHONY: demo test lint bench accuracy queries clean
+.PRECIOUS: $(VENV)/.has-%
+
+demo: $(VENV)/.has-core
+	$(BIN)/lazynb predict examples/penguins.csv --target species \
+		island=Dream bill_length_mm=45 body_mass_g=3500
+
+test: $(addprefix $(VENV)/.has-,$(subst $(comma), ,$(EXTRAS)))
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.has-test $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Those two variables, where they are set, slow numpy and so flatter lazynb.
+bench: $(VENV)/.has-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.limits)
+
+accuracy: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+queries: $(VENV)/.has-test
+	$(BIN)/python -m queries.generate
+
+clean:
+	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+	touch $@

@@ -1,0 +1,81 @@
+"""How time and memory grow. Usage: python -m benchmarks.limits"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.tables import mixed
+from benchmarks.timing import duration, medians, print_header, print_row
+from lazynb import NaiveBayes
+
+LAZYNB = [sys.executable, "-m", "lazynb"]
+# A child's peak starts from its parent's size, so a small process in between does the measuring.
+MEASURE = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def compare(name, limit, first, second):
+    (one, other), _ = medians(first, second)
+    print_row(name, f"{duration(one)} / {duration(other)} = {one / other:.2f}", limit)
+
+
+def times():
+    frame = mixed(5_000_000)
+    row = frame.drop("y").row(7, named=True)
+    large, small = NaiveBayes(frame, "y"), NaiveBayes(frame[:500_000], "y")
+    calibrated, two = (
+        NaiveBayes(frame, "y", calibrate=True),
+        {name: row[name] for name in ("c4", "x4")},
+    )
+    compare(
+        "2 of 16 columns against all, 5M rows",
+        0.25,
+        lambda: large.predict(two),
+        lambda: large.predict(row),
+    )
+    compare("5M rows against 500,000", 12, lambda: large.predict(row), lambda: small.predict(row))
+    compare(
+        "`calibrate=True` against textbook, 5M rows",
+        3,
+        lambda: calibrated.predict(row),
+        lambda: large.predict(row),
+    )
+    [seconds], _ = medians(
+        lambda: subprocess.run([*LAZYNB, "--help"], capture_output=True), seconds=2
+    )
+    print_row("`lazynb --help`", duration(seconds), "0.3 s")
+
+
+def peak_mib(path, output):
+    """Of classifying a file against itself, so that both the table and the rows are large."""
+    job = [*LAZYNB, "classify", path, "--target", "y", "--input", path, "--output", output]
+    peak = int(
+        subprocess.run(
+            [sys.executable, "-c", MEASURE, *job], capture_output=True, check=True
+        ).stdout
+    )
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def memory():
+    million = mixed(1_000_000).with_columns(pl.col(pl.Float64).round(3)).lazy()
+    for suffix in ("parquet", "csv"):
+        peaks = []
+        for millions in (3, 30):
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder) / f"t.{suffix}"
+                getattr(pl.concat([million] * millions), f"sink_{suffix}")(path)
+                peaks.append(peak_mib(path, path.with_stem("out")))
+        found = f"{peaks[1]:.0f} MiB / {peaks[0]:.0f} MiB = {peaks[1] / peaks[0]:.2f}"
+        print_row(f"peak memory of `classify`, 30M rows against 3M, {suffix}", found, "1 GiB, 1.5")
+
+
+if __name__ == "__main__":
+    print_header("check", "measured", "limit")
+    times()
+    memory()

@@ -1,0 +1,81 @@
+"""scikit-learn by its fastest route, giving the same probabilities as lazynb's defaults."""
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
+
+
+class MixedNB:
+    """Fitted on a pandas frame with no missing values."""
+
+    def __init__(self, frame):
+        y, labels = frame["y"].factorize(sort=True)
+        self.labels = np.asarray(labels)
+        self.numbers = [name for name in frame if frame[name].dtype.kind == "f"]
+        texts = [name for name in frame if name not in (*self.numbers, "y")]
+        # Column by column in memory, which is how CategoricalNB reads it.
+        codes, self.levels = np.empty((len(texts), len(frame)), dtype=np.int64), {}
+        for row, name in zip(codes, texts, strict=True):
+            row[:], self.levels[name] = frame[name].factorize()
+        self.categorical = CategoricalNB().fit(codes.T, y)
+        self.gaussian = GaussianNB(var_smoothing=0).fit(frame[self.numbers].to_numpy(), y)
+        # Each model adds the empirical prior; the smoothed one is counted once instead.
+        counts = self.gaussian.class_count_
+        self.correction = np.log(counts + 1) - 2 * np.log(counts)
+
+    def joint(self, codes, numbers):
+        categorical = self.categorical.predict_joint_log_proba(codes)
+        return categorical + self.gaussian.predict_joint_log_proba(numbers) + self.correction
+
+    def of_row(self, row):
+        codes = np.array([[levels.get_loc(row[name]) for name, levels in self.levels.items()]])
+        return softmax(self.joint(codes, np.array([[row[name] for name in self.numbers]]))[0])
+
+    def of_frame(self, frame):
+        codes = np.empty((len(self.levels), len(frame)), dtype=np.int64)
+        for row, (name, levels) in zip(codes, self.levels.items(), strict=True):
+            seen, values = frame[name].factorize()
+            row[:] = levels.get_indexer(values)[seen]
+        return softmax(self.joint(codes.T, frame[self.numbers].to_numpy()), axis=1)
+
+
+def of_text(texts, labels, text):
+    vectorizer = CountVectorizer(token_pattern=r"\w+")
+    model = MultinomialNB().fit(vectorizer.fit_transform(texts), labels)
+    return model.predict_proba(vectorizer.transform([text]))[0]
+
+
+def cross_validated(frame, folds):
+    """The accuracy of a refit for each fold."""
+    fold, right = np.arange(len(frame)) % folds, 0
+    for held in range(folds):
+        model, rows = MixedNB(frame[fold != held]), frame[fold == held]
+        right += (model.labels[model.of_frame(rows).argmax(axis=1)] == rows["y"].to_numpy()).sum()
+    return right / len(frame)
+
+
+def mllib(frame, row):
+    """Spark's own indexers and NaiveBayes. It has no mixed model, so it fits one for each kind."""
+    from pyspark.ml.classification import NaiveBayes
+    from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
+
+    texts = [name for name, kind in frame.dtypes if kind == "string" and name != "y"]
+    numbers = [name for name, kind in frame.dtypes if kind == "double"]
+    codes, flags = [f"{name}_code" for name in texts], [f"{name}_flag" for name in texts]
+    indexer = StringIndexer(
+        inputCols=[*texts, "y"], outputCols=[*codes, "label"], stringOrderType="alphabetAsc"
+    ).fit(frame)
+    encoder = OneHotEncoder(inputCols=codes, outputCols=flags, dropLast=False).fit(
+        indexer.transform(frame)
+    )
+    asked = frame.sparkSession.createDataFrame([row | {"y": indexer.labelsArray[-1][0]}])
+    joint = 0
+    for kind, columns in (("multinomial", flags), ("gaussian", numbers)):
+        assembler = VectorAssembler(inputCols=columns, outputCol="features")
+        table, query = (
+            assembler.transform(encoder.transform(indexer.transform(f))) for f in (frame, asked)
+        )
+        model = NaiveBayes(modelType=kind).fit(table)
+        joint = joint + model.transform(query).first()["rawPrediction"].toArray()
+    return softmax(joint - model.pi.toArray())

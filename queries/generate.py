@@ -1,0 +1,87 @@
+"""Writes the SQL that lazynb runs for the penguins, in each dialect. Usage: make queries
+
+The statements come from the library's own builders. Their values are written in rather than
+bound, so that each file runs as it stands.
+"""
+
+from pathlib import Path
+
+import polars as pl
+
+from lazynb.columns import Column, family_of
+from lazynb.engines import dialects
+from lazynb.engines.sql import Selection, Session, SqlTable
+from lazynb.engines.sql_counts import Shape
+from lazynb.estimation import request_for
+from lazynb.io.rows import at_hand
+from lazynb.layout import lay_out
+from lazynb.notices import Notices
+from lazynb.options import Options
+from lazynb.query import read_query
+from lazynb.view import View
+
+FOLDER = Path(__file__).parent
+DIALECTS = [dialects.DUCKDB, dialects.POSTGRESQL, dialects.SQLITE, dialects.SPARK]
+SCHEMA = {
+    "species": pl.String(),
+    "island": pl.String(),
+    "bill_length_mm": pl.Float64(),
+    "body_mass_g": pl.Int64(),
+    "sex": pl.String(),
+}
+ROW = {"island": "Dream", "bill_length_mm": 45, "body_mass_g": 3500}
+# Each file's first line, the model's options, and the row that is asked about.
+STATEMENTS = {
+    "one_row": (f"The statistics behind predict({ROW}).", {}, ROW),
+    "whole_tables": ("The statistics behind a large batch or a snapshot.", {}, None),
+    "by_group": (
+        "The same row with sex='male', under by='sex'.",
+        {"by": ("sex",)},
+        ROW | {"sex": "male"},
+    ),
+    "words": (
+        "The island read as multinomial text.",
+        {"kinds": {"island": "multinomial"}},
+        {"island": "Dream"},
+    ),
+}
+
+
+class Described(Session):
+    """Knows the penguins' columns and runs nothing."""
+
+    binds = False
+    tables = batches = None
+
+    def __init__(self, dialect):
+        self.dialect = dialect
+
+    def describe(self, source):
+        types = {pl.String: self.dialect.text, pl.Float64: self.dialect.double, pl.Int64: "BIGINT"}
+        return [Column(name, types[type(t)], family_of(t), t) for name, t in SCHEMA.items()]
+
+
+def files(dialect):
+    """The text of each file of a dialect, by name."""
+    table, found = SqlTable(Described(dialect), Selection("penguins")), {}
+    for name, (title, settings, row) in STATEMENTS.items():
+        options = Options("species", **settings)
+        layout = lay_out(table, options, row)
+        query = row and read_query(at_hand(row), {key: key for key in row}, layout, Notices())
+        request = request_for(layout, options, query)
+        shape = Shape() if dialect.is_loosely_typed else table.shape(request)
+        sql = table.statement(request, table.first_care(request), shape, table.parameters()).sql
+        legend = ", ".join(f"{a} is {need.column.name}" for a, need in request.features.items())
+        found[f"{name}.sql"] = f"-- {title}\n-- {legend}.\n{sql};\n"
+    options = Options("species", exclude=("sex",))
+    view = View(table, lay_out(table, options), options)
+    sql = view.classifying(table, {name: name for name in SCHEMA}, "")
+    found["view.sql"] = f"-- What sql('penguins') gives, with sex excluded.\n{sql};\n"
+    return found
+
+
+if __name__ == "__main__":
+    for dialect in DIALECTS:
+        (FOLDER / dialect.name).mkdir(exist_ok=True)
+        for name, text in files(dialect).items():
+            (FOLDER / dialect.name / name).write_text(text, encoding="utf-8")

@@ -1,0 +1,128 @@
+import importlib.util
+import logging
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests import engines
+from tests.postgres_server import Cluster, server_programs
+
+ROOT = Path(__file__).parent.parent
+PENGUINS = ROOT / "examples" / "penguins.csv"
+DATABASES = ["duckdb", "sqlite", "postgresql", "spark"]
+
+
+def lacking(why):
+    """A skip, or a failure where every engine has to be there."""
+    (pytest.fail if os.environ.get("LAZYNB_REQUIRE_ENGINES") else pytest.skip)(why)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if server_programs() is None:
+        lacking("PostgreSQL's server is not installed (apt-get install postgresql)")
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def polars_engine():
+    return engines.Polars()
+
+
+@pytest.fixture
+def duckdb_engine():
+    engine = engines.DuckDB()
+    with engine.connection:
+        yield engine
+
+
+@pytest.fixture
+def sqlite_engine():
+    engine = engines.SQLite()
+    yield engine
+    engine.connection.close()
+
+
+@pytest.fixture
+def postgresql_engine(cluster):
+    engine = engines.Postgres(cluster.url)
+    with engine.connection:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def spark_engine(tmp_path_factory):
+    if importlib.util.find_spec("pyspark") is None or shutil.which("java") is None:
+        lacking("Spark needs Java 17 and the spark extra (make test EXTRAS=test,spark)")
+    session = engines.local_spark(tmp_path_factory.mktemp("warehouse"))
+    yield engines.Spark(session)
+    session.stop()
+
+
+@pytest.fixture(params=["polars", *DATABASES])
+def engine(request):
+    return request.getfixturevalue(f"{request.param}_engine")
+
+
+@pytest.fixture(params=DATABASES)
+def database(request):
+    return request.getfixturevalue(f"{request.param}_engine")
+
+
+@pytest.fixture
+def penguins():
+    return pl.read_csv(
+        PENGUINS,
+        null_values={
+            "bill_length_mm": "NA",
+            "bill_depth_mm": "NA",
+            "flipper_length_mm": "NA",
+            "body_mass_g": "NA",
+        },
+    )
+
+
+@pytest.fixture
+def unbundled():
+    """Reads a public table that no package ships and whose licence is unstated."""
+
+    def read(name):
+        path = Path(os.environ.get("LAZYNB_DATA", "")) / name
+        if not path.is_file():
+            pytest.skip(f"{name} is not in the folder that LAZYNB_DATA names")
+        return pl.read_csv(path)
+
+    return read
+
+
+@pytest.fixture
+def statements(caplog):
+    """A function that returns, and forgets, what lazynb has logged running."""
+    caplog.set_level(logging.DEBUG, "lazynb")
+
+    def taken():
+        logged = [record.getMessage() for record in caplog.records if record.name == "lazynb"]
+        caplog.clear()
+        return logged
+
+    return taken
+
+
+@pytest.fixture
+def lazynb():
+    """Runs the command line in a process of its own."""
+
+    def run(*arguments, check=True, **options):
+        command = [sys.executable, "-m", "lazynb", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode == 0) == check, done.stderr
+        return done
+
+    return run

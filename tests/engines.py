@@ -1,0 +1,148 @@
+"""Puts a polars frame into each real engine, so that one test can run on all of them."""
+
+import itertools
+import sqlite3
+from datetime import date
+
+import duckdb
+import polars as pl
+
+from lazynb import NaiveBayes
+
+_numbers = itertools.count()
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Engine:
+    name = ""
+    connection = None
+
+    def load(self, frame, table=None):
+        """Create or replace a table, and return its name."""
+        table = table or f"t{next(_numbers)}"
+        self._load(frame, table)
+        return table
+
+    def model(self, frame, target="y", **options):
+        return NaiveBayes(self.connection, target, table=self.load(frame), **options)
+
+    def run(self, sql):
+        cursor = self.connection.execute(sql)
+        return cursor.fetchall() if cursor.description else []
+
+    def _create(self, frame, table, types):
+        def spelled(dtype):
+            if isinstance(dtype, pl.Decimal):
+                return f"NUMERIC({dtype.precision}, {dtype.scale})"
+            is_zoned = getattr(dtype, "time_zone", None)
+            return "TIMESTAMPTZ" if is_zoned else types.get(dtype.base_type(), "TEXT")
+
+        columns = ", ".join(f"{quoted(name)} {spelled(t)}" for name, t in frame.schema.items())
+        self.run(f"DROP TABLE IF EXISTS {table}")
+        self.run(f"CREATE TABLE {table} ({columns})")
+
+
+_TYPES = {
+    pl.Boolean: "BOOLEAN",
+    pl.Int32: "INTEGER",
+    pl.Int64: "BIGINT",
+    pl.Float32: "REAL",
+    pl.Float64: "DOUBLE PRECISION",
+    pl.Date: "DATE",
+    pl.Datetime: "TIMESTAMP",
+    pl.List: "TEXT[]",
+}
+
+
+class Polars(Engine):
+    name = "polars"
+
+    def model(self, frame, target="y", **options):
+        return NaiveBayes(frame, target, **options)
+
+
+class DuckDB(Engine):
+    name = "duckdb"
+
+    def __init__(self, path=":memory:"):
+        self.connection = duckdb.connect(path)
+
+    def _load(self, frame, table):
+        self.connection.register("incoming", frame.to_arrow())
+        self.run(f"CREATE OR REPLACE TABLE {table} AS FROM incoming")
+        self.connection.unregister("incoming")
+
+
+class SQLite(Engine):
+    name = "sqlite"
+
+    def __init__(self, path=":memory:"):
+        self.connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+
+    def _load(self, frame, table):
+        self._create(frame, table, _TYPES)
+        rows = ([str(v) if isinstance(v, date) else v for v in row] for row in frame.iter_rows())
+        self.run("BEGIN")
+        marks = ", ".join("?" * frame.width)
+        self.connection.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        self.run("COMMIT")
+
+
+class Postgres(Engine):
+    name = "postgresql"
+
+    def __init__(self, url):
+        import psycopg
+
+        self.url = url
+        self.connection = psycopg.connect(url, autocommit=True)
+
+    def _load(self, frame, table):
+        self._create(frame, table, _TYPES)
+        with self.connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+            for row in frame.iter_rows():
+                copy.write_row(row)
+
+
+class Spark(Engine):
+    name = "spark"
+
+    def __init__(self, session):
+        self.connection = session
+
+    def frame(self, frame):
+        from pyspark.sql.pandas.types import from_arrow_schema
+
+        table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+        return self.connection.createDataFrame(table, schema)
+
+    def _load(self, frame, table):
+        self.frame(frame).createOrReplaceTempView(table)
+
+    def run(self, sql):
+        return [tuple(row) for row in self.connection.sql(sql).collect()]
+
+
+def local_spark(folder):
+    import os
+    import sys
+
+    from pyspark.sql import SparkSession
+
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "4g",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(folder),
+    }
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    return session

@@ -1,0 +1,29 @@
+"""The files in queries/ are current, and run as they stand."""
+
+import pytest
+from pytest import approx
+
+from lazynb import NaiveBayes
+from queries.generate import DIALECTS, FOLDER, SCHEMA, files
+
+
+@pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.name)
+def test_they_are_current(dialect):
+    written = {p.name: p.read_text(encoding="utf-8") for p in (FOLDER / dialect.name).iterdir()}
+    assert written == files(dialect), "run make queries"
+
+
+def test_they_run(database, penguins):
+    table = penguins.select(*SCHEMA)
+    database.load(table, "penguins")
+    found = {
+        p.stem: database.run(p.read_text(encoding="utf-8"))
+        for p in (FOLDER / database.name).iterdir()
+    }
+    sizes = {row[1]: row[2] for row in found["one_row"] if row[0] == 0}
+    assert sizes == {"Adelie": 152, "Chinstrap": 68, "Gentoo": 124}
+    assert any(row[1:4] == ("Adelie", "dream", 56) for row in found["words"])
+    assert any(row[1:4] == ("Gentoo", "Biscoe", 124) for row in found["whole_tables"])
+    assert any(row[1:4] == ("male", "Gentoo", 61) for row in found["by_group"])
+    wanted = NaiveBayes(table, "species", exclude="sex").classify(table)
+    assert found["view"] == [approx(row) for row in wanted.rows()]

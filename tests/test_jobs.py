@@ -1,0 +1,194 @@
+"""Streaming classify and fill: order, pass-through, and output that is whole or absent."""
+
+import logging
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from lazynb import LazyNBError, NaiveBayes, progress
+from tests.tables import labelled
+
+TABLE = labelled(A=[1.0, 2.0], B=[8.0, 9.0])
+READERS = {
+    "csv": pl.read_csv,
+    "parquet": pl.read_parquet,
+    "jsonl": pl.read_ndjson,
+    "arrow": pl.read_ipc,
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    TABLE.write_csv(tmp_path / "train.csv")
+    rows = pl.select(n=pl.int_range(20_000)).with_columns(x=pl.col("n") % 10 + 0.5)
+    rows.write_csv(tmp_path / "rows.csv")
+    return tmp_path
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_one_model_streams_every_row_in_order(folder, suffix, monkeypatch, statements):
+    monkeypatch.setattr("lazynb.engines.polars.batch_rows", lambda columns: 3_000)
+    model, out = NaiveBayes(folder / "train.csv", "y"), folder / f"out.{suffix}"
+    assert model.classify(folder / "rows.csv", to=out, probabilities=True) == 20_000
+    assert sum("AGGREGATE" in text for text in statements()) == 1
+    assert_frame_equal(
+        READERS[suffix](out), model.classify(pl.read_csv(folder / "rows.csv"), probabilities=True)
+    )
+
+
+def test_rows_from_a_database(database, tmp_path):
+    rows = pl.DataFrame(
+        {"code": ["007", None], "x": [1.0, 9.0], "flag": [True, None], "n": [2**40, 1]}
+    )
+    model = NaiveBayes(database.connection, "y", table=database.load(TABLE))
+    model.classify(database.connection, table=database.load(rows), to=tmp_path / "out.parquet")
+    assert_frame_equal(
+        pl.read_parquet(tmp_path / "out.parquet"), NaiveBayes(TABLE, "y").classify(rows)
+    )
+
+
+def test_other_columns_pass_through(tmp_path):
+    lines = [
+        "zip,phone,price,x,note",
+        '00501,+4412,1.50,1.0,"a, ""b"""',
+        "10001,+331,NA,9, padded ",
+    ]
+    (tmp_path / "rows.csv").write_text("\n".join(lines))
+    model = NaiveBayes(TABLE, "y")
+    model.classify(tmp_path / "rows.csv", to=tmp_path / "out.csv")
+    assert [
+        line.rsplit(",", 2)[0] for line in (tmp_path / "out.csv").read_text().splitlines()
+    ] == lines
+    typed = model.classify(tmp_path / "rows.csv")
+    assert typed.select("zip", "phone", "price").rows() == [
+        ("00501", "+4412", 1.5),
+        ("10001", "+331", None),
+    ]
+
+
+def test_a_blank_line_in_a_single_column_is_a_row(tmp_path):
+    pl.DataFrame({"x": [1.0, None, 9.0]}).write_csv(tmp_path / "rows.csv")
+    assert NaiveBayes(TABLE, "y").predict(tmp_path / "rows.csv").to_list() == ["A", "A", "B"]
+
+
+def test_no_rows_still_give_a_file(tmp_path):
+    for suffix in ("csv", "parquet"):
+        NaiveBayes(TABLE, "y").classify(TABLE.clear().lazy(), to=tmp_path / f"out.{suffix}")
+        assert READERS[suffix](tmp_path / f"out.{suffix}").columns == [
+            "x",
+            "y",
+            "prediction",
+            "probability",
+        ]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_bad_last_row_leaves_the_earlier_output(folder, suffix, monkeypatch):
+    monkeypatch.setattr("lazynb.engines.polars.batch_rows", lambda columns: 3_000)
+    out = folder / f"out.{suffix}"
+    out.write_text("earlier")
+    with (folder / "rows.csv").open("a") as rows:
+        rows.write("1,oops\n")
+    with pytest.raises(LazyNBError, match="oops"):
+        NaiveBayes(TABLE, "y").classify(folder / "rows.csv", to=out)
+    assert out.read_text() == "earlier" and len(list(folder.iterdir())) == 3
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_full_disk_leaves_the_earlier_output(folder, lazynb, suffix):
+    def little_room():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    out = folder / f"out.{suffix}"
+    out.write_text("earlier")
+    arguments = ["classify", "train.csv", "-t", "y", "-i", "rows.csv", "-o", out]
+    assert (
+        "Cannot write" in lazynb(*arguments, cwd=folder, preexec_fn=little_room, check=False).stderr
+    )
+    assert out.read_text() == "earlier" and len(list(folder.iterdir())) == 3
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_kill_leaves_the_earlier_output(folder, stop):
+    pl.select(x=pl.int_range(20_000_000) % 10).write_parquet(folder / "many.parquet")
+    (folder / "out.csv").write_text("earlier")
+    command = [
+        sys.executable,
+        "-m",
+        "lazynb",
+        "classify",
+        "train.csv",
+        "-t",
+        "y",
+        "-i",
+        "many.parquet",
+        "-o",
+        "out.csv",
+    ]
+    with subprocess.Popen(command, cwd=folder) as job:
+        while job.poll() is None and not any(p.stat().st_size for p in folder.glob(".out.csv*")):
+            time.sleep(0.01)
+        job.send_signal(stop)
+    assert job.returncode != 0 and (folder / "out.csv").read_text() == "earlier"
+    assert stop == signal.SIGKILL or not list(folder.glob(".out.csv*"))
+
+
+def test_writing_over_the_training_table_is_refused(folder):
+    (folder / "link.csv").symlink_to(folder / "train.csv")
+    cases = [
+        (folder / "train.csv", "link.csv"),
+        (pl.scan_csv(folder / "train.csv"), "train.csv"),
+        (f"{folder}/train*.csv", "train_scored.csv"),
+    ]
+    for source, name in cases:
+        with pytest.raises(LazyNBError, match="training table"):
+            NaiveBayes(source, "y").classify(folder / "rows.csv", to=folder / name)
+        with pytest.raises(LazyNBError, match="training table"):
+            NaiveBayes(source, "y").fill(to=folder / name)
+
+
+GAPPY = pl.DataFrame(
+    {"x": [1.0, 2.0, 1.5, 8.0, 9.0, 8.5, 5.0], "y": [1, 1, None, 2, 1, None, None]}
+)
+
+
+def test_fill(engine, caplog):
+    caplog.set_level(logging.INFO, "lazynb")
+    model = engine.model(GAPPY, where="x < 9")
+    assert model.fill(0.9)["y"].to_list() == [1, 1, 1, 2, 1, 2, 2]
+    assert "Filled 3 of 3" in caplog.text
+    assert engine.model(GAPPY).fill(min_probability=0.8)["y"].to_list() == [
+        1,
+        1,
+        1,
+        2,
+        1,
+        None,
+        None,
+    ]
+
+
+def test_fill_pandas_and_files(tmp_path):
+    frame = labelled(A=[1.0, 2.0], B=[8.0, 9.0, 8.5]).to_pandas().set_axis(list("vwxyz"))
+    frame.loc["z", "y"] = None
+    assert NaiveBayes(frame, "y").fill()["y"].to_dict() == dict(zip("vwxyz", "AABBB", strict=True))
+    assert frame["y"].isna().sum() == 1
+    (tmp_path / "t.csv").write_text("x,y\n1.0,1\n2.00,1\n8,2\n9,2\n8.5,NA\n1.5,\n")
+    assert NaiveBayes(tmp_path / "t.csv", "y").fill(to=tmp_path / "out.csv") == 2
+    assert (tmp_path / "out.csv").read_text() == "x,y\n1.0,1\n2.00,1\n8,2\n9,2\n8.5,2\n1.5,1\n"
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_progress_shows_only_on_a_terminal(monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    assert len(list(progress.tracked([TABLE, TABLE]))) == 2
+    assert ("8 rows" in capsys.readouterr().err) == is_terminal
