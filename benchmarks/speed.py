@@ -1,4 +1,4 @@
-"""A fresh answer from lazynb, beside refitting its peer. Usage: python -m benchmarks.speed [WORD...]"""
+"""A fresh answer, beside refitting a peer. Usage: python -m benchmarks.speed [WORD...]"""
 
 import importlib.util
 import shutil
@@ -138,7 +138,7 @@ def evaluate(folder):
     yield lambda: model.evaluate(5).accuracy, lambda: peers.cross_validated(pandas, 5)
 
 
-# The work, how to set it up, the ratio that it must reach, its goal, and how far answers may differ.
+# The work, its set-up, the ratio that it must reach, its goal, and how far answers may differ.
 ROWS = [
     ("polars frame, 5M rows", partial(in_memory, rows=5 * M), 10, 20, 1e-9),
     ("100,000 rows", partial(in_memory, rows=100_000), 4, 10, 1e-9),

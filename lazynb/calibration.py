@@ -55,7 +55,7 @@ def _fit(terms: Floats, log_prior: Floats, label: Indices, weight: Floats) -> Fl
         penalty = _PULL / 2 * ((w - _USUAL_WEIGHT) ** 2).sum()
         return penalty - log_chances[label, row] @ weight, np.exp(log_chances)
 
-    w = np.full(terms.shape[1], _USUAL_WEIGHT)
+    w: Floats = np.full(terms.shape[1], _USUAL_WEIGHT)
     current, chances = loss(w)
     for _ in range(100):
         expected = np.einsum("kcr,kr->cr", terms, chances)
@@ -64,7 +64,7 @@ def _fit(terms: Floats, log_prior: Floats, label: Indices, weight: Floats) -> Fl
         for of_class, chance in zip(terms, chances, strict=True):
             spread = (of_class - expected) * np.sqrt(chance * weight)
             curvature += spread @ spread.T
-        step = _bounded_step(curvature, slope, -w, _LARGEST_WEIGHT - w)
+        step: Floats = _bounded_step(curvature, slope, -w, _LARGEST_WEIGHT - w)
         if abs(step).max() < 1e-7:
             return w + step
         for _ in range(40):

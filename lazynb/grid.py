@@ -1,12 +1,16 @@
 """Lays the cells of some statistics out as classes by groups, the shape that the maths uses."""
 
+from typing import TypeVar
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lazynb.errors import LazyNBError
 from lazynb.statistics import Counts, Statistics, absent_words, add_up, decay, largest
 from lazynb.values import Floats, Index, Indices, Values, as_series, find_rows
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 MOST_CELLS = 50_000_000
 
 
@@ -86,6 +90,8 @@ class Grid:
         return find_rows(self.groups, pl.DataFrame(asked))
 
 
-def of_rows(by_group: Floats, group: Indices | None, rows: slice = slice(None)) -> Floats:
+def of_rows(
+    by_group: NDArray[Scalar], group: Indices | None, rows: slice = slice(None)
+) -> NDArray[Scalar]:
     """An array whose last axis is the groups, for these query rows. One group broadcasts."""
     return by_group if group is None else by_group.take(group[rows], axis=-1)

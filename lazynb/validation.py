@@ -49,8 +49,8 @@ def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluat
     names = by_fold.cells["fold"].unique().sort().to_list()
     if not 2 <= len(names) <= MOST_FOLDS:
         raise LazyNBError(
-            f"The labelled rows fall in {len(names):,} fold(s); evaluate needs 2 to {MOST_FOLDS:,}. "
-            "For a tiny table, use folds='loo'."
+            f"The labelled rows fall in {len(names):,} fold(s); evaluate needs 2 to "
+            f"{MOST_FOLDS:,}. For a tiny table, use folds='loo'."
         )
     card = _scorecard(by_fold)
     scorers = {}

@@ -127,15 +127,15 @@ class View:
         for x in self.normal:
             gap, n = self.dialect.above_underflow(f"(t.{x} - c.{x}_origin)"), f"max(c.{x}_n)"
             first, is_spread = f"sum({self.weight}{gap})", f"max(c.{x}_min) < max(c.{x}_max)"
-            kept[f"{x}_mean"] = (
-                f"CASE WHEN {is_spread} THEN max(c.{x}_origin) + {first} / {n} ELSE max(c.{x}_min) END"
-            )
+            mean = f"max(c.{x}_origin) + {first} / {n}"
+            kept[f"{x}_mean"] = f"CASE WHEN {is_spread} THEN {mean} ELSE max(c.{x}_min) END"
             kept[f"{x}_deviation"] = (
                 f"CASE WHEN {is_spread} THEN sum({self.weight}{gap} * {gap}) ELSE 0 END"
             )
         if self.normal:
             keys = [f"c.{key}" for key in self.cell]
-            joined = f"nb_training AS t\nJOIN nb_classes AS c ON {self._same('t', 'c', ['t.label = c.label'])}"
+            on = self._same("t", "c", ["t.label = c.label"])
+            joined = f"nb_training AS t\nJOIN nb_classes AS c ON {on}"
             self.tables["nb_moments"] = select([*keys, *named(kept)], joined, tail=group_by(keys))
 
     def _model(self) -> None:
@@ -156,9 +156,10 @@ class View:
                 f"sum({x}_deviation + {x}_n * {gap} * {gap}) {over} / (sum({x}_n) {over} - {ddof})"
             )
             items[f"{x}_mean"] = f"coalesce({x}_mean, {x}_all)"
+            own, varies = f"{x}_deviation / ({x}_n - {ddof})", f"min({x}_min) {over} < max({x}_max)"
             items[f"{x}_variance"] = (
-                f"CASE\n    WHEN {x}_deviation > 0 AND {x}_n > {ddof} THEN {x}_deviation / ({x}_n - {ddof})"
-                f"\n    WHEN min({x}_min) {over} < max({x}_max) {over} AND sum({x}_n) {over} > {ddof}"
+                f"CASE\n    WHEN {x}_deviation > 0 AND {x}_n > {ddof} THEN {own}"
+                f"\n    WHEN {varies} {over} AND sum({x}_n) {over} > {ddof}"
                 f"\n    THEN nullif({whole}, 0)\n  END"
             )
         self.tables["nb_model"] = select([*self.cell, *named(items)], "nb_pooled")
@@ -182,10 +183,11 @@ class View:
             items, "nb_training", [f"{x} IS NOT NULL"], group_by([*self.cell, x])
         )
         levels = f"CAST(count(*) {self.each_group} AS {self.dialect.double}) AS levels"
+        on = self._same("f", "c", ["f.label = c.label", f"f.{x} = v.{x}"])
         source = (
             f"{nested(select([*held, levels], counts, tail=group_by(held)), 'v')}\n"
             f"JOIN nb_classes AS c ON {self._same('v', 'c')}\n"
-            f"LEFT JOIN {counts} AS f ON {self._same('f', 'c', ['f.label = c.label', f'f.{x} = v.{x}'])}"
+            f"LEFT JOIN {counts} AS f ON {on}"
         )
         share = f"nullif(coalesce(f.n, 0) + {self.alpha}, 0) / (c.{x}_n + {self.alpha} * v.levels)"
         log_p = f"CASE WHEN c.{x}_n = 0 THEN -ln(v.levels) ELSE ln({share}) END AS log_p"

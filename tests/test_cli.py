@@ -36,9 +36,10 @@ def test_predict(lazynb):
 
 def test_every_option_has_a_flag(lazynb):
     flags = (
-        "--features island,body_mass_g --feature bill_length_mm --exclude island --kind body_mass_g=binned "
-        "--alpha 0.5 --prior Adelie=1,Gentoo=2 --prior Chinstrap=3 --cost Adelie,Chinstrap=4 --by sex "
-        "--weight flipper_length_mm --time year --half-life 1s --as-of 2020-01-01 --ddof 0 --calibrate "
+        "--features island,body_mass_g --feature bill_length_mm --exclude island "
+        "--kind body_mass_g=binned --alpha 0.5 --prior Adelie=1,Gentoo=2 --prior Chinstrap=3 "
+        "--cost Adelie,Chinstrap=4 --by sex --weight flipper_length_mm --time year "
+        "--half-life 1s --as-of 2020-01-01 --ddof 0 --calibrate "
         "--encoding ascii --separator , --decimal . --where bill_depth_mm>14"
     )
     model = NaiveBayes(

@@ -124,7 +124,8 @@ def test_a_collation_does_not_merge_values(database):
     if collation is None:
         collation = "blind"
         database.run(
-            "CREATE COLLATION IF NOT EXISTS blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+            "CREATE COLLATION IF NOT EXISTS blind "
+            "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         )
     query = f"SELECT x COLLATE {collation} AS x, y COLLATE {collation} AS y FROM {table}"
     found = NaiveBayes(database.connection, "y", query=query).predict_proba({"x": "a"})
@@ -202,7 +203,8 @@ def test_threads_share_a_model(engine):
 def test_ctrl_c_cancels_the_query(name, request):
     database = request.getfixturevalue(f"{name}_engine")
     table = database.load(pl.DataFrame({"n": np.arange(3_000)}))
-    endless = f"SELECT a.n + b.n + c.n + d.n AS x, a.n % 2 AS y FROM {table} a, {table} b, {table} c, {table} d"
+    joined = ", ".join(f"{table} {alias}" for alias in "abcd")
+    endless = f"SELECT a.n + b.n + c.n + d.n AS x, a.n % 2 AS y FROM {joined}"
     if name == "spark":  # whose tasks do not stop inside a join
         endless = "SELECT id AS x, id % 2 AS y FROM range(1000000000000)"
     threading.Timer(3 if name == "spark" else 0.5, os.kill, [os.getpid(), signal.SIGINT]).start()

@@ -111,7 +111,7 @@ def test_damaged_files(tmp_path, name, content):
 
 def test_a_missing_table_lists_the_others(database):
     database.load(TABLE, "customers")
-    with pytest.raises(LazyNBError, match="no table 'custmers'. Did you mean 'customers'"):
+    with pytest.raises(LazyNBError, match=r"no table 'custmers'\. Did you mean 'customers'"):
         NaiveBayes(database.connection, "y", table="custmers").predict({})
 
 

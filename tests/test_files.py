@@ -146,7 +146,8 @@ def test_labels_stay_as_written(tmp_path, labels):
 
 def test_kinds_of_cells(tmp_path):
     lines = [
-        f"{i},2024-01-0{i % 9 + 1},01/02/2024,{i % 2 * 24 + 36} months,{i}.5 kg,{'0123'[i % 4]}{'+' * (i % 4 == 3)},TRUE,a"
+        f"{i},2024-01-0{i % 9 + 1},01/02/2024,{i % 2 * 24 + 36} months,{i}.5 kg,"
+        f"{'0123'[i % 4]}{'+' * (i % 4 == 3)},TRUE,a"
         for i in range(20)
     ]
     (tmp_path / "t.csv").write_text("\n".join([",day,local,term,mass,kids,flag,y", *lines]))

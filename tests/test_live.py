@@ -1,6 +1,5 @@
 """The same model follows its table, and reads no more of it than it must."""
 
-import os
 import pickle
 
 import duckdb
@@ -196,7 +195,7 @@ def test_a_file_replaced_during_a_call_is_read_again(tmp_path, monkeypatch):
     def count_then_replace(*arguments, **options):
         for state in replacements[-1:]:
             state.write_parquet(tmp_path / "next")
-            os.replace(tmp_path / "next", path)
+            (tmp_path / "next").replace(path)
             del replacements[-1]
         return count(*arguments, **options)
 

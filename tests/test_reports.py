@@ -95,8 +95,6 @@ OPTIONS = [
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("folds", ["fold", "loo"])
 def test_evaluate_equals_refitting(engine, options, text, folds):
-    if engine.name == "spark" and options not in OPTIONS[2:]:
-        return pytest.skip("slow on Spark, and covered by the other options")
     frame, kinds = messy(5, rows=30, text=text)
     if options.get("alpha") == 0:
         kinds = {name: kind for name, kind in kinds.items() if kind != "complement"}

@@ -59,7 +59,8 @@ def _shared(
             "--kind",
             "--kinds",
             metavar="COLUMN=KIND",
-            help="categorical, gaussian, binned, poisson, multinomial, bernoulli or complement. Repeatable.",
+            help="categorical, gaussian, binned, poisson, multinomial, bernoulli or complement. "
+            "Repeatable.",
         ),
     ] = None,
     alpha: Annotated[

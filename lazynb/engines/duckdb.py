@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import duckdb
 import polars as pl
@@ -70,7 +70,7 @@ class DuckDBSession(Session):
 
     def _relation(self, sql: str, values: list[Any] | None = None) -> duckdb.DuckDBPyRelation:
         if isinstance(self.database, duckdb.DuckDBPyRelation):
-            return self.database.query(_RELATION, sql)
+            return cast(duckdb.DuckDBPyRelation, self.database.query(_RELATION, sql))
         return self.database.sql(sql, params=values or None)
 
     @contextmanager

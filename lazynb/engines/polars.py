@@ -242,7 +242,7 @@ def stream(plan: pl.LazyFrame, columns: int) -> Iterator[pl.DataFrame]:
 
 
 def rescanned(plan: pl.LazyFrame) -> pl.LazyFrame:
-    """A copy of a plan that lists and opens its files anew; polars would reuse what it first saw."""
+    """A copy of a plan that lists and opens its files anew, not as polars first saw them."""
     try:
         return pl.LazyFrame.deserialize(io.BytesIO(plan.serialize()))
     except (pl.exceptions.PolarsError, ImportError) as error:

@@ -54,7 +54,8 @@ def drain(
         def hand(batch: pl.DataFrame | None) -> None:
             while not sinking.done():
                 with suppress(queue.Full):
-                    return handed.put(batch, timeout=0.1)
+                    handed.put(batch, timeout=0.1)
+                    return
             with suppress(queue.Full):
                 handed.put_nowait(None)
             sinking.result()

@@ -25,7 +25,7 @@ def _dtype(spark_type: Any) -> pl.DataType:
     if isinstance(spark_type, types.StringType | types.VarcharType | types.CharType):
         return pl.String()
     try:
-        return pl.Series(pa.array([], to_arrow_type(spark_type))).dtype
+        return pl.Series(pa.array([], to_arrow_type(spark_type, timezone="UTC"))).dtype
     except (PySparkException, pa.ArrowException, pl.exceptions.PolarsError):
         return pl.Unknown()
 
@@ -150,7 +150,7 @@ def with_columns(
         types.StructField(field.name, from_arrow_type(field.type, prefer_timestamp_ntz=True))
         for field in added.to_arrow(compat_level=pl.CompatLevel.oldest()).schema
     ]
-    arrow_types = [to_arrow_type(field.dataType) for field in fields]
+    arrow_types = [to_arrow_type(field.dataType, timezone="UTC") for field in fields]
     inner = positional(frame)
 
     def extend(batches: Iterator[Any]) -> Iterator[Any]:

@@ -102,7 +102,8 @@ class SqlTable(Table):
         source = self.whole
         if selection.where is not None:
             named = self.name if selection.query is None else self.whole
-            source = nested(select(["*"], named, [nested(selection.where)]), "t")
+            # In one pair of brackets, Spark takes WHERE (flag) for an alias and its column.
+            source = nested(select(["*"], named, [f"({nested(selection.where)})"]), "t")
         self.relation = Relation(session.dialect, source, self.reference)
 
     def _find(self, selection: Selection) -> tuple[str, list[Column]]:

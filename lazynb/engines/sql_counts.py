@@ -61,7 +61,7 @@ class Counting:
             for alias, need in features.items()
             if need.values is not None or need.measure not in ("levels", "bins")
         ]
-        parts = []
+        parts: list[Part] = []
         for number, aliases in enumerate(_chunks(totalled) or [[]]):
             parts += self._cell_parts(aliases, is_first=number == 0)
         for alias, need in features.items():

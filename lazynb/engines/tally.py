@@ -68,7 +68,7 @@ def moments_of(tally: Tally, request: Request, care: dict[str, Care]) -> Moments
             mean = np.where(is_native, mean, tally.block(aliases, "origin") + offset)
             deviation = np.where(is_native, deviation, np.maximum(summed, 0.0))
             vague = np.where(is_native, vague, summed < 1e-3 * count * offset * offset)
-        broken = (filled & ~np.isfinite(mean + deviation)).any(axis=0)
+        broken = np.asarray((filled & ~np.isfinite(mean + deviation)).any(axis=0))
     if any(name.endswith(".strays") and found.any() for name, found in tally.numbers.items()):
         broken |= np.array([level == Care.QUICK for level in care.values()])
     settled = True
@@ -156,8 +156,5 @@ def by_cell(
     keys = [key for key in cells.columns if key in found.columns]
     table = np.zeros((len(found) + 1, len(names)))
     table[:-1] = found.select(pl.col(list(names)).fill_null(0)).to_numpy()
-    if keys:
-        row = find_rows(found.select(keys), cells)
-    else:
-        row = np.zeros(len(cells), dtype=np.intp)
+    row = find_rows(found.select(keys), cells) if keys else np.zeros(len(cells), dtype=np.intp)
     return dict(zip(names.values(), table[row].T, strict=True))

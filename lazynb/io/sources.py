@@ -112,7 +112,7 @@ def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStac
         _refuse_selection(selection)
         return table
     if engine := engine_of(origin):
-        return cleanup.enter_context(_engine(engine).open_connection(origin, selection))  # type: ignore[no-any-return]
+        return cleanup.enter_context(_opened(engine, "open_connection", origin, selection))
     if not isinstance(origin, str | os.PathLike):
         raise LazyNBError(
             f"A {type(origin).__name__} is not a table. Give a frame, a path, a database "
@@ -121,8 +121,7 @@ def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStac
     location = str(os.fspath(origin))
     if re.match("postgres(ql)?://", location):
         require("psycopg", "postgres")
-        table = cleanup.enter_context(_engine("postgres").open_url(location, selection))
-        return table
+        return cleanup.enter_context(_opened("postgres", "open_url", location, selection))
     files = find_files(location)
     if files.format in ("duckdb", "sqlite", "database"):
         table = cleanup.enter_context(_open_database(files, selection))
@@ -140,14 +139,20 @@ def _engine(name: str) -> Any:
     return import_module(f"lazynb.engines.{name}")
 
 
+def _opened(
+    engine: str, opener: str, origin: object, selection: Selection
+) -> AbstractContextManager[Table]:
+    opened: AbstractContextManager[Table] = getattr(_engine(engine), opener)(origin, selection)
+    return opened
+
+
 def _open_database(files: Files, selection: Selection) -> AbstractContextManager[Table]:
     if len(files.paths) > 1:
         raise LazyNBError(f"{shown(files.location, 200)} matches several databases. Name one.")
     [path], engine = files.paths, files.format
     if engine == "database":
         engine = "duckdb" if _engine("sqlite").is_not_sqlite(path) else "sqlite"
-    opened: AbstractContextManager[Table] = _engine(engine).open_file(path, selection)
-    return opened
+    return _opened(engine, "open_file", path, selection)
 
 
 def _open_plan(plan: pl.LazyFrame, source: Source, cleanup: ExitStack) -> Table:

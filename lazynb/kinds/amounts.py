@@ -101,7 +101,8 @@ class Poisson(Amounts):
     def log_terms(self, x: Floats, parameter: Floats) -> Floats:
         counts, position = np.unique(x, return_inverse=True)
         log_factorials = np.array([math.lgamma(min(count, 1e300) + 1) for count in counts])
-        return _x_log_y(x, parameter) - parameter - log_factorials[position]
+        terms: Floats = _x_log_y(x, parameter) - parameter - log_factorials[position]
+        return terms
 
 
 class MultinomialColumns(Amounts):

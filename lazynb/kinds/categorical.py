@@ -1,6 +1,7 @@
 """Categories, by their smoothed share of each class."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from lazynb.kinds.base import (
 from lazynb.kinds.lookup import UNKNOWN, Lookup
 from lazynb.layout import Feature
 from lazynb.notices import Notices
-from lazynb.request import Need
+from lazynb.request import Measure, Need
 from lazynb.values import Floats, Indices, Values, distinct, to_levels
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
@@ -29,7 +30,7 @@ _MOST_TABULATED = 8_000_000
 
 
 class Categorical(Likelihood):
-    measure = "levels"
+    measure: ClassVar[Measure] = "levels"
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)

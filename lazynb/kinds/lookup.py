@@ -38,7 +38,7 @@ class Lookup:
         self._starts = np.concatenate([first, (len(key), len(key))])
         self.slots = len(first)
         self.value, self.group = np.divmod(self._keys, self.groups)
-        self.table = np.searchsorted(self.offsets, self.value, side="right") - 1
+        self.table = np.array(self.offsets[1:]).searchsorted(key[first] // self.groups, "right")
         self._slot_of_value = np.full(self.offsets[-1] + 1, UNKNOWN)
         self._slot_of_value[self.value] = np.arange(self.slots)
 

@@ -140,7 +140,8 @@ class Words(Likelihood):
         if removed is None:
             return count, vocabulary
         count = less(count, removed[:, bag.row] * bag.times)
-        return count, vocabulary - add_up(bag.row, 1.0 - count.any(axis=0), len(group))
+        emptied = np.where(count.any(axis=0), 0.0, 1.0)
+        return count, vocabulary - add_up(bag.row, emptied, len(group))
 
 
 class MultinomialWords(Words):

@@ -20,7 +20,7 @@ def described(table: Table, options: Options) -> pl.DataFrame:
     layout = lay_out(table, options)
     features = {feature.name: feature for feature in layout.features}
     prose = _prose(table, layout)
-    rows = []
+    rows: list[tuple[str, str, str | None, str | None]] = []
     for name, column in table.columns(table.names, {}).items():
         feature = features.get(name)
         if feature is None or column.problem:
