@@ -70,16 +70,18 @@ class Classes:
                 merit[predicted] -= beyond_default * chances[actual]
             merit = np.where(present, merit, -np.inf)
         best = merit.max(axis=0)
-        choice: Indices = (merit >= best - TIE).argmax(axis=0)
+        # The first true in each column; `argmax` would go through the columns one by one.
+        rank = np.arange(len(merit), 0, -1, dtype=np.int16)[:, None]
+        choice: Indices = len(merit) - ((merit >= best - TIE) * rank).max(axis=0).astype(np.intp)
         choice[~np.isfinite(best)] = NO_CHOICE
         return choice
 
 
 def posterior(joint: Floats) -> Floats:
     """NaN for a row that no class can explain."""
-    odds: Floats = joint - joint.max(axis=0)
+    odds: Floats = joint - np.maximum.reduce(joint)
     np.exp(odds, out=odds)
-    odds /= odds.sum(axis=0)
+    odds /= np.add.reduce(odds)
     return odds
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from lazynb import calibration
+from lazynb.bins import quantile_edges
 from lazynb.engines.polars import PolarsTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, shown
 from lazynb.grid import Grid
 from lazynb.kinds import likelihood_of
-from lazynb.kinds.binned import quantile_edges
 from lazynb.layout import Layout
 from lazynb.options import Options
 from lazynb.query import Query

@@ -14,7 +14,7 @@ from lazynb.notices import Notices
 from lazynb.values import Values, to_levels
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Query:
     length: int
     asked: dict[str, Asked]  # for each feature of the layout
@@ -68,6 +68,8 @@ def read_query(rows: Rows, matched: dict[str, str], layout: Layout, notices: Not
         name = matched.get(column.name)
         if name is None:
             values = [None] if rows.length == 1 else pl.repeat(None, rows.length, eager=True)
+        elif rows.is_single:
+            values = rows.fetch(name)
         else:
             values = rows.values(name, column, numeric=kind.measure in ("moments", "sums", "bins"))
         asked[column.name] = kind.read(values, column, notices)

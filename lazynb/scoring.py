@@ -1,12 +1,10 @@
 """Turns statistics and a query into joint log-probabilities. Every answer derives from them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 import numpy as np
-import polars as pl
 
 from lazynb.decision import Classes
 from lazynb.grid import Grid, of_rows
@@ -17,11 +15,12 @@ from lazynb.notices import Notices
 from lazynb.options import Options
 from lazynb.query import Query
 from lazynb.statistics import Statistics
+from lazynb.threads import each
 from lazynb.values import Floats, Indices
 
 T = TypeVar("T")
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.
-_TERMS_AT_ONCE = 131_072
+_TERMS_AT_ONCE = 262_144
 _ROWS_FOR_A_THREAD = 125_000
 
 
@@ -36,7 +35,7 @@ class Estimate:
     weights: Floats | None = None  # of calibration: features by groups
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scores:
     """For a range of a query's rows. Arrays are classes by rows, or broadcast to that."""
 
@@ -81,44 +80,54 @@ class Scorer:
     def score(self, query: Query, notices: Notices, finish: Finish[T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
 
-        def score_part(start: int, part: Query) -> list[T]:
-            with np.errstate(all="ignore"):
-                return [finish(scores) for scores in self.scores(part, notices, start=start)]
-
         if query.length <= _ROWS_FOR_A_THREAD:
-            return score_part(0, query)
-        starts = range(0, query.length, _ROWS_FOR_A_THREAD)
-        parts = [query.part(slice(start, start + _ROWS_FOR_A_THREAD)) for start in starts]
-        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            return [result for part in threads.map(score_part, starts, parts) for result in part]
+            return self._finished(query, notices, finish, 0)
+
+        def score_part(start: int) -> list[T]:
+            part = query.part(slice(start, start + _ROWS_FOR_A_THREAD))
+            return self._finished(part, notices, finish, start)
+
+        parts = each(score_part, range(0, query.length, _ROWS_FOR_A_THREAD))
+        return [result for part in parts for result in part]
+
+    @np.errstate(all="ignore")
+    def _finished(self, query: Query, notices: Notices, finish: Finish[T], start: int) -> list[T]:
+        return list(map(finish, self.scores(query, notices, None, start)))
 
     def scores(
         self, query: Query, notices: Notices, own: Own | None = None, start: int = 0
     ) -> Iterator[Scores]:
         group = self.grid.find_groups(query.keys)
-        for rows, log_prior, terms in self.terms(query, group, notices, own):
+        for rows, log_prior, terms in self.terms(query, group, notices, own, summed=True):
             joint = np.empty((len(log_prior), rows.stop - rows.start))
             joint[:] = log_prior
             for block in terms:
-                joint += block.sum(axis=1)
+                joint += np.add.reduce(block, 1)
             present = of_rows(self.grid.present, group, rows)
             if own is not None:
                 present = log_prior > -np.inf
             if group is not None:
                 joint[:, group[rows] < 0] = np.nan
-            if own is None and not joint.min(initial=0.0) > -np.inf:
+            if own is None and not np.minimum.reduce(joint, None, initial=0.0) > -np.inf:
                 notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
             yield Scores(slice(start + rows.start, start + rows.stop), joint, log_prior, present)
 
     def terms(
-        self, query: Query, group: Indices | None, notices: Notices, own: Own | None = None
+        self,
+        query: Query,
+        group: Indices | None,
+        notices: Notices,
+        own: Own | None = None,
+        summed: bool = False,
     ) -> Iterator[tuple[slice, Floats, list[Floats]]]:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
-        bound = [
-            likelihood.terms([query.asked[c.name] for c in likelihood.columns], group, notices, own)
-            for likelihood, _ in self.likelihoods
-        ]
-        weights = self.estimate.weights
+        weights, bound = self.estimate.weights, []
+        for likelihood, _ in self.likelihoods:
+            asked = [query.asked[column.name] for column in likelihood.columns]
+            if summed and own is None and weights is None:
+                bound.append(likelihood.summed_terms(asked, group, notices))
+            else:
+                bound.append(likelihood.terms(asked, group, notices, own))
         for start in range(0, max(query.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, query.length))
             log_prior = of_rows(self.log_prior, group, rows)

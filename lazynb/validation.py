@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lazynb.engines.polars import RowsTable
+from lazynb.columns import column_of
+from lazynb.engines.polars import MemoryTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
 from lazynb.estimation import checked_statistics, estimate, request_for, unasked
@@ -18,10 +19,12 @@ from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
 from lazynb.request import Request
 from lazynb.scoring import Estimate, Scorer
 from lazynb.statistics import Statistics, merged, without_fold
+from lazynb.threads import each
 from lazynb.values import Floats
 
 LEAVE_ONE_OUT = "loo"
 MOST_FOLDS, MOST_CLASSES, MOST_RECOUNTS = 1_000, 2_000, 5_000
+_ROWS_OF_A_FOLD = 50_000  # that a thread scores at a time
 
 
 def checked_folds(folds: object) -> int | str:
@@ -43,6 +46,10 @@ def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluat
     if folds == LEAVE_ONE_OUT:
         return _leave_one_out(table, layout, options, request)
     request = replace(request, folds=folds if isinstance(folds, int) else layout.fold)
+    # Rows that are at hand need their folds hashed only once.
+    is_at_hand = isinstance(table, MemoryTable) and isinstance(folds, int)
+    if is_at_hand and len(rows := pl.concat(table.training_rows(request))):
+        table, request = RowsTable(rows), replace(request, folds=column_of("fold", pl.Int64()))
     # Bins must not see the fold that they judge, so with them each fold takes its own pass.
     first = request.needing(*map(unasked, request.needs)) if options.learns_bins else request
     by_fold = checked_statistics(table, first, options)
@@ -60,12 +67,16 @@ def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluat
         else:
             found = Estimate(layout, options, without_fold(by_fold, fold, options.half_life))
         scorers[fold] = _scorer(found, card.labels)
-    for batch in table.training_rows(request):
-        for (fold,), rows in batch.partition_by("fold", as_dict=True).items():
+
+    def judge(part: pl.DataFrame) -> None:
+        for (fold,), rows in part.partition_by("fold", as_dict=True).items():
             if fold not in scorers:
                 raise LazyNBError("The table changed during evaluate. Try again.")
             held = HeldOut(rows, scorers[fold])
             card.add(held.label, held.frequency, _outcomes(held))
+
+    for batch in table.training_rows(request):
+        each(judge, list(batch.iter_slices(_ROWS_OF_A_FOLD * len(names))))
     whole = merged(
         [replace(by_fold, cells=by_fold.cells.drop("fold"), counts={})], options.half_life
     )

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sized
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from lazynb.columns import Column
 from lazynb.errors import LazyNBError, shown
+from lazynb.hashing import MOST_VALUES, HashIndex
 from lazynb.notices import Notices
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -73,6 +75,8 @@ def to_seconds(value: Any) -> float:
 
 def to_number(value: Any, column: Column) -> float:
     """A float, NaN when the value is missing."""
+    if type(value) is float:
+        return value if math.isfinite(value) else math.nan
     value = plain(value)
     if value is None:
         return math.nan
@@ -210,16 +214,21 @@ class Index:
 
     def __init__(self, known: Values) -> None:
         self.known = known
-        self._positions: dict[Any, int] | None = None
+        self._hashed: HashIndex | None = None
+
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        return {value: i for i, value in enumerate(listed(self.known))}
 
     def find(self, values: Values) -> Indices:
         """The position of each value, or -1."""
         if isinstance(values, list):
-            if self._positions is None:
-                self._positions = {value: i for i, value in enumerate(listed(self.known))}
-            return np.array([self._positions.get(value, -1) for value in values], dtype=np.intp)
+            return np.array([self.positions.get(value, -1) for value in values], dtype=np.intp)
         if not len(self.known):
             return np.full(len(values), -1, dtype=np.intp)
+        if len(self.known) <= MOST_VALUES and values.dtype == pl.String:
+            self._hashed = self._hashed or HashIndex(as_series(self.known, values.dtype))
+            return self._hashed.find(values)
         known = as_series(self.known, values.dtype)
         found = values.alias("").replace_strict(known, pl.Series(np.arange(len(known))), default=-1)
         return found.to_numpy().astype(np.intp, copy=False)

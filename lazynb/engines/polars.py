@@ -6,28 +6,26 @@ So a file is parsed once however many statistics are asked for, and need not fit
 import io
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
 
-import numpy as np
 import polars as pl
 
 from lazynb.columns import Column, column_of
 from lazynb.engines import polars_rows
-from lazynb.engines.polars_counts import count_batch, count_distinct, distinct_aliases, run
+from lazynb.engines.polars_batches import count_rows
+from lazynb.engines.polars_counts import run
 from lazynb.engines.polars_rows import as_text
+from lazynb.engines.polars_scan import are_large, count_scan
 from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, reason
-from lazynb.grid import Grid
 from lazynb.progress import tracked
 from lazynb.request import MOST_CLASSES, Request
-from lazynb.statistics import Counts, Statistics, add_up, merged
-from lazynb.values import Index, as_series
+from lazynb.statistics import Statistics
 
 Where = str | pl.Expr | None
-_VALUES_IN_A_BATCH = 4_000_000
+_VALUES_IN_A_BATCH = 4_250_000
 
 
 def batch_rows(columns: int) -> int:
@@ -98,126 +96,54 @@ class PolarsTable(Table):
         return plan
 
 
-def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
-    """The statistics of batches of training rows."""
-    words = [need for need in request.needs if need.is_text and need.values is not None]
-    if words:
-        # The totals depend on every word, so the restriction comes after the batches merge.
-        request = request.needing(
-            *(replace(n, values=None) if n.is_text else n for n in request.needs)
-        )
-    stream = iter(batches)
-    first = list(islice(stream, 2))
-    if len(first) == 1:
-        statistics = count_batch(first[0], request)
-    else:
-        statistics = _count_many(chain((first.pop(0) for _ in range(2)), stream), request)
-    if words:
-        grid = Grid(statistics, request.half_life)
-        for need in words:
-            whole = statistics.counts[need.column.name]
-            absent = grid.absent(whole, need.smoothing) if need.measure == "presence" else None
-            restricted = _restricted(whole, need.values or [], grid)
-            statistics.counts[need.column.name] = replace(restricted, absent=absent)
-    return statistics
-
-
-def _count_many(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
-    aliases = distinct_aliases(request)
-    parts: list[Statistics] = []
-    seen: dict[str, list[pl.DataFrame]] = {alias: [] for alias in aliases}
-    for rows in batches:
-        parts.append(count_batch(rows, request, with_distinct=False))
-        check_classes(parts[-1].cells["label"].n_unique(), request)
-        plans = [_values_held(rows, request, alias) for alias in aliases]
-        for alias, held in zip(aliases, run(plans, stream=False), strict=True):
-            seen[alias].append(as_text(held))
-            # Merging only when the backlog has doubled keeps the total work linear.
-            if sum(map(len, seen[alias])) > 2 * len(seen[alias][0]) + 100_000:
-                seen[alias] = [pl.concat(seen[alias]).unique()]
-        if sum(map(_entries, parts)) > 2 * _entries(parts[0]) + 100_000:
-            parts = [merged(parts, request.half_life)]
-    statistics = merged(parts, request.half_life)
-    for alias, frames in seen.items():
-        [distinct] = count_distinct(pl.concat(frames), request, [alias], statistics.cells).values()
-        name = request.features[alias].column.name
-        statistics.counts[name] = replace(statistics.counts[name], distinct=distinct)
-    return statistics
-
-
-def _entries(statistics: Statistics) -> int:
-    counted = sum(len(counts.count) for counts in statistics.counts.values())
-    return len(statistics.size) + statistics.moments.count.size + counted
-
-
-def _values_held(rows: pl.DataFrame, request: Request, alias: str) -> pl.LazyFrame:
-    value = pl.col(alias)
-    plan = rows.lazy().drop_nulls(alias) if rows[alias].has_nulls() else rows.lazy()
-    if request.features[alias].column.family == "text":
-        value = value.cast(pl.String).hash()
-    return (
-        plan.select(*request.keys, value).unique() if request.keys else plan.select(value.unique())
-    )
-
-
-def _restricted(whole: Counts, values: list[str], grid: Grid) -> Counts:
-    value = Index(values).find(as_series(whole.values, pl.String()))[whole.value]
-    kept = np.flatnonzero(value >= 0)
-    total = add_up(whole.cell, whole.count, len(whole.filled))
-    distinct = grid.distinct(whole)[grid.group]
-    return Counts(
-        values, whole.cell[kept], value[kept], whole.count[kept], whole.filled, total, distinct
-    )
-
-
 class MemoryTable(PolarsTable):
-    """A frame of any library. `fetch` converts a column, and is called for those in use."""
-
-    def __init__(self, names: list[str], fetch: Callable[[str], pl.Series], where: Where) -> None:
-        self.names, self.where = names, where
-        self._fetch = fetch
-        self._fetched: dict[str, pl.Series] = {}
+    def __init__(self, frame: pl.DataFrame, where: Where = None) -> None:
+        self.frame, self.names, self.where = frame, frame.columns, where
 
     def series(self, name: str) -> pl.Series:
-        if name not in self._fetched:
-            self._fetched[name] = self._fetch(name)
-        return self._fetched[name]
+        return self.frame.get_column(name)
 
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
         return {name: column_of(name, self.series(name).dtype) for name in names}
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
-        frame = self._frame(dict.fromkeys([*names, *self.where_names()]))
+        frame = self.frame
         if self.where is not None:
-            frame = self.filtered(frame.lazy()).collect(engine="in-memory")
+            plan = self.filtered(frame.lazy()).select(pl.selectors.by_name(names))
+            frame = plan.collect(engine="in-memory")
         yield frame if most is None else frame.head(most)
 
     def rows(self) -> Iterator[pl.DataFrame]:
-        yield self._frame(self.names)
-
-    def _frame(self, names: Iterable[str]) -> pl.DataFrame:
-        return pl.DataFrame({name: self.series(name) for name in names})
+        yield self.frame
 
 
 class RowsTable(MemoryTable):
     """Rows that `training_rows` gave, to be counted again under the same aliases."""
 
-    def __init__(self, rows: pl.DataFrame) -> None:
-        super().__init__(rows.columns, rows.get_column, None)
-        self._rows = rows
-
     def _counted(self, request: Request) -> Iterator[pl.DataFrame]:
-        yield self._rows
+        yield self.frame
 
 
 class LazyTable(PolarsTable):
-    def __init__(self, plan: pl.LazyFrame, where: Where, in_memory: bool = False) -> None:
+    def __init__(
+        self,
+        plan: pl.LazyFrame,
+        where: Where,
+        in_memory: bool = False,
+        is_cheap_to_rescan: bool = False,
+    ) -> None:
         self.plan, self.where, self.in_memory = plan, where, in_memory
+        self._is_cheap_to_rescan = is_cheap_to_rescan
         self.schema = plan.collect_schema()
         self.names = self.schema.names()
 
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
         return {name: column_of(name, self.schema[name]) for name in names}
+
+    def aggregate(self, request: Request) -> Statistics:
+        scans = self._is_cheap_to_rescan and are_large(p for f in self.files for p in f.paths)
+        found = count_scan(self.filtered(self.plan), request) if scans else None
+        return found or super().aggregate(request)
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         plan = self.filtered(self.plan).select(pl.selectors.by_name(names))
@@ -234,11 +160,23 @@ def stream(plan: pl.LazyFrame, columns: int) -> Iterator[pl.DataFrame]:
     if log.isEnabledFor(logging.DEBUG):
         log.debug("polars scan:\n%s", plan.explain())
     empty = True
-    for batch in tracked(plan.collect_batches(chunk_size=batch_rows(columns))):
+    for batch in tracked(_gathered(plan.collect_batches(), batch_rows(columns))):
         empty = False
         yield batch
     if empty:
         yield pl.DataFrame(schema=plan.collect_schema())
+
+
+def _gathered(pieces: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """Batches of this many rows. polars' own `chunk_size` would copy them."""
+    held = None
+    for piece in pieces:
+        held = piece if held is None or held.is_empty() else held.vstack(piece)
+        while len(held) >= rows:
+            yield held.head(rows)
+            held = held.slice(rows)
+    if held is not None and len(held):
+        yield held
 
 
 def rescanned(plan: pl.LazyFrame) -> pl.LazyFrame:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from lazynb.engines.polars_crosstab import crosstabs
 from lazynb.engines.polars_rows import as_text, finite
 from lazynb.engines.table import log
-from lazynb.engines.tally import Care, Tally, aliases_of, assembled, by_cell, moments_of
+from lazynb.engines.tally import Care, Tally, assembled, by_cell, moments_of
 from lazynb.request import OLDEST_HALF_LIVES, Need, Request
 from lazynb.statistics import Statistics
 from lazynb.values import Floats
@@ -28,24 +29,28 @@ def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
     return pl.collect_all(plans, engine="streaming" if stream else "in-memory") if plans else []
 
 
-def count_batch(rows: pl.DataFrame, request: Request, with_distinct: bool = True) -> Statistics:
-    """The statistics of training rows."""
+def count_batch(
+    rows: pl.DataFrame, request: Request, care: dict[str, Care], with_distinct: bool = True
+) -> Statistics:
+    """The statistics of training rows. `care` rises for the columns that prove to need it."""
     if request.half_life is not None:
         rows = _decayed(rows, request, request.half_life)
-    care = dict.fromkeys(aliases_of(request, "moments"), Care.QUICK)
     stream = len(rows) >= _STREAM_FROM_ROWS
-    tally = _tally(rows, request, care, _totals(rows, request), stream)
+    gappy = {alias for alias in request.features if rows.get_column(alias).has_nulls()}
+    tally = tally_of(rows.lazy(), request, care, totals_of(request, gappy), gappy, stream)
     tried = dict(care)
     while (moments := moments_of(tally, request, care)) is None:
         again = {alias: level for alias, level in care.items() if level != tried[alias]}
         tried = dict(care)
         kept = {k: v for k, v in tally.numbers.items() if k.partition(".")[0] not in again}
-        tally.numbers = kept | _tally(rows, request, again, [], stream).numbers
-    grouped = {alias: need for alias, need in request.features.items() if need.is_grouped}
+        tally.numbers = kept | tally_of(rows.lazy(), request, again, [], gappy, stream).numbers
+    tally.pairs = crosstabs(rows, request, tally.cells)
+    needs = request.features.items()
+    grouped = {alias: need for alias, need in needs if need.is_grouped and alias not in tally.pairs}
     plans = [_pairs(rows.lazy(), request, alias, need) for alias, need in grouped.items()]
-    tally.pairs = dict(zip(grouped, map(as_text, run(plans, stream)), strict=True))
+    tally.pairs |= zip(grouped, map(as_text, run(plans, stream)), strict=True)
     if with_distinct:
-        tally.numbers |= count_distinct(rows, request, distinct_aliases(request), tally.cells)
+        tally.numbers |= _distinct(rows, request, tally.cells)
     return assembled(tally, request, moments)
 
 
@@ -60,12 +65,16 @@ def _rows_where(condition: pl.Expr, request: Request) -> pl.Expr:
     return (condition * _WEIGHT).sum() if request.is_weighted else condition.sum()
 
 
+def _filled(x: pl.Expr, request: Request) -> pl.Expr:
+    return _rows_where(x.is_not_null(), request) if request.is_weighted else x.count()
+
+
 def _size(request: Request) -> pl.Expr:
     return _WEIGHT.sum() if request.is_weighted else pl.len()
 
 
-def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
-    """Every aggregate of a cell but the moments."""
+def totals_of(request: Request, gappy: set[str]) -> list[pl.Expr]:
+    """Every aggregate of a cell but the moments. The `gappy` columns may hold nulls."""
     totals = [_size(request).alias("size")]
     if request.weight is not None:
         totals.append(_WEIGHT.min().alias("lightest"))
@@ -75,8 +84,8 @@ def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
         if need.measure == "moments":
             continue
         x, found = pl.col(alias), {}
-        if rows.get_column(alias).has_nulls():
-            found["count"] = _rows_where(x.is_not_null(), request)
+        if alias in gappy:
+            found["count"] = _filled(x, request)
         if need.measure == "sums":
             found["total"] = (x * _WEIGHT if request.is_weighted else x).sum()
             found["positive"] = _rows_where(x > 0, request)
@@ -89,61 +98,72 @@ def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
     return totals
 
 
-def _tally(
-    rows: pl.DataFrame, request: Request, care: dict[str, Care], totals: list[pl.Expr], stream: bool
+def tally_of(
+    rows: pl.LazyFrame,
+    request: Request,
+    care: dict[str, Care],
+    totals: list[pl.Expr],
+    gappy: set[str],
+    stream: bool,
 ) -> Tally:
-    plan = rows.lazy()
+    """The `totals` of each cell, and the moments of the columns in `care`."""
+    plan = rows
     if guarded := [alias for alias, level in care.items() if level >= Care.GUARDED]:
         plan = plan.with_columns(finite(pl.col(alias)).alias(alias) for alias in guarded)
-    summed = [
-        alias for alias, level in care.items() if request.is_weighted or level == Care.CENTRED
-    ]
-    if native := [alias for alias in care if alias not in summed]:
+    centred = [alias for alias, level in care.items() if level == Care.CENTRED]
+    shifted = [alias for alias in care if request.is_weighted and alias not in centred]
+    totals, origins = list(totals), _typical_values(rows, shifted)
+    if counted := [alias for alias in care if care[alias] >= Care.GUARDED or alias in gappy]:
+        totals.append(_filled(pl.col(counted), request).name.suffix(".count"))
+    if native := [alias for alias in care if alias not in origins and alias not in centred]:
         x = pl.col(native)
-        totals = [*totals, x.mean().name.suffix(".mean"), x.var(0).name.suffix(".variance")]
-        if gappy := [a for a in native if care[a] or rows.get_column(a).has_nulls()]:
-            totals.append(pl.col(gappy).count().name.suffix(".count"))
-    origins = {alias: _origin(rows, request, alias, care[alias]) for alias in summed}
-    if origins:
-        plan = plan.with_columns(o.alias(f"{alias}.origin") for alias, o in origins.items())
-        totals = [*totals, *(total for alias in summed for total in _sums(request, alias))]
+        totals += [x.mean().name.suffix(".mean"), x.var(0).name.suffix(".variance")]
+    if centred:
+        plan = plan.with_columns(_centre(pl.col(a), request).alias(f"{a}.origin") for a in centred)
+        totals += [pl.col(f"{alias}.origin").max() for alias in centred]
+    if shifted or centred:
+        starts = origins | {alias: pl.col(f"{alias}.origin") for alias in centred}
+        plan = plan.with_columns(pl.col(alias) - start for alias, start in starts.items())
+        totals += _sums(pl.col(list(starts)), request)
     [found] = run([plan.group_by(request.cell).agg(totals)], stream)
     cells = as_text(pl.DataFrame([found.drop_in_place(key) for key in request.cell]))
-    if request.keys:
-        order = cells.select(pl.arg_sort_by(request.cell)).to_series()
+    if request.keys or request.target.family != "text" or cells["label"].has_nulls():
+        order = cells.select(pl.arg_sort_by(request.cell)).to_series().to_numpy()
         cells = cells[order]
     else:
-        order = cells["label"].arg_sort()
+        labels = cells["label"].to_list()  # on a small table, each call to polars shows
+        order = np.array(sorted(range(len(labels)), key=labels.__getitem__), dtype=np.intp)
         cells = cells["label"].sort().to_frame()
-    numbers: Floats = found.to_numpy().astype(np.float64, copy=False)[order.to_numpy()]
-    return Tally(cells, dict(zip(found.columns, numbers.T, strict=True)))
+    table: Floats = found.to_numpy().astype(np.float64, copy=False)[order]
+    numbers = dict(zip(found.columns, table.T, strict=True))
+    numbers |= {f"{alias}.origin": np.full(len(cells), at) for alias, at in origins.items()}
+    return Tally(cells, numbers)
 
 
-def _origin(rows: pl.DataFrame, request: Request, alias: str, care: Care) -> pl.Expr:
-    """What a column's values are measured from: any typical value, or each cell's mean."""
-    x = pl.col(alias)
-    if care < Care.CENTRED:
-        first = rows.get_column(alias).head(200)
-        return pl.lit(first.filter(first.is_finite()).median() or 0.0)
+def _typical_values(rows: pl.LazyFrame, aliases: list[str]) -> dict[str, float]:
+    """The median of each column's first rows."""
+    if not aliases:
+        return {}
+    head = rows.select(aliases).head(200).collect(engine="in-memory").to_numpy()
+    first = np.sort(np.vstack([head, np.full(len(aliases), np.nan)]), axis=0)
+    middle = first[(~np.isnan(first)).sum(axis=0) // 2, np.arange(len(aliases))]
+    return dict(zip(aliases, np.where(np.isfinite(middle), middle, 0.0).tolist(), strict=True))
+
+
+def _centre(x: pl.Expr, request: Request) -> pl.Expr:
+    """The cell's mean, or exactly its value if it has only one."""
     mean = x.mean()
     if request.is_weighted:
-        mean = (x * _WEIGHT).sum() / _rows_where(x.is_not_null(), request)
+        mean = (x * _WEIGHT).sum() / _filled(x, request)
     return pl.when(x.min() == x.max()).then(x.min()).otherwise(mean).over(request.cell)
 
 
-def _sums(request: Request, alias: str) -> list[pl.Expr]:
-    origin, filled = pl.col(f"{alias}.origin"), pl.col(alias).is_not_null()
-    distance = pl.col(alias) - origin
+def _sums(distance: pl.Expr, request: Request) -> list[pl.Expr]:
     weighed = distance * _WEIGHT if request.is_weighted else distance
-    sums = {
-        "count": _rows_where(filled, request),
-        "origin": origin.max(),
-        "first": weighed.sum(),
-        "second": (weighed * distance).sum(),
-    }
+    sums = {"first": weighed, "second": weighed * distance}
     if request.half_life is not None:
-        sums["squares"] = (filled * _WEIGHT * pl.col("decay")).sum()
-    return [total.alias(f"{alias}.{name}") for name, total in sums.items()]
+        sums["squares"] = distance.is_not_null() * _WEIGHT * pl.col("decay")
+    return [terms.sum().name.suffix(f".{name}") for name, terms in sums.items()]
 
 
 def _pairs(rows: pl.LazyFrame, request: Request, alias: str, need: Need) -> pl.LazyFrame:
@@ -153,12 +173,11 @@ def _pairs(rows: pl.LazyFrame, request: Request, alias: str, need: Need) -> pl.L
         return _word_pairs(rows.select(*carried, value=x), request, need)
     if need.edges is not None:
         x = x.bin_intervals(need.edges.tolist(), labels=False) if len(need.edges) else x * 0
+        x = x.cast(pl.Int64)
     elif need.values is not None:
         asked = pl.Series(need.values, dtype=need.column.level_dtype)
         rows = rows.filter(x.cast(asked.dtype).is_in(asked.implode()))
     counts = rows.group_by(*request.cell, x.alias("value")).agg(count=_size(request))
-    if need.edges is not None:
-        counts = counts.cast({"value": pl.Int64})
     return counts.drop_nulls("value")
 
 
@@ -183,10 +202,9 @@ def distinct_aliases(request: Request) -> list[str]:
     return [alias for alias, need in features if need.wants_distinct and not need.is_text]
 
 
-def count_distinct(
-    rows: pl.DataFrame, request: Request, aliases: list[str], cells: pl.DataFrame
-) -> dict[str, Floats]:
-    """For each cell, the number of values that its group holds in each of these columns."""
+def _distinct(rows: pl.DataFrame, request: Request, cells: pl.DataFrame) -> dict[str, Floats]:
+    """For each cell, the number of values that its group holds in each column."""
+    aliases = distinct_aliases(request)
     names = {alias: f"{alias}.distinct" for alias in aliases}
     if not aliases:
         return {}

@@ -1,12 +1,18 @@
 """Turns a batch of a polars table into training rows: aliased, converted and filtered."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from lazynb.columns import Column
+from lazynb.hashing import ROWS_AT_ONCE
 from lazynb.request import Request
+from lazynb.threads import each
+
+# Multiplying by 2**64 over the golden ratio spreads consecutive keys evenly.
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def source_names(request: Request) -> list[str]:
@@ -19,8 +25,7 @@ def finite(numbers: pl.Expr) -> pl.Expr:
 
 
 def _only_finite(numbers: pl.Series) -> pl.Series:
-    is_finite = numbers.is_finite()
-    return numbers if is_finite.all() else numbers.set(~is_finite, None)
+    return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite(), None)
 
 
 def _level(values: pl.Series, column: Column) -> pl.Series:
@@ -84,7 +89,8 @@ def _row_keys(rows: pl.DataFrame) -> pl.Series:
 
     Equal rows get consecutive numbers, so that they spread over folds like any others.
     """
-    hashes = as_text(rows).hash_rows().to_numpy()
+    parts = list(rows.iter_slices(ROWS_AT_ONCE)) or [rows]
+    hashes = np.concatenate(each(lambda part: as_text(part).hash_rows().to_numpy(), parts))
     ascending = np.sort(hashes)
     repeated = ascending[1:][ascending[1:] == ascending[:-1]]
     keys = pl.Series("key", hashes)
@@ -111,7 +117,8 @@ def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.Dat
             continue
         sample = rows if sample is None else pl.concat([sample, rows])
         if len(sample) > request.sample:
-            order = sample["key"].hash().to_numpy()
-            sample = sample[np.sort(np.argpartition(order, request.sample)[: request.sample])]
+            order = sample["key"].to_numpy() * _SCATTER
+            last = np.partition(order, request.sample - 1)[request.sample - 1]
+            sample = sample[np.flatnonzero(order <= last)]
     if sample is not None:
         yield sample.drop("key")

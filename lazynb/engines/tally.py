@@ -10,7 +10,7 @@ import polars as pl
 from lazynb.errors import LazyNBError, shown
 from lazynb.request import MOST_CLASSES, Need, Request
 from lazynb.statistics import Counts, Moments, Statistics, Sums, add_up
-from lazynb.values import Floats, Index, find_rows
+from lazynb.values import Floats, Index, Values, find_rows
 
 
 class Care(IntEnum):
@@ -78,19 +78,15 @@ def moments_of(tally: Tally, request: Request, care: dict[str, Care]) -> Moments
             care[alias] = Care(care[alias] + 1) if broken[position] else Care.CENTRED
             settled = False
         elif broken[position]:
-            raise too_large(f"Column {shown(columns[position])}")
+            raise LazyNBError(
+                f"Column {shown(columns[position])} holds numbers too large to square (beyond "
+                "about 1e150). Rescale the column, exclude it, or make it binned."
+            )
     if not settled:
         return None
     squares = count if request.half_life is None else tally.block(aliases, "squares")
     mean, deviation = np.where(filled, mean, 0.0), np.where(filled, deviation, 0.0)
     return Moments(columns, count, mean, deviation, squares)
-
-
-def too_large(subject: str) -> LazyNBError:
-    return LazyNBError(
-        f"{subject} holds numbers too large to square (beyond about 1e150). "
-        "Rescale the column, exclude it, or make it binned."
-    )
 
 
 def check_classes(classes: int, request: Request) -> None:
@@ -138,8 +134,13 @@ def _counts(tally: Tally, alias: str, need: Need) -> Counts:
     else:
         cell = find_rows(tally.cells, pairs)
     count = pairs["count"].cast(pl.Float64).to_numpy()
-    values = pairs["value"].unique(maintain_order=True) if need.values is None else need.values
-    value = Index(values).find(pairs["value"])
+    values: Values
+    if need.is_numeric:
+        distinct_numbers, value = np.unique(pairs["value"].to_numpy(), return_inverse=True)
+        values = pl.Series("value", distinct_numbers, pairs["value"].dtype)
+    else:
+        values = pairs["value"].unique(maintain_order=True) if need.values is None else need.values
+        value = Index(values).find(pairs["value"])
     if need.values is None and not need.is_text:
         filled = add_up(cell, count, len(filled))
     absent = None

@@ -66,9 +66,8 @@ def open_files(
         except deltalake.exceptions.DeltaError as error:
             raise OSError(str(error)) from None
     if files.format in ("parquet", "arrow"):
-        return LazyTable(
-            _joined(files, [_scan_binary(p, files.format) for p in files.paths]), where
-        )
+        plan = _joined(files, [_scan_binary(path, files.format) for path in files.paths])
+        return LazyTable(plan, where, is_cheap_to_rescan=True)
     if files.format == "excel":
         plans = [sheet_cells(path, sheet, known).lazy() for path in files.paths]
         return CellTable(_joined(files, plans), _text_names(plans), where, text.decimal, ".")

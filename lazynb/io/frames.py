@@ -2,17 +2,21 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from lazynb.columns import CATEGORY, NUMERIC, Column
-from lazynb.engines.polars import MemoryTable, Where
+from lazynb.columns import CATEGORY, NUMERIC, Column, column_of
+from lazynb.engines.polars import MemoryTable, PolarsTable, Where, batch_rows
 from lazynb.engines.table import Hint
 from lazynb.errors import LazyNBError, require, shown
 from lazynb.values import MISSING_MARKS, plain, to_text
+
+_FEWEST_ROWS_CONVERTED = 100_000
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
@@ -20,28 +24,72 @@ def is_a(value: object, module: str, *classes: str) -> bool:
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
 
-def frame_table(frame: Any, where: Where = None) -> MemoryTable | None:
+def frame_table(frame: Any, where: Where = None) -> "MemoryTable | ArrowTable | None":
     """None if it is no in-memory frame."""
     if isinstance(frame, pl.DataFrame):
-        return MemoryTable(frame.columns, frame.get_column, where)
+        return MemoryTable(frame, where)
     if is_a(frame, "pandas", "DataFrame"):
         return PandasTable(frame, where)
     if is_a(frame, "pyarrow", "Table", "RecordBatch"):
-        names = unique_names(frame.column_names)
-        return MemoryTable(names, lambda name: pl.Series(frame.column(name)), where)
+        return ArrowTable(unique_names(frame.column_names), len(frame), frame.column, where)
     return None
 
 
-class PandasTable(MemoryTable):
+class ArrowTable(PolarsTable):
+    """`fetch` gives a column, as an Arrow array or a polars series, and only if it is used.
+
+    Text is converted a batch at a time: fresh memory for all of it costs more than counting it.
+    """
+
+    def __init__(
+        self, names: list[str], length: int, fetch: Callable[[str], Any], where: Where
+    ) -> None:
+        self.names, self.where, self._length = names, where, length
+        self._fetch = cache(fetch)
+
+    def series(self, name: str) -> pl.Series:
+        return pl.Series(self._fetch(name))
+
+    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+        return {name: column_of(name, pl.Series(self._fetch(name)[:0]).dtype) for name in names}
+
+    def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
+        if self.where is not None:
+            # In one piece, since a condition such as x > x.mean() spans the batches.
+            read = list(dict.fromkeys([*names, *self.where_names()]))
+            yield from MemoryTable(self._slice(read), self.where).batches(names, most)
+            return
+        length = self._length if most is None else min(most, self._length)
+        size = max(batch_rows(len(names)), _FEWEST_ROWS_CONVERTED)
+        for start in range(0, max(length, 1), size):
+            yield self._slice(names, start, min(start + size, length))
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        yield self._slice(self.names)
+
+    def _slice(self, names: list[str], start: int = 0, stop: int | None = None) -> pl.DataFrame:
+        parts = {name: self._fetch(name)[start:stop] for name in names}
+        arrays = {name: part for name, part in parts.items() if not isinstance(part, pl.Series)}
+        if arrays:
+            # As one table, which polars converts on all its threads.
+            table = sys.modules["pyarrow"].table(
+                [*arrays.values()], [*map(str, range(len(arrays)))]
+            )
+            parts |= zip(arrays, pl.DataFrame(table).get_columns(), strict=True)
+        return pl.DataFrame([part.alias(name) for name, part in parts.items()])
+
+
+class PandasTable(ArrowTable):
     def __init__(self, frame: Any, where: Where) -> None:
         self.pandas = frame
-        self.labels = dict(zip(unique_names(frame.columns), frame.columns, strict=True))
-        super().__init__(list(self.labels), lambda n: _from_pandas(frame[self.labels[n]]), where)
+        self.labels = labels = dict(zip(unique_names(frame.columns), frame.columns, strict=True))
+        super().__init__(list(labels), len(frame), lambda n: _from_pandas(frame[labels[n]]), where)
 
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
         columns = super().columns(names, hints)
+        types = dict(zip(self.names, self.pandas.dtypes, strict=True))
         for name, column in columns.items():
-            if column.family in NUMERIC and self.pandas[self.labels[name]].dtype.name == "category":
+            if column.family in NUMERIC and types[name].name == "category":
                 columns[name] = replace(column, type=CATEGORY)
         return columns
 
@@ -54,12 +102,16 @@ def unique_names(labels: Any) -> list[str]:
     return names
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def _from_pandas(column: Any) -> Any:
+    if column.dtype in (np.float64, np.int64):
+        return pl.Series(column.to_numpy(), nan_to_null=True)
     arrow = require("pyarrow", "pandas")
     try:
-        return pl.Series(arrow.array(column, from_pandas=True))
+        array = arrow.array(column, from_pandas=True)
+        pl.Series(array[:1])  # raises for a type that polars lacks
     except (arrow.ArrowException, OverflowError, TypeError, pl.exceptions.PolarsError):
         return from_objects(column.tolist())
+    return array
 
 
 def from_objects(objects: list[Any]) -> pl.Series:

@@ -157,12 +157,14 @@ def _open_database(files: Files, selection: Selection) -> AbstractContextManager
 
 def _open_plan(plan: pl.LazyFrame, source: Source, cleanup: ExitStack) -> Table:
     # Copying a plan that holds a frame takes seconds, so only those that scan are copied.
-    scans = re.findall(r" SCAN \[(.*)\]", plan.explain(optimized=False))
+    steps = plan.explain(optimized=False)
+    scans = re.findall(r" SCAN \[(.*)\]", steps)
     if not scans:
         return LazyTable(plan, source.selection.where, in_memory=True)
     paths = [Path(path) for scan in scans for path in scan.split(", ")]
     cleanup.enter_context(_unchanged(paths, source))
-    table = LazyTable(rescanned(plan), source.selection.where)
+    is_bare = steps.startswith(("Parquet SCAN", "Ipc SCAN"))
+    table = LazyTable(rescanned(plan), source.selection.where, is_cheap_to_rescan=is_bare)
     table.files = [Files("", paths, "")]
     return table
 

@@ -40,9 +40,10 @@ class Categorical(Likelihood):
         self.levels = np.array([grid.distinct(table) for table in tables])
         self._tabulated: Floats | None = None
         if self.lookup.slots * self.lookup.classes <= _MOST_TABULATED:
-            self._tabulated = np.zeros((self.lookup.classes, self.lookup.slots + 1))
+            # Slots by classes, so that a row's terms are fetched in one piece.
+            self._tabulated = np.zeros((self.lookup.slots + 1, self.lookup.classes))
             every = np.arange(self.lookup.slots)
-            self._tabulated[:, :-1] = np.log(self._shares(every)["probability"])
+            self._tabulated[:-1] = np.log(self._shares(every)["probability"]).T
 
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
@@ -66,13 +67,21 @@ class Categorical(Likelihood):
     def terms(
         self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
     ) -> Terms:
-        slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])
-        if slots.size and slots.min() == UNKNOWN:
+        if (
+            self.measure == "levels"
+            and group is None
+            and type(asked[0]) is list
+            and len(asked[0]) == 1
+        ):
+            slots = self.lookup.find_row(asked)
+        else:
+            slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])
+        if np.count_nonzero(slots == UNKNOWN):
             self.note_unseen(asked, slots, group, notices)
 
         def of_range(rows: slice) -> Floats:
             if own is None and self._tabulated is not None:
-                return self._tabulated.take(slots[:, rows], axis=1)
+                return self._tabulated.take(slots[:, rows], axis=0).transpose(2, 0, 1)
             count = self.lookup.counts(slots[:, rows])
             total, levels = of_rows(self.filled, group, rows), of_rows(self.levels, group, rows)
             if own is not None:

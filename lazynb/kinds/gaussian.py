@@ -25,6 +25,9 @@ from lazynb.values import Floats, Indices
 LEAST_EFFECTIVE_ROWS = 1.5
 # A row that carries all but this share of its class's deviation cannot be subtracted from it.
 _FRAGILE = 1e-5
+_FEWEST_ROWS_MULTIPLIED = 1_000
+# Terms up to this size may cancel, which leaves an error of about 1e-12.
+_LARGEST_CANCELLED = 1e4
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +78,42 @@ class Gaussian(Likelihood):
             x = stacked(asked, rows)
             if own is not None:
                 return self._terms_without(x, own.at(rows), None if group is None else group[rows])
-            normal = self.normal
-            used = (normal.mean, normal.steepness, normal.log_peak)
-            return _log_density(x, *(of_rows(array, group, rows) for array in used))
+            used = [self.normal.mean, self.normal.steepness, self.normal.log_peak]
+            if group is not None:
+                used = [of_rows(array, group, rows) for array in used]
+            return _log_density(x, *used)
+
+        return of_range
+
+    def summed_terms(self, asked: list[Asked], group: Indices | None, notices: Notices) -> Terms:
+        """Multiplies the squares out, so that matrix products add up a batch's columns."""
+        each = self.terms(asked, group, notices)
+        if group is not None or len(asked[0]) < _FEWEST_ROWS_MULTIPLIED:
+            return each
+        normal = self.normal
+        mean, steepness, log_peak = np.where(
+            np.isnan(normal.variance), 0.0, [normal.mean, normal.steepness**2, normal.log_peak]
+        )[..., 0]
+        centre = mean.mean(axis=0)
+        offset = mean - centre
+        if not (steepness * offset**2).max() < _LARGEST_CANCELLED:
+            return each
+        at_centre = log_peak - steepness * offset**2
+
+        def of_range(rows: slice) -> Floats:
+            x = stacked(asked, rows)
+            x -= centre[:, None]
+            missing = np.isnan(x)
+            if missing.any():
+                np.copyto(x, 0.0, where=missing)
+                constant = at_centre @ ~missing
+            else:
+                constant = at_centre.sum(axis=1, keepdims=True)
+            total: Floats = (2 * steepness * offset) @ x
+            x *= x
+            total -= steepness @ x
+            total += constant
+            return total[:, None] if np.isfinite(total.sum()) else each(rows)
 
         return of_range
 
@@ -127,6 +163,6 @@ def _log_density(x: Floats, mean: Floats, steepness: Floats, log_peak: Floats) -
     np.subtract(log_peak, terms, out=terms)
     # A missing value or a skipped column is NaN for every class alike.
     skipped = np.isnan(terms[0])
-    if skipped.any():
+    if np.count_nonzero(skipped):
         np.copyto(terms, 0.0, where=skipped)
     return terms

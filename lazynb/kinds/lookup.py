@@ -39,20 +39,30 @@ class Lookup:
         self.slots = len(first)
         self.value, self.group = np.divmod(self._keys, self.groups)
         self.table = np.array(self.offsets[1:]).searchsorted(key[first] // self.groups, "right")
-        self._slot_of_value = np.full(self.offsets[-1] + 1, UNKNOWN)
-        self._slot_of_value[self.value] = np.arange(self.slots)
+        # Without groups: each table's slots by value, and after them one that -1 indexes.
+        self._slot_of_value = np.full(self.offsets[-1] + len(tables), UNKNOWN)
+        self._slot_of_value[self.value + self.table] = np.arange(self.slots)
+        self._table_starts = [offset + table for table, offset in enumerate(self.offsets)]
 
     def find(self, table: int, values: Values, group: Indices | None) -> Indices:
         """The slot of each value in its row's group."""
         found = self.indexes[table].find(values)
         if group is None:
-            start, end = self.offsets[table : table + 2]
-            return np.append(self._slot_of_value[start:end], UNKNOWN).take(found)
+            start, end = self._table_starts[table : table + 2]
+            return self._slot_of_value[start:end].take(found)
         if not self.slots:
             return np.full(len(found), UNKNOWN)
         key = (found + self.offsets[table]) * self.groups + group
         slot = np.minimum(np.searchsorted(self._keys, key), self.slots - 1)
         return np.where((found >= 0) & (self._keys[slot] == key), slot, UNKNOWN)
+
+    def find_row(self, row: Sequence[Values]) -> Indices:
+        """As `find` without groups, for one value of each table."""
+        found = [
+            -1 if (at := index.positions.get(values[0])) is None else at + start
+            for index, values, start in zip(self.indexes, row, self._table_starts, strict=False)
+        ]
+        return self._slot_of_value.take(found)[:, None]
 
     def counts(self, slots: Indices) -> Floats:
         """Classes by the shape of `slots`."""

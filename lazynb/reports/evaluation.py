@@ -1,6 +1,7 @@
 """How good the model is on rows that it has not seen."""
 
 import math
+import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,16 +81,18 @@ class Scorecard:
         self.confusion = np.zeros((len(labels), len(labels) + 1))  # the last is no prediction
         self.losses = np.zeros(2)
         self.bands = np.zeros((3, _BANDS))
+        self._adding = threading.Lock()
 
     def add(self, label: Indices, weight: Floats, found: Floats) -> None:
         choice, width = found[0].astype(np.intp), len(self.labels) + 1
         pair = label * width + np.where(choice == NO_CHOICE, width - 1, choice)
-        self.confusion += add_up(pair, weight, self.confusion.size).reshape(self.confusion.shape)
-        self.losses += (found[2:] * weight).sum(axis=1)
-        answered, confidence = weight * (choice != NO_CHOICE), np.nan_to_num(found[1])
+        answered, confidence = weight * (choice != NO_CHOICE), np.fmax(found[1], 0.0)
         band = np.minimum((confidence * _BANDS).astype(np.intp), _BANDS - 1)
-        for totals, amount in zip(self.bands, (1, confidence, choice == label), strict=True):
-            totals += add_up(band, answered * amount, _BANDS)
+        bands = [add_up(band, answered * x, _BANDS) for x in (1, confidence, choice == label)]
+        with self._adding:
+            np.add.at(self.confusion.reshape(-1), pair, weight)
+            self.losses += (found[2:] * weight).sum(axis=1)
+            self.bands += bands
 
     def evaluation(self, method: str, majority: float, is_calibrated: bool) -> Evaluation:
         actual, counts = self.confusion.sum(axis=1), self.confusion[:, :-1]

@@ -1,0 +1,92 @@
+"""Counts batch after batch of training rows, and merges the counts."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import polars as pl
+
+from lazynb.engines.polars_counts import count_batch, distinct_aliases
+from lazynb.engines.tally import Care, aliases_of, check_classes
+from lazynb.grid import Grid
+from lazynb.hashing import DistinctValues
+from lazynb.request import Need, Request
+from lazynb.statistics import Counts, Statistics, add_up, merged
+from lazynb.values import Index, as_series
+
+# From this size, distinct values are found faster by `DistinctValues` than by an expression.
+_MANY_ROWS = 200_000
+
+
+def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
+    stream = iter(batches)
+    first = list(islice(stream, 2))
+    in_one_go = len(first) == 1 and (len(first[0]) < _MANY_ROWS or bool(request.keys))
+
+    # Where a total depends on every value, the restriction comes after the batches merge.
+    def is_deferred(need: Need) -> bool:
+        by_group = need.wants_distinct and bool(request.keys) and not in_one_go
+        return need.values is not None and (need.is_text or by_group)
+
+    deferred = [need for need in request.needs if is_deferred(need)]
+    if deferred:
+        needs = (replace(n, values=None) if is_deferred(n) else n for n in request.needs)
+        request = request.needing(*needs)
+    care = dict.fromkeys(aliases_of(request, "moments"), Care.QUICK)
+    if in_one_go:
+        statistics = count_batch(first[0], request, care)
+    else:
+        taken = (first.pop(0) for _ in range(len(first)))
+        statistics = _count_many(chain(taken, stream), request, care)
+    if deferred:
+        grid = Grid(statistics, request.half_life)
+        for need in deferred:
+            name = need.column.name
+            statistics.counts[name] = _restricted(statistics.counts[name], need, grid)
+    return statistics
+
+
+def _count_many(
+    batches: Iterator[pl.DataFrame], request: Request, care: dict[str, Care]
+) -> Statistics:
+    distinct = {alias: DistinctValues() for alias in distinct_aliases(request)}
+    parts: list[Statistics] = []
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        for rows in batches:
+            adding = [threads.submit(held.add, rows[alias]) for alias, held in distinct.items()]
+            parts.append(count_batch(rows, request, care, with_distinct=False))
+            check_classes(parts[-1].cells["label"].n_unique(), request)
+            # Merging only when the backlog has doubled keeps the total work linear.
+            if sum(map(_entries, parts)) > 2 * _entries(parts[0]) + 100_000:
+                parts = [merged(parts, request.half_life)]
+            for task in adding:
+                task.result()
+    statistics = merged(parts, request.half_life) if len(parts) > 1 else parts[0]
+    for alias, held in distinct.items():
+        name, count = request.features[alias].column.name, float(held.count())
+        counts = statistics.counts[name]
+        statistics.counts[name] = replace(counts, distinct=np.full(len(counts.filled), count))
+    return statistics
+
+
+def _entries(statistics: Statistics) -> int:
+    counted = sum(len(counts.count) for counts in statistics.counts.values())
+    return len(statistics.size) + statistics.moments.count.size + counted
+
+
+def _restricted(whole: Counts, need: Need, grid: Grid) -> Counts:
+    values = need.values or []
+    value = Index(values).find(as_series(whole.values, need.column.level_dtype))[whole.value]
+    kept = np.flatnonzero(value >= 0)
+    return Counts(
+        values,
+        whole.cell[kept],
+        value[kept],
+        whole.count[kept],
+        whole.filled,
+        total=add_up(whole.cell, whole.count, len(whole.filled)),
+        distinct=grid.distinct(whole)[grid.group],
+        absent=grid.absent(whole, need.smoothing) if need.measure == "presence" else None,
+    )

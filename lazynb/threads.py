@@ -1,0 +1,20 @@
+"""Runs numpy and polars calls, which release the interpreter's lock, side by side."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def each(function: Callable[[T], R], items: Sequence[T], at_once: bool = True) -> list[R]:
+    if not at_once or len(items) < 2:
+        return [function(item) for item in items]
+    threads = ThreadPoolExecutor(min(pl.thread_pool_size(), len(items)))
+    try:
+        return list(threads.map(function, items))
+    finally:
+        threads.shutdown(cancel_futures=True)
