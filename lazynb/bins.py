@@ -27,7 +27,7 @@ def quantile_edges(values: Floats, weights: Floats, rows: float) -> Floats:
 def bin_of(numbers: Floats, edges: Floats) -> Indices:
     """How many edges lie at or below each number. A missing number is one past the last bin."""
     found: Indices
-    if len(numbers) < _STEPS or not len(edges):
+    if len(numbers) < _STEPS or not len(edges) or abs(edges).max() > 1e300:
         found = edges.searchsorted(numbers, side="right")
     else:
         # Only the numbers that share one of many even steps with an edge need a search.
@@ -45,7 +45,7 @@ def bin_of(numbers: Floats, edges: Floats) -> Indices:
 def _step(numbers: Floats, edges: Floats) -> Indices:
     """Never falls as a number rises, however it rounds."""
     with np.errstate(all="ignore"):
-        steps = numbers - edges[0]
+        steps: Floats = numbers - edges[0]
         steps *= _STEPS / max(edges[-1] - edges[0], 1e-300)
         steps += 1
         return steps.clip(0, _STEPS + 2, out=steps).astype(np.intp)

@@ -38,7 +38,7 @@ class HashIndex:
             starts = range(0, len(values), ROWS_AT_ONCE)
             return np.concatenate([self.find(values.slice(s, ROWS_AT_ONCE)) for s in starts])
         hashes = _hashes(values)
-        found = self._slots.take(hashes & self._mask, mode="clip")
+        found: NDArray[np.intp] = self._slots.take(hashes & self._mask, mode="clip")
         # Either the value is unknown, or it lost its slot to another.
         missed = (self._hashes.take(found, mode="clip") != hashes).nonzero()[0]
         if len(missed):

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -42,18 +42,18 @@ _POOLED = ("multinomial", "complement")
 _ROLE_HINTS: dict[str, Hint] = {"weight": "none", "time": "time"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Feature:
     column: Column
     kind: Kind
+    is_words: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_words = self.kind != "categorical" and self.column.family in ("text", "list")
 
     @property
     def name(self) -> str:
         return self.column.name
-
-    @property
-    def is_words(self) -> bool:
-        return self.kind != "categorical" and self.column.family in ("text", "list")
 
 
 @dataclass(frozen=True)

@@ -62,14 +62,15 @@ def require_keys(matched: dict[str, str], layout: Layout) -> None:
 
 def read_query(rows: Rows, matched: dict[str, str], layout: Layout, notices: Notices) -> Query:
     require_keys(matched, layout)
-    asked = {}
+    asked: dict[str, Asked] = {}
     for feature in layout.features:
         kind, column = likelihood_of(feature), feature.column
         name = matched.get(column.name)
         if name is None:
             values = [None] if rows.length == 1 else pl.repeat(None, rows.length, eager=True)
-        elif rows.is_single:
-            values = rows.fetch(name)
+        elif rows.row is not None:
+            asked[column.name] = [kind.read_value(rows.row[name], column, notices)]
+            continue
         else:
             values = rows.values(name, column, numeric=kind.measure in ("moments", "sums", "bins"))
         asked[column.name] = kind.read(values, column, notices)

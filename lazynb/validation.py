@@ -24,7 +24,7 @@ from lazynb.values import Floats
 
 LEAVE_ONE_OUT = "loo"
 MOST_FOLDS, MOST_CLASSES, MOST_RECOUNTS = 1_000, 2_000, 5_000
-_ROWS_OF_A_FOLD = 50_000  # that a thread scores at a time
+_ROWS_OF_A_FOLD = 100_000  # that a thread scores at a time
 
 
 def checked_folds(folds: object) -> int | str:

@@ -65,6 +65,8 @@ def files(dialect):
     """The text of each file of a dialect, by name."""
     table, found = SqlTable(Described(dialect), Selection("penguins")), {}
     for name, (title, settings, row) in STATEMENTS.items():
+        if name == "words" and dialect is dialects.SQLITE:
+            continue  # it calls a Python function, so it would not run as it stands
         options = Options("species", **settings)
         layout = lay_out(table, options, row)
         query = row and read_query(at_hand(row), {key: key for key in row}, layout, Notices())

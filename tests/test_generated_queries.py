@@ -22,7 +22,8 @@ def test_they_run(database, penguins):
     }
     sizes = {row[1]: row[2] for row in found["one_row"] if row[0] == 0}
     assert sizes == {"Adelie": 152, "Chinstrap": 68, "Gentoo": 124}
-    assert any(row[1:4] == ("Adelie", "dream", 56) for row in found["words"])
+    if database.name != "sqlite":
+        assert any(row[1:4] == ("Adelie", "dream", 56) for row in found["words"])
     assert any(row[1:4] == ("Gentoo", "Biscoe", 124) for row in found["whole_tables"])
     assert any(row[1:4] == ("male", "Gentoo", 61) for row in found["by_group"])
     wanted = NaiveBayes(table, "species", exclude="sex").classify(table)

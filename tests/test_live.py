@@ -188,7 +188,7 @@ def test_what_comes_back_does_not_grow(database, monkeypatch):
 def test_a_file_replaced_during_a_call_is_read_again(tmp_path, monkeypatch):
     from lazynb.engines import polars
 
-    path, count = tmp_path / "t.parquet", polars.count_batch
+    path, count = tmp_path / "t.parquet", polars.count_rows
     START.write_parquet(path)
     replacements = [STATES["new class"]]
 
@@ -199,7 +199,7 @@ def test_a_file_replaced_during_a_call_is_read_again(tmp_path, monkeypatch):
             del replacements[-1]
         return count(*arguments, **options)
 
-    monkeypatch.setattr(polars, "count_batch", count_then_replace)
+    monkeypatch.setattr(polars, "count_rows", count_then_replace)
     assert NaiveBayes(path, "y").predict({"x": 5}) == "C"
     replacements += [START] * 9
     with pytest.raises(LazyNBError, match="changed while"):

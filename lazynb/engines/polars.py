@@ -15,6 +15,7 @@ from lazynb.columns import Column, column_of
 from lazynb.engines import polars_rows
 from lazynb.engines.polars_batches import count_rows
 from lazynb.engines.polars_counts import run
+from lazynb.engines.polars_folds import chosen
 from lazynb.engines.polars_rows import as_text
 from lazynb.engines.polars_scan import are_large, count_scan
 from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
@@ -45,7 +46,7 @@ class PolarsTable(Table):
 
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
         batches = (polars_rows.of_groups(rows, request) for rows in self._counted(request))
-        return map(as_text, polars_rows.chosen(batches, request))
+        return map(as_text, chosen(batches, request))
 
     def aggregate(self, request: Request) -> Statistics:
         labels = []
@@ -58,7 +59,7 @@ class PolarsTable(Table):
                     check_classes(rows["label"].head(MOST_CLASSES * 3 // 2).n_unique(), request)
                 yield polars_rows.of_groups(rows, request)
 
-        statistics = count_rows(polars_rows.chosen(asked_groups(), request), request)
+        statistics = count_rows(chosen(asked_groups(), request), request)
         return replace(statistics, labels=pl.concat(labels).unique()) if labels else statistics
 
     def has_rows(self) -> bool:

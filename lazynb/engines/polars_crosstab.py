@@ -9,6 +9,7 @@ from lazynb.engines.table import log
 from lazynb.hashing import MOST_VALUES, ROWS_AT_ONCE, HashIndex
 from lazynb.request import Request
 from lazynb.threads import each
+from lazynb.values import Floats
 
 _FEWEST_ROWS = 200_000
 _MOST_PAIRS = 100_000  # of cell and value, in one column's dense table
@@ -36,7 +37,8 @@ def crosstabs(rows: pl.DataFrame, request: Request, cells: pl.DataFrame) -> dict
             known = pl.DataFrame({"value": [*range(len(need.edges) + 1), None]})
         else:
             known = column[:: len(rows) // _SAMPLED_ROWS].unique()
-        count, index = np.zeros(0), HashIndex(known)
+        index = HashIndex(known)
+        count: Floats = np.zeros(0)
         for number, cell in enumerate(parts):
             start = number * ROWS_AT_ONCE
             values = column.slice(start, ROWS_AT_ONCE)
@@ -51,7 +53,8 @@ def crosstabs(rows: pl.DataFrame, request: Request, cells: pl.DataFrame) -> dict
             code *= len(cells)
             code += cell
             amounts = None if weights is None else weights[start : start + ROWS_AT_ONCE]
-            earlier, count = count, np.bincount(code, amounts, len(known) * len(cells)) + 0.0
+            earlier, size = count, len(known) * len(cells)
+            count = np.bincount(code, amounts, size).astype(np.float64)
             count[: len(earlier)] += earlier
         pairs = count.nonzero()[0]
         value, cell = np.divmod(pairs, len(cells))

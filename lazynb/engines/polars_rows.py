@@ -1,18 +1,11 @@
 """Turns a batch of a polars table into training rows: aliased, converted and filtered."""
 
 import math
-from collections.abc import Iterable, Iterator
 
-import numpy as np
 import polars as pl
 
 from lazynb.columns import Column
-from lazynb.hashing import ROWS_AT_ONCE
 from lazynb.request import Request
-from lazynb.threads import each
-
-# Multiplying by 2**64 over the golden ratio spreads consecutive keys evenly.
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def source_names(request: Request) -> list[str]:
@@ -82,43 +75,3 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """With enums and categoricals as text, which every engine sorts and compares alike."""
     coded = [name for name, t in frame.schema.items() if isinstance(t, pl.Enum | pl.Categorical)]
     return frame.cast(dict.fromkeys(coded, pl.String)) if coded else frame
-
-
-def _row_keys(rows: pl.DataFrame) -> pl.Series:
-    """A number for each row that depends on its content and not on the table's order.
-
-    Equal rows get consecutive numbers, so that they spread over folds like any others.
-    """
-    parts = list(rows.iter_slices(ROWS_AT_ONCE)) or [rows]
-    hashes = np.concatenate(each(lambda part: as_text(part).hash_rows().to_numpy(), parts))
-    ascending = np.sort(hashes)
-    repeated = ascending[1:][ascending[1:] == ascending[:-1]]
-    keys = pl.Series("key", hashes)
-    if not len(repeated):
-        return keys
-    copies = keys.is_in(pl.Series(repeated).unique().implode()).arg_true()
-    nth = pl.int_range(pl.len(), dtype=pl.UInt64).over("key")
-    return keys.scatter(copies, keys[copies].to_frame().select(pl.col("key") + nth).to_series())
-
-
-def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.DataFrame]:
-    """Applies the request's folds and sample."""
-    sample = None
-    for rows in batches:
-        if request.is_shuffled:
-            rows = rows.with_columns(_row_keys(rows.drop("fold", strict=False)))
-        if isinstance(request.folds, int):
-            rows = rows.with_columns(fold=(pl.col("key") % request.folds).cast(pl.Int64))
-        if request.held_out is not None:
-            rows = rows.filter(as_text(rows.select("fold"))["fold"].ne_missing(*request.held_out))
-            rows = rows.drop("fold")
-        if request.sample is None:
-            yield rows.drop("key") if request.is_shuffled else rows
-            continue
-        sample = rows if sample is None else pl.concat([sample, rows])
-        if len(sample) > request.sample:
-            order = sample["key"].to_numpy() * _SCATTER
-            last = np.partition(order, request.sample - 1)[request.sample - 1]
-            sample = sample[np.flatnonzero(order <= last)]
-    if sample is not None:
-        yield sample.drop("key")

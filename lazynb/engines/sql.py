@@ -168,7 +168,7 @@ class SqlTable(Table):
             return {}, {}
         moments, largest = found.moments, found.size.argmax()
         mean, rows = moments.mean[largest], moments.count[largest]
-        far = (rows * mean**2 > 25 * moments.deviation[largest]).nonzero()[0]
+        far = (rows * mean**2 > 225 * moments.deviation[largest]).nonzero()[0]
         shares = dict(zip(found.cells["label"], found.size / found.size.sum(), strict=True))
         return {aliases[i]: float(mean[i]) for i in far}, shares
 
@@ -189,12 +189,15 @@ class SqlTable(Table):
         counting = Counting(relation, request, care, shape, bind)
         return Statement(counting.rows, counting.parts())
 
+    def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
+        return self.session.fetch(statement.sql, values, statement.schema)
+
     def _aggregate(self, request: Request, care: dict[str, Care], shape: Shape) -> Statistics:
         # Each try takes everything again, so that the answer comes from one statement.
         while True:
             bind = self.parameters()
             statement = self.statement(request, care, shape, bind)
-            tally = statement.read(self.session.fetch(statement.sql, bind.values, statement.schema))
+            tally = statement.read(self.result(statement, bind.values))
             if (moments := moments_of(tally, request, care)) is not None:
                 return assembled(tally, request, moments)
 

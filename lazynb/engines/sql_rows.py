@@ -114,7 +114,8 @@ class TrainingRows:
 
     def _read(self, aliases: Iterable[str]) -> str:
         items = named({alias: self.expressions[alias] for alias in aliases})
-        limit = "" if self.request.head is None else f"LIMIT {self.request.head}"
+        # Without an offset, SQLite may sort the whole table first.
+        limit = "" if self.request.head is None else f"LIMIT {self.request.head} OFFSET 0"
         return select(items, self.relation.source, self.conditions, limit)
 
     def chosen(self) -> str:

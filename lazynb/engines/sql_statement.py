@@ -44,9 +44,13 @@ class Statement:
         self.schema: dict[str, pl.DataType] = {"part": pl.Int64()}
         self.schema |= {name: column.level_dtype for name, column in self._typed.items()}
         self.schema |= {f"n{i}": pl.Float64() for i in range(width)}
-        self.sql = with_tables(
-            rows.tables | rows.shared, self._union(width), self.dialect.materialized
-        )
+        self._width, self._tables = width, rows.tables | rows.shared
+        self.sql = with_tables(self._tables, self._union(width), self.dialect.materialized)
+
+    def independent_selects(self) -> list[str]:
+        """Statements whose rows together are this one's; none if its parts share work."""
+        parts = [] if self._tables else self.parts
+        return [self._select(i, part, self._width) for i, part in enumerate(parts)]
 
     def _type(self, column: Column) -> tuple[str, pl.DataType]:
         return self.dialect.level_type(column), column.level_dtype

@@ -4,10 +4,7 @@ import hashlib
 import json
 import math
 import re
-import signal
-import socket
 import sqlite3
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -29,7 +26,9 @@ from lazynb.engines.sql import (
 )
 from lazynb.engines.sql_counts import Shape
 from lazynb.engines.sql_rows import select
-from lazynb.engines.table import Hint
+from lazynb.engines.sql_statement import Statement
+from lazynb.engines.sqlite_threads import interruptible, share_a_state, side_by_side
+from lazynb.engines.table import Hint, log
 from lazynb.errors import LazyNBError, reason, shown
 from lazynb.request import Request
 from lazynb.values import MISSING_MARKS
@@ -46,6 +45,9 @@ _DECLARED: list[tuple[str, Family, pl.DataType]] = [
 _UNDECLARED = "undeclared"
 # A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
 _COMMON = 0.12
+# A file of this size is scanned on several connections at once.
+_LARGE_BYTES = 4_000_000
+_MOST_CONNECTIONS = 4
 
 
 def _hash(*values: object) -> int:
@@ -58,6 +60,10 @@ def _words(text: str) -> str:
 
 def _null_in_null_out(function: Callable[..., float]) -> Callable[..., float | None]:
     return lambda *values: None if None in values else function(*values)
+
+
+def _named(values: Sequence[Any]) -> dict[str, Any]:
+    return {f"p{i}": value for i, value in enumerate(values, 1)}
 
 
 def _column(name: str, declared: str) -> Column:
@@ -77,7 +83,7 @@ class SQLiteSession(Session):
     def run(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
         cursor = self.connection.cursor()
         cursor.row_factory = None
-        return cursor.execute(sql, {f"p{i}": value for i, value in enumerate(values, 1)})
+        return cursor.execute(sql, _named(values))
 
     def describe(self, source: str) -> list[Column]:
         try:
@@ -145,6 +151,16 @@ class SQLiteSession(Session):
 
 
 class SQLiteTable(SqlTable):
+    readers: Sequence[sqlite3.Connection] = ()  # that all see the session's state of the file
+
+    def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
+        if not self.readers or len(selects := statement.independent_selects()) < 2:
+            return super().result(statement, values)
+        log.debug("sqlite statement, on %d connections:\n%s", len(self.readers), statement.sql)
+        # The last, which counts distinct values, takes longest.
+        rows = side_by_side([*self.readers], selects[::-1], _named(values))
+        return frame_of(rows, statement.schema)
+
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
         undeclared = [name for name in names if self.described[name].type == _UNDECLARED]
         for name, storage in self._storage(undeclared, ignoring_marks=True).items():
@@ -204,36 +220,7 @@ class SQLiteTable(SqlTable):
 
 
 @contextmanager
-def _interruptible(connection: sqlite3.Connection) -> Iterator[None]:
-    """Python handles Ctrl-C only between statements, so a thread has to stop the running one."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    reader, writer = socket.socketpair()
-    writer.setblocking(False)
-    previous = signal.set_wakeup_fd(writer.fileno())
-
-    def watch() -> None:
-        while signals := reader.recv(64):
-            if signal.SIGINT in signals:
-                connection.interrupt()
-            if previous != -1:
-                with suppress(OSError), socket.socket(fileno=socket.dup(previous)) as earlier:
-                    earlier.send(signals)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        signal.set_wakeup_fd(previous)
-        writer.close()
-        watcher.join()
-        reader.close()
-
-
-@contextmanager
-def open_connection(connection: sqlite3.Connection, selection: Selection) -> Iterator[SqlTable]:
+def open_connection(connection: sqlite3.Connection, selection: Selection) -> Iterator[SQLiteTable]:
     try:
         with turn_on(connection), ExitStack() as cleanup:
             session = SQLiteSession(connection, cleanup)
@@ -242,7 +229,7 @@ def open_connection(connection: sqlite3.Connection, selection: Selection) -> Ite
             # A savepoint is one snapshot, and leaves a caller's transaction open.
             session.run("SAVEPOINT lazynb")
             cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
-            cleanup.enter_context(_interruptible(connection))
+            cleanup.enter_context(interruptible(connection))
             yield SQLiteTable(session, selection)
     except sqlite3.Error as error:
         advice = {
@@ -253,9 +240,10 @@ def open_connection(connection: sqlite3.Connection, selection: Selection) -> Ite
         raise LazyNBError(f"SQLite failed: {reason(error)}.{hint}") from None
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, timeout: float = 5.0) -> sqlite3.Connection:
     try:
-        return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+        address = f"{path.resolve().as_uri()}?mode=ro"
+        return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
     except sqlite3.Error as error:
         raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
 
@@ -271,5 +259,14 @@ def is_not_sqlite(path: Path) -> bool:
 
 @contextmanager
 def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
-    with closing(_connect(path)) as connection, open_connection(connection, selection) as table:
-        yield table
+    status = path.stat()
+    threads = min(pl.thread_pool_size(), _MOST_CONNECTIONS) if status.st_size > _LARGE_BYTES else 1
+    with ExitStack() as cleanup:
+        first = cleanup.enter_context(closing(_connect(path)))
+        # They must not wait for a writer that is itself waiting for the first.
+        others = [cleanup.enter_context(closing(_connect(path, 0))) for _ in range(threads - 1)]
+        is_one_file = path.stat().st_ino == status.st_ino
+        agree = bool(others) and is_one_file and share_a_state(first, others)
+        with open_connection(first, selection) as table:
+            table.readers = [first, *others] if agree else ()
+            yield table

@@ -21,10 +21,14 @@ class Rows:
     names: list[str]
     length: int
     fetch: Callable[[str], Values]
-    is_single: bool = False
+    row: Mapping[str, Any] | None = None  # if they are one row, not a table
     is_positional: bool = False
     table: Table | None = None  # that they were read from
     pandas: Any = None
+
+    @property
+    def is_single(self) -> bool:
+        return self.row is not None
 
     def values(self, name: str, column: Column, numeric: bool) -> Values:
         cells = self.fetch(name)
@@ -57,7 +61,7 @@ def is_stored(rows: object) -> bool:
 
 def at_hand(rows: Any) -> Rows:
     if (row := _as_mapping(rows)) is not None:
-        return Rows(list(row), 1, lambda name: [row[name]], is_single=True)
+        return Rows(list(row), 1, lambda name: [row[name]], row=row)
     if (table := frame_table(rows)) is not None:
         return Rows(table.names, len(rows), table.series, pandas=table.pandas)
     if isinstance(rows, np.ndarray) and rows.dtype.names:
@@ -83,7 +87,7 @@ def _as_mapping(row: Any) -> Mapping[str, Any] | None:
             row = dict(zip(unique_names(row.index), row.tolist(), strict=True))
         elif not isinstance(row, Mapping):
             return None
-    return {str(name): value for name, value in row.items()}
+    return dict(zip(map(str, row.keys()), row.values(), strict=True))
 
 
 def _of_records(records: list[Any]) -> Rows:

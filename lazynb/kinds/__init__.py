@@ -26,5 +26,4 @@ _OF_WORDS: dict[Kind, type[Likelihood]] = {
 
 
 def likelihood_of(feature: Feature) -> type[Likelihood]:
-    kind = feature.kind
-    return _OF_WORDS[kind] if kind in _OF_WORDS and feature.is_words else _OF_VALUES[kind]
+    return (_OF_WORDS if feature.is_words else _OF_VALUES)[feature.kind]

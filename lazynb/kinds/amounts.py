@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,10 @@ class Amounts(Likelihood):
                 raise negative_counts(column.name, "table")
         self.sums = [grid.amounts(a[:, mine]) for a in (sums.count, sums.total, sums.positive)]
         self.parameters = self.estimate(*self.sums)
+
+    @staticmethod
+    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+        return Amounts.read([value], column, notices)[0]
 
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:

@@ -17,7 +17,7 @@ from lazynb.layout import Feature
 from lazynb.notices import Notices
 from lazynb.request import Measure, Need
 from lazynb.statistics import EMPTIED
-from lazynb.values import Floats, Indices, Values, to_numbers
+from lazynb.values import Floats, Indices, Values, to_number, to_numbers
 
 # A query column as a kind's `read` left it. It can be sliced, and its length is the row count.
 Asked: TypeAlias = Any
@@ -68,9 +68,14 @@ class Likelihood(ABC):
         self.grid = grid
         self.settings = settings
 
+    @staticmethod
+    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+        """Convert the value of a single row, or raise."""
+        return to_number(value, column)
+
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
-        """Convert a query's values, or raise."""
+        """`read_value` for a table's column."""
         return to_numbers(values, column)
 
     @classmethod
@@ -106,7 +111,8 @@ class Likelihood(ABC):
 
 def stacked(asked: list[Asked], rows: slice) -> Floats:
     """Columns by rows."""
-    return np.array([numbers[rows] for numbers in asked], dtype=np.float64)
+    whole = len(asked[0]) == 1
+    return np.array(asked if whole else [numbers[rows] for numbers in asked], dtype=np.float64)
 
 
 def smoothed(count: Floats, total: Floats, outcomes: Floats | float, alpha: float) -> Floats:

@@ -7,7 +7,7 @@ import polars as pl
 
 from lazynb.bins import bin_of
 from lazynb.columns import Column
-from lazynb.kinds.base import MISSING, Asked, Conditionals, Evidence
+from lazynb.kinds.base import MISSING, Asked, Conditionals, Evidence, Likelihood
 from lazynb.kinds.categorical import Categorical
 from lazynb.notices import Notices
 from lazynb.request import Need
@@ -16,6 +16,7 @@ from lazynb.values import Floats, Indices, Values, to_numbers
 
 class Binned(Categorical):
     measure = "bins"
+    read_value = staticmethod(Likelihood.read_value)
 
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:

@@ -23,7 +23,7 @@ from lazynb.kinds.lookup import UNKNOWN, Lookup
 from lazynb.layout import Feature
 from lazynb.notices import Notices
 from lazynb.request import Measure, Need
-from lazynb.values import Floats, Indices, Values, distinct, to_levels
+from lazynb.values import Floats, Indices, Values, distinct, to_level, to_levels
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
 _MOST_TABULATED = 8_000_000
@@ -44,6 +44,8 @@ class Categorical(Likelihood):
             self._tabulated = np.zeros((self.lookup.slots + 1, self.lookup.classes))
             every = np.arange(self.lookup.slots)
             self._tabulated[:-1] = np.log(self._shares(every)["probability"]).T
+
+    read_value = staticmethod(to_level)
 
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
@@ -67,12 +69,8 @@ class Categorical(Likelihood):
     def terms(
         self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
     ) -> Terms:
-        if (
-            self.measure == "levels"
-            and group is None
-            and type(asked[0]) is list
-            and len(asked[0]) == 1
-        ):
+        is_one_row = type(asked[0]) is list and len(asked[0]) == 1
+        if is_one_row and self.measure == "levels" and group is None:
             slots = self.lookup.find_row(asked)
         else:
             slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])

@@ -63,10 +63,14 @@ class Words(Likelihood):
             for table in self.tables
         ]
 
+    @staticmethod
+    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+        return _words_of(plain(value), column)
+
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
         if isinstance(values, list):
-            return [_words_of(plain(value), column) for value in values]
+            return [cls.read_value(value, column, notices) for value in values]
         if column.family == "list" and isinstance(values.dtype, pl.List | pl.Array):
             return values.alias("").cast(pl.List(pl.String)).list.drop_nulls()
         if column.family == "text" and values.dtype in (pl.String, pl.Categorical, pl.Enum):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.decision import NO_CHOICE, Classes, log_posterior
+from lazynb.decision import NO_CHOICE, Classes, posterior
 from lazynb.reports import charts
 from lazynb.reports.render import Report, cell
 from lazynb.scoring import Scores
@@ -63,14 +63,15 @@ class Evaluation(Report):
 def outcomes(scores: Scores, label: Indices, classes: Classes) -> Floats:
     """For each row: the choice, its probability, the log-loss and the prior's log-loss."""
     choice, row = classes.choose(scores.joint, scores.present), np.arange(len(label))
-    log_chances = log_posterior(scores.joint)
-    log_prior = np.broadcast_to(scores.log_prior, log_chances.shape)[label, row]
-    unknown = np.isnan(scores.joint[0])
-    losses = -np.fmax(
-        [log_chances[label, row], np.where(unknown, -np.inf, log_prior)],
-        math.log(LEAST_PROBABILITY),
+    chances, actual = posterior(scores.joint), label * len(row) + row
+    by_row = scores.log_prior.shape[1] > 1
+    log_prior = scores.log_prior.take(actual if by_row else label)
+    log_prior[np.isnan(scores.joint[0])] = -np.inf
+    found = np.array(
+        [choice, chances.take(choice * len(row) + row), np.log(chances.take(actual)), log_prior]
     )
-    return np.vstack([choice, np.exp(log_chances[choice, row]), losses])
+    found[2:] = -np.fmax(found[2:], math.log(LEAST_PROBABILITY))
+    return found
 
 
 class Scorecard:
