@@ -18,6 +18,7 @@ from lazynb.io.files import TextOptions
 from lazynb.io.outputs import Output
 from lazynb.io.sources import Source, consult
 from lazynb.knowledge import Knowledge, Live
+from lazynb.notices import warn
 from lazynb.options import Cost, Options, Prior
 from lazynb.predictor import Predictor
 from lazynb.reports.description import described
@@ -148,7 +149,12 @@ class NaiveBayes(Predictor):
         )
 
     def _with_table(self, work: Callable[[Table], T]) -> T:
-        return consult(self._source, [self._options.target], work)
+        result, caution = consult(
+            self._source, [self._options.target], lambda table: (work(table), table.caution())
+        )
+        if caution is not None:
+            warn(caution)
+        return result
 
     def _consult(self, work: Callable[[Knowledge], T]) -> T:
         return self._with_table(lambda table: work(Live(table, self._options)))

@@ -21,14 +21,14 @@ class Notices:
 
     def warn(self) -> None:
         if self.absent:
-            _warn(f"The rows lack these columns, which were skipped: {listing(self.absent)}.")
+            warn(f"The rows lack these columns, which were skipped: {listing(self.absent)}.")
         if self.unseen:
             names = list(self.unseen)
             examples = "; ".join(map(self._example, names[:EXAMPLES]))
             rest = f"; and in {listing(names[EXAMPLES:])}" if names[EXAMPLES:] else ""
-            _warn(f"Values never seen in the table were skipped: {examples}{rest}.")
+            warn(f"Values never seen in the table were skipped: {examples}{rest}.")
         if self.impossible:
-            _warn(
+            warn(
                 "Every class has probability 0 for some rows, so their prediction is null. "
                 "With alpha=0 one zero count rules a class out; an alpha above 0 avoids that."
             )
@@ -38,7 +38,7 @@ class Notices:
         return f"{shown(self.unseen[name])} in {shown(name)}{hint}"
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     # Point at the caller's line, however deep in the package the warning starts.
     level = 1
     frame: FrameType | None = sys._getframe()

@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's answer, or say what is ambiguous."""
 
 import json
+import math
 from datetime import date
 
 import polars as pl
@@ -8,7 +9,7 @@ import pytest
 import xlsxwriter
 from pytest import approx
 
-from lazynb import LazyNBError, NaiveBayes
+from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
 from lazynb.io.cells import HEAD_ROWS
 
 ROWS = [
@@ -235,3 +236,36 @@ def test_partitioned_folders_whose_files_differ(tmp_path, suffix):
     wanted = NaiveBayes(whole, "y").predict_proba(CLEAN).to_numpy()
     for source in (tmp_path, f"{tmp_path}/*/*.{suffix}"):
         assert NaiveBayes(source, "y").predict_proba(CLEAN).to_numpy() == approx(wanted)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_json_as_python_writes_it(tmp_path, as_array):
+    rows = [
+        {"x": x, "y": y} for x, y in zip([1, 2, math.nan, 7, 9, math.inf], "aaabbb", strict=True)
+    ]
+    path = tmp_path / "t.json"
+    path.write_text(json.dumps(rows, indent=1) if as_array else "\n".join(map(json.dumps, rows)))
+    wanted = NaiveBayes(pl.DataFrame(rows, {"x": pl.Float64, "y": pl.String}), "y")
+    assert NaiveBayes(path, "y").predict_proba({"x": 4}) == approx(wanted.predict_proba({"x": 4}))
+
+
+def test_broken_json_names_its_line(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"x": 1, "y": "a"}\n\n{"x": 2, "y": "b",}\n')
+    with pytest.raises(LazyNBError, match=r"Line 3 of .* is not valid JSON"):
+        NaiveBayes(tmp_path / "t.jsonl", "y").predict({"x": 1})
+
+
+@pytest.mark.parametrize("twin", ["RED", "red.", "ｒｅｄ", "red\0"])
+def test_values_that_look_alike_get_a_warning(tmp_path, twin):
+    (tmp_path / "t.csv").write_text(f"c,x,y\nred,1,a\n{twin},2,a\nblue,3,A\n", encoding="utf-8")
+    model = NaiveBayes(tmp_path / "t.csv", "y")
+    with pytest.warns(LazyNBWarning, match="Column 'c' holds both 'red' and") as warned:
+        assert model.predict({"c": "red"}) == "a"
+    assert len(warned) == 1 and model.predict({"x": 1}) == "a"
+
+
+def test_late_cells_of_a_large_file_are_tidied(tmp_path):
+    lines = ["red,a", "blue,b"] * 30_000 + [" red ,b", "  ,b", "cafe\u0301,a"]
+    (tmp_path / "t.csv").write_text("\n".join(["c,y", *lines]), encoding="utf-8")
+    found = NaiveBayes(tmp_path / "t.csv", "y").probabilities().filter(column="c", label="b")
+    assert found["value", "count"].rows() == [("blue", 30_000), ("café", 0), ("red", 1)]

@@ -58,6 +58,10 @@ class Table(ABC):
     def hold_state(self) -> None:  # noqa: B027
         """Make all further reads see one state of the table, or raise."""
 
+    def caution(self) -> str | None:
+        """Anything doubtful in what was counted, for the call to warn about."""
+        return None
+
     def confirm_types(self) -> bool:
         """Check types that were guessed from the first rows against all; say if any changed."""
         return False

@@ -6,10 +6,10 @@ always comes from the whole file and an ordinary file is parsed once.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from lazynb.columns import Column, column_of
@@ -17,8 +17,12 @@ from lazynb.engines.polars import PolarsTable, Where, stream
 from lazynb.engines.relay import fed_by
 from lazynb.engines.table import Hint
 from lazynb.errors import LazyNBError, shown
-from lazynb.io.spelling import Spelling, decimal_mark, spelling_of
-from lazynb.values import not_a_number, tidy
+from lazynb.hashing import HashIndex
+from lazynb.io.spelling import Spelling, decimal_mark, look_alikes, spelling_of
+from lazynb.request import Request
+from lazynb.statistics import Statistics
+from lazynb.threads import each
+from lazynb.values import MISSING_MARKS, not_a_number, tidy
 
 HEAD_ROWS = 2_000
 IRREGULAR = "\0irregular"  # true for a row whose number of cells may be wrong
@@ -44,6 +48,8 @@ class CellTable(PolarsTable):
         self._spellings: dict[str, Spelling] = {}
         self._evidence: dict[str, pl.Series] = {}
         self._surveyed: set[str] = set()
+        self._tidy_values: dict[str, HashIndex | None] = {}
+        self._categories: dict[str, None] = {}
 
     @cached_property
     def _file_decimal(self) -> str | None:
@@ -68,7 +74,8 @@ class CellTable(PolarsTable):
     def _is_blank(self, name: str) -> bool:
         """Whether the cells seen so far leave the column's type open."""
         cells = self._evidence.get(name, self.head[name]).alias("")
-        return self._spelling(name) == Spelling() and not len(_BLANK.convert(cells)[1])
+        is_marked = (cell is None or cell.strip().lower() in MISSING_MARKS for cell in cells)
+        return self._spelling(name) == Spelling() and all(is_marked)
 
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
         for name in self.cells.intersection(names):
@@ -93,6 +100,19 @@ class CellTable(PolarsTable):
             problem=spelling.problem,
         )
 
+    def aggregate(self, request: Request) -> Statistics:
+        self._categories |= {column.name: None for column in request.levels.values()}
+        return super().aggregate(request)
+
+    def caution(self) -> str | None:
+        for name in filter(self.cells.__contains__, self._categories):
+            if self._spelling(name).dtype == pl.String and (pair := look_alikes(self.head[name])):
+                return (
+                    f"Column {shown(name)} holds both {shown(pair[0])} and {shown(pair[1])}, which "
+                    "count as different values. If they mean the same, spell them alike."
+                )
+        return None
+
     def confirm_types(self) -> bool:
         return self._survey(n for n, s in self._spellings.items() if s.dtype != pl.String)
 
@@ -115,7 +135,7 @@ class CellTable(PolarsTable):
         read = [*names, *({IRREGULAR} & set(self.head.columns))]
         batches: Iterable[pl.DataFrame]
         if len(self.head) < HEAD_ROWS:
-            batches = [pl.DataFrame({name: self.head[name] for name in read})]
+            batches = [pl.DataFrame([self.head.get_column(name) for name in read])]
         else:
             plan = self.plan.select(pl.selectors.by_name(read))
             batches = stream(plan if most is None else plan.head(most), 2 * len(read))
@@ -127,7 +147,10 @@ class CellTable(PolarsTable):
     def _converted(self, cells: pl.Series) -> pl.Series:
         if cells.name not in self.cells:
             return cells
-        values, strays = self._spelling(cells.name).convert(cells.alias(""))
+        spelling = self._spelling(cells.name)
+        if spelling.dtype == pl.String:
+            return self._tidied(cells)
+        values, strays = spelling.convert(cells.alias(""))
         if len(strays):
             raise LazyNBError(
                 f"Column {shown(cells.name)} changes its type at {shown(strays[0])}. Correct that "
@@ -135,12 +158,24 @@ class CellTable(PolarsTable):
             )
         return values.alias(cells.name)
 
+    def _tidied(self, cells: pl.Series) -> pl.Series:
+        """Most batches hold only the first rows' values, so tidy ones can be recognised."""
+        name, cells = cells.name, cells.alias("")
+        if len(cells) > 10 * HEAD_ROWS and name not in self._tidy_values:
+            known = tidy(self.head[name].alias("")).extend_constant(None, 1).unique()
+            self._tidy_values[name] = HashIndex(known) if len(known) < HEAD_ROWS / 2 else None
+        if (index := self._tidy_values.get(name)) is None:
+            return tidy(cells).alias(name)
+        rows = np.flatnonzero(index.find(cells) < 0)
+        others = cells[rows]
+        if len(rows) and not (mended := tidy(others)).equals(others):
+            cells = cells.scatter(rows, mended)
+        return cells.alias(name)
+
     def _typed(self, names: list[str], most: int | None) -> Iterator[pl.DataFrame]:
-        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            for batch in self._raw(names, most):
-                each = threads.map if len(batch) > HEAD_ROWS else map
-                columns = each(self._converted, batch.get_columns())
-                yield pl.DataFrame(dict(zip(names, columns, strict=True)))
+        for batch in self._raw(names, most):
+            columns = each(self._converted, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
+            yield pl.DataFrame(columns)
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         if self.where is None:

@@ -1,14 +1,9 @@
 """Opens data files as a polars table."""
 
-import codecs
-import gzip
-import shutil
-import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -16,8 +11,10 @@ from lazynb.engines.polars import LazyTable, Where
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, require, shown
 from lazynb.io.cells import CellTable
+from lazynb.io.decoding import as_utf8
 from lazynb.io.delimited import delimited_file
 from lazynb.io.excel import sheet_cells
+from lazynb.io.json_lines import scan_json
 from lazynb.io.spelling import spelling_of
 from lazynb.paths import Files
 
@@ -71,13 +68,13 @@ def open_files(
     if files.format == "excel":
         plans = [sheet_cells(path, sheet, known).lazy() for path in files.paths]
         return CellTable(_joined(files, plans), _text_names(plans), where, text.decimal, ".")
-    paths = [_as_utf8(path, text.encoding, files.format, cleanup) for path in files.paths]
+    paths = [as_utf8(path, text.encoding, files.format, cleanup) for path in files.paths]
+    titles = [shown(str(path), 200) for path in files.paths]
     if files.format == "jsonl":
-        plans = [_scan_json_lines(path) for path in paths]
+        plans = [scan_json(p, title, cleanup) for p, title in zip(paths, titles, strict=True)]
         plan = _joined(files, plans)
         # One "NA" among numbers turns the whole column into strings.
         return CellTable(plan, _text_names([plan]), where, text.decimal, ".", keeps_types=True)
-    titles = (shown(str(path), 200) for path in files.paths)
     found = [
         delimited_file(p, t, text.separator, known) for p, t in zip(paths, titles, strict=True)
     ]
@@ -99,14 +96,6 @@ def _scan_binary(path: Path, file_format: str) -> pl.LazyFrame:
     with path.open("rb") as file:
         is_stream = file.read(6) != b"ARROW1"
     return pl.read_ipc_stream(path).lazy() if is_stream else pl.scan_ipc(path, glob=False)
-
-
-def _scan_json_lines(path: Path) -> pl.LazyFrame:
-    if not path.stat().st_size:
-        raise LazyNBError(f"The file {shown(str(path), 200)} is empty.")
-    # An open file, because polars would take a name such as a[1].jsonl for a glob.
-    with path.open("rb") as file:
-        return pl.scan_ndjson(file, infer_schema_length=None)
 
 
 def _text_names(plans: list[pl.LazyFrame]) -> set[str]:
@@ -145,23 +134,3 @@ def _check_types_agree(files: Files, plans: list[pl.LazyFrame]) -> None:
             f"Column {shown(mixed[0])} holds numbers in {shown(str(numeric[mixed[0]]), 200)} but "
             f"text in {shown(str(textual[mixed[0]]), 200)}. Give it one type in all the files."
         )
-
-
-def _as_utf8(path: Path, encoding: str | None, file_format: str, cleanup: ExitStack) -> Path:
-    """The file itself if polars can scan it; else a decoded copy that lasts for this call."""
-    with path.open("rb") as file:
-        start = file.read(65_536)
-    codec = codecs.lookup(encoding or "utf-8").name
-    is_zipped, is_utf8 = start.startswith(b"\x1f\x8b"), codec.startswith("utf-8")
-    is_marked_json = file_format == "jsonl" and start.startswith(codecs.BOM_UTF8)
-    first_line = start.split(b"\n", 1)[0]
-    if is_utf8 and not (is_zipped or is_marked_json or b"\r" in first_line[:-1]):
-        return path
-    opener: Callable[..., Any] = gzip.open if is_zipped else open
-    copy = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lazynb-"))
-    decoded = Path(copy) / "decoded"
-    newline = None if b"\r" in first_line[:-1].rstrip(b"\r\0") and not is_zipped else ""
-    source = opener(path, "rt", encoding="utf-8-sig" if is_utf8 else codec, newline=newline)
-    with source, decoded.open("w", encoding="utf-8", newline="") as target:
-        shutil.copyfileobj(source, target, 1 << 20)
-    return decoded

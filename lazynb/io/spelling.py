@@ -1,5 +1,7 @@
 """Decides what a column of text cells holds, and converts it. The one place that does either."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -14,6 +16,7 @@ _UNIT = (
     r"^[+-]?\s*([$€£¥₹])|\d(?:\s*([%$€£¥₹]|°[CF]?|[mck]?[gm]|m?l|lbs?)|\s+(\p{L}[\p{L}/]{0,7}))$"
 )
 _FEWEST_MEASURED = 12  # different amounts, below which "36 months" is a category
+_MOST_CATEGORIES = 200  # beyond which a column is free text, where look-alikes are natural
 _GROUPED = {
     ".": r"^[+-]?[1-9]\d{0,2}((,\d{2})*(,\d{3})+|([ '’]\d{3})+)(\.\d+)?$",
     ",": r"^[+-]?[1-9]\d{0,2}((\.\d{3})+|([ '’]\d{3})+)(,\d+)?$",
@@ -25,6 +28,11 @@ _OTHER_DATE = (
     r"^(\d{1,2}[/.-]\d{1,2}[/.-](\d{4}|\d\d)|\d{4}[/.]\d{1,2}[/.]\d{1,2}|\d{1,2}[ -][A-Za-z]{3,9}"
     r"[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})([ T,]+\d{1,2}:\d\d.*)?$"
 )
+# Over a column's different cells, one on each line.
+_WORDS = re.compile(r"(?:(?!true|false|inf|nan|\w+ \d+, \d{4})[a-z].*(?<!\s)\n)+", re.I | re.A)
+_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)+")
+_DECIMALS = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\n)+")
+_NOT_THOUSANDS = re.compile(r"\.(?![0-9]{3}\n)")
 _TIME_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
 
 
@@ -52,7 +60,9 @@ class Spelling:
         else:
             values = cells.str.replace(",", ".", literal=True).cast(self.dtype, strict=False)
         strays = cells.clear()
-        if values.null_count() > cells.null_count():
+        if values.null_count() > cells.null_count() and not _are_marks(
+            cells.filter(values.is_null())
+        ):
             rows = (values.is_null() & cells.is_not_null()).arg_true()
             mended = _plain_numbers(cells[rows], self.decimal, self.unit).cast(
                 self.dtype, strict=False
@@ -63,6 +73,14 @@ class Spelling:
             suspects = cells.filter(cells.str.starts_with("0") & (cells.str.len_bytes() > 1))
             strays = strays.append(suspects.filter(suspects.str.contains(_PADDED)))
         return values, strays.clear() if self.is_forced else strays
+
+
+def _are_marks(cells: pl.Series) -> bool:
+    """Whether they all say that a value is missing."""
+    first = cells.head(100).to_list()
+    if not all(cell is None or cell.lower() in MISSING_MARKS for cell in first):
+        return False
+    return len(cells) <= 100 or not len(_unmarked(cells.unique()))
 
 
 def _unmarked(cells: pl.Series) -> pl.Series:
@@ -125,6 +143,8 @@ def spelling_of(
     name: str, cells: pl.Series, hint: Hint, decimal: str | None, usual: Callable[[], str | None]
 ) -> Spelling:
     """`decimal` is the mark that the user gave; `usual` finds the one that the file tends to."""
+    if obvious := _obvious(cells, hint, decimal):
+        return obvious
     written = _unmarked(tidy(cells).unique(maintain_order=True))
     if not len(written):
         return Spelling(pl.Float64() if hint == "number" else pl.String())
@@ -160,6 +180,20 @@ def spelling_of(
     if plain.str.contains(_PADDED).any() or plain.cast(pl.Int64, strict=False).has_nulls():
         return Spelling()
     return Spelling(pl.Int64(), mark, unit)
+
+
+def _obvious(cells: pl.Series, hint: Hint, decimal: str | None) -> Spelling | None:
+    """Most columns are plain words or plain numbers, which one pattern can tell."""
+    written = {cell for cell in set(cells.to_list()) if cell and cell.lower() not in MISSING_MARKS}
+    lines = "\n".join(written) + "\n"
+    if not written or lines.count("\n") > len(written):
+        return None
+    if _WORDS.fullmatch(lines):
+        return Spelling()
+    if _INTEGERS.fullmatch(lines):
+        return Spelling(pl.Float64() if hint == "number" else pl.Int64())
+    is_pointed = decimal != "," and _DECIMALS.fullmatch(lines) and _NOT_THOUSANDS.search(lines)
+    return Spelling(pl.Float64()) if is_pointed else None
 
 
 def _time_spelling(name: str, written: pl.Series, hint: Hint) -> Spelling | None:
@@ -198,3 +232,16 @@ def _is_mostly_numbers(cells: pl.Series, written: pl.Series, strays: pl.Series) 
         return True
     filled = _unmarked(tidy(cells))
     return filled.is_in(strays.implode()).sum() <= 0.1 * len(filled)
+
+
+def look_alikes(cells: pl.Series) -> tuple[str, str] | None:
+    """Two categories that differ only in case, width, or an invisible or stray last character."""
+    written = [cell.strip() for cell in dict.fromkeys(cells.to_list()) if cell]
+    first: dict[str, str] = {}
+    for cell in written if len(written) <= _MOST_CATEGORIES else []:
+        composed = unicodedata.normalize("NFC", cell)
+        key = unicodedata.normalize("NFKC", cell).casefold().rstrip(".\0\u200b")
+        # Single letters are often codes, in which case matters.
+        if len(key) > 1 and first.setdefault(key, composed) != composed:
+            return first[key], composed
+    return None
