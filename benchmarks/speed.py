@@ -49,6 +49,7 @@ def csv(folder):
 
 
 def duckdb_table(folder, is_stored):
+    """DuckDB compresses a file's text at once, and text in memory only at a CHECKPOINT."""
     frame = mixed(2 * M)
     with duckdb.connect(folder / "t.duckdb" if is_stored else ":memory:") as connection:
         connection.from_arrow(frame.to_arrow()).create("t")
@@ -180,7 +181,7 @@ ROWS = [
     ),
     ("Parquet file, 2M rows", parquet, 5, 15, 1e-9),
     ("DuckDB table in a file, 2M rows", partial(duckdb_table, is_stored=True), 7, 15, 1e-9),
-    ("DuckDB table in memory, 2M rows", partial(duckdb_table, is_stored=False), 7, 15, 1e-9),
+    ("DuckDB table in memory, uncompressed, 2M rows", partial(duckdb_table, is_stored=False), 7, 15, 1e-9),
     ("2M query rows against 2M rows", batch, 6, 15, 1e-9),
     ("220,000 text messages", text, 8, 20, 1e-9),
     ("snapshot, against a fitted model", snapshot, 5, 20, 1e-9),

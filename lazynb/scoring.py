@@ -21,7 +21,7 @@ from lazynb.values import Floats, Indices
 T = TypeVar("T")
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.
 _TERMS_AT_ONCE = 262_144
-_ROWS_FOR_A_THREAD = 125_000
+_SCORES_FOR_A_THREAD = 500_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class Scorer:
             ]
         widest = max(map(len, by_kind.values()), default=1)
         self._rows_at_once = max(_TERMS_AT_ONCE // (widest * self.grid.shape[0]), 16)
+        self._rows_for_a_thread = max(_SCORES_FOR_A_THREAD // max(self.grid.shape[0], 4), 2_000)
 
     def by_feature(self) -> list[tuple[Feature, Likelihood, int]]:
         """Each feature, in the layout's order, with its likelihood and its position there."""
@@ -80,14 +81,14 @@ class Scorer:
     def score(self, query: Query, notices: Notices, finish: Finish[T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
 
-        if query.length <= _ROWS_FOR_A_THREAD:
+        if query.length <= self._rows_for_a_thread:
             return self._finished(query, notices, finish, 0)
 
         def score_part(start: int) -> list[T]:
-            part = query.part(slice(start, start + _ROWS_FOR_A_THREAD))
+            part = query.part(slice(start, start + self._rows_for_a_thread))
             return self._finished(part, notices, finish, start)
 
-        parts = each(score_part, range(0, query.length, _ROWS_FOR_A_THREAD))
+        parts = each(score_part, range(0, query.length, self._rows_for_a_thread))
         return [result for part in parts for result in part]
 
     @np.errstate(all="ignore")
@@ -97,18 +98,17 @@ class Scorer:
     def scores(
         self, query: Query, notices: Notices, own: Own | None = None, start: int = 0
     ) -> Iterator[Scores]:
-        group = self.grid.find_groups(query.keys)
+        group = self.grid.find_groups(query.keys) if query.keys else None
         for rows, log_prior, terms in self.terms(query, group, notices, own, summed=True):
-            joint = np.empty((len(log_prior), rows.stop - rows.start))
-            joint[:] = log_prior
+            joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
-                joint += np.add.reduce(block, 1)
+                joint = np.add(joint, np.add.reduce(block, 1), order="C")
             present = of_rows(self.grid.present, group, rows)
             if own is not None:
                 present = log_prior > -np.inf
             if group is not None:
                 joint[:, group[rows] < 0] = np.nan
-            if own is None and not np.minimum.reduce(joint, None, initial=0.0) > -np.inf:
+            if own is None and np.count_nonzero(joint[0] == -np.inf):
                 notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
             yield Scores(slice(start + rows.start, start + rows.stop), joint, log_prior, present)
 
@@ -123,7 +123,7 @@ class Scorer:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
         weights, bound = self.estimate.weights, []
         for likelihood, _ in self.likelihoods:
-            asked = [query.asked[column.name] for column in likelihood.columns]
+            asked = [*map(query.asked.__getitem__, likelihood.names)]
             if summed and own is None and weights is None:
                 bound.append(likelihood.summed_terms(asked, group, notices))
             else:

@@ -35,7 +35,7 @@ _PLAIN_TYPES = (str, int, bool)
 
 def plain(value: Any) -> Any:
     """The built-in form of a value, or None for each library's spelling of missing."""
-    if type(value) in _PLAIN_TYPES:
+    if type(value) in _PLAIN_TYPES or (type(value) is float and math.isfinite(value)):
         return value
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")
@@ -75,8 +75,6 @@ def to_seconds(value: Any) -> float:
 
 def to_number(value: Any, column: Column) -> float:
     """A float, NaN when the value is missing."""
-    if type(value) is float:
-        return value if math.isfinite(value) else math.nan
     value = plain(value)
     if value is None:
         return math.nan

@@ -11,7 +11,6 @@ import polars as pl
 from lazynb.columns import Column, family_of
 from lazynb.engines import dialects
 from lazynb.engines.sql import Selection, Session, SqlTable
-from lazynb.engines.sql_counts import Shape
 from lazynb.estimation import request_for
 from lazynb.io.rows import at_hand
 from lazynb.layout import lay_out
@@ -71,7 +70,7 @@ def files(dialect):
         layout = lay_out(table, options, row)
         query = row and read_query(at_hand(row), {key: key for key in row}, layout, Notices())
         request = request_for(layout, options, query)
-        shape = Shape() if dialect.is_loosely_typed else table.shape(request)
+        shape = table.shape(request)
         sql = table.statement(request, table.first_care(request), shape, table.parameters()).sql
         legend = ", ".join(f"{a} is {need.column.name}" for a, need in request.features.items())
         found[f"{name}.sql"] = f"-- {title}\n-- {legend}.\n{sql};\n"

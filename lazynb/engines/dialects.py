@@ -41,6 +41,7 @@ class Dialect:
     is_loosely_typed: bool = False  # any column may hold text
     guard_is_cheap: bool = True  # against NaN: do it always, rather than after finding one
     underflow_raises: bool = False
+    count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
 
     def identifier(self, name: str) -> str:
         # Spark substitutes variables even inside quotes.
@@ -162,6 +163,7 @@ POSTGRESQL = Dialect(
     levels={"decimal": "nullif({0}, 'NaN')"},
     guard_is_cheap=False,
     underflow_raises=True,
+    count_distinct_is_slow=True,
 )
 SQLITE = Dialect(
     "sqlite",
@@ -212,4 +214,5 @@ SPARK = Dialect(
     materialized="",
     placeholder=None,
     quote="`",
+    count_distinct_is_slow=True,
 )

@@ -18,6 +18,7 @@ from lazynb.values import Index, as_series
 
 # From this size, distinct values are found faster by `DistinctValues` than by an expression.
 _MANY_ROWS = 200_000
+_SAMPLED_ROWS = 4_000
 
 
 def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
@@ -26,14 +27,16 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
     in_one_go = len(first) == 1 and (len(first[0]) < _MANY_ROWS or bool(request.keys))
 
     # Where a total depends on every value, the restriction comes after the batches merge.
-    def is_deferred(need: Need) -> bool:
+    # A short table is also quicker to count whole than to filter.
+    def is_deferred(alias: str, need: Need) -> bool:
         by_group = need.wants_distinct and bool(request.keys) and not in_one_go
-        return need.values is not None and (need.is_text or by_group)
+        return need.is_text or by_group or (need.is_grouped and _has_few_values(first[0][alias]))
 
-    deferred = [need for need in request.needs if is_deferred(need)]
+    needs = request.features.items()
+    deferred = {a: need for a, need in needs if need.values is not None and is_deferred(a, need)}
     if deferred:
-        needs = (replace(n, values=None) if is_deferred(n) else n for n in request.needs)
-        request = request.needing(*needs)
+        whole = (replace(n, values=None) if a in deferred else n for a, n in needs)
+        request = request.needing(*whole)
     care = dict.fromkeys(aliases_of(request, "moments"), Care.QUICK)
     if in_one_go:
         statistics = count_batch(first[0], request, care)
@@ -42,10 +45,16 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
         statistics = _count_many(chain(taken, stream), request, care)
     if deferred:
         grid = Grid(statistics, request.half_life)
-        for need in deferred:
+        for need in deferred.values():
             name = need.column.name
             statistics.counts[name] = _restricted(statistics.counts[name], need, grid)
     return statistics
+
+
+def _has_few_values(column: pl.Series) -> bool:
+    return (
+        len(column) >= _SAMPLED_ROWS and column.head(_SAMPLED_ROWS).n_unique() < _SAMPLED_ROWS / 2
+    )
 
 
 def _count_many(

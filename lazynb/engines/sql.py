@@ -152,7 +152,8 @@ class SqlTable(Table):
 
     def shape(self, request: Request) -> Shape:
         aliases = [a for a, n in request.features.items() if n.wants_distinct and not n.is_text]
-        shape = Shape([[alias] for alias in aliases] if len(aliases) <= _MOST_PACKS else None)
+        groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
+        shape = Shape([[alias] for alias in aliases] if groups else None)
         if request.is_weighted and aliases_of(request, "moments"):
             shape.origins = self.glance(request)[0]
         return shape

@@ -87,7 +87,8 @@ def _as_mapping(row: Any) -> Mapping[str, Any] | None:
             row = dict(zip(unique_names(row.index), row.tolist(), strict=True))
         elif not isinstance(row, Mapping):
             return None
-    return dict(zip(map(str, row.keys()), row.values(), strict=True))
+    named: Mapping[str, Any] = row
+    return named if {*map(type, row)} == {str} else {str(k): v for k, v in row.items()}
 
 
 def _of_records(records: list[Any]) -> Rows:

@@ -7,6 +7,7 @@ calls. Log terms have the shape (classes, columns, rows); a skipped value has th
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -65,13 +66,14 @@ class Likelihood(ABC):
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         self.columns = [feature.column for feature in features]
+        self.names = [column.name for column in self.columns]
         self.grid = grid
         self.settings = settings
 
     @staticmethod
     def read_value(value: Any, column: Column, notices: Notices) -> Any:
         """Convert the value of a single row, or raise."""
-        return to_number(value, column)
+        return value if type(value) is float and isfinite(value) else to_number(value, column)
 
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
@@ -106,7 +108,7 @@ class Likelihood(ABC):
 
     def positions_in(self, measured: tuple[str, ...]) -> list[int]:
         position = {name: i for i, name in enumerate(measured)}
-        return [position[column.name] for column in self.columns]
+        return [position[name] for name in self.names]
 
 
 def stacked(asked: list[Asked], rows: slice) -> Floats:

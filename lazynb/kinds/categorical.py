@@ -74,7 +74,7 @@ class Categorical(Likelihood):
             slots = self.lookup.find_row(asked)
         else:
             slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])
-        if np.count_nonzero(slots == UNKNOWN):
+        if (UNKNOWN in slots.ravel().tolist()) if is_one_row else (slots == UNKNOWN).any():
             self.note_unseen(asked, slots, group, notices)
 
         def of_range(rows: slice) -> Floats:

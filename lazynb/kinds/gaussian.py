@@ -86,10 +86,12 @@ class Gaussian(Likelihood):
         return of_range
 
     def summed_terms(self, asked: list[Asked], group: Indices | None, notices: Notices) -> Terms:
-        """Multiplies the squares out, so that matrix products add up a batch's columns."""
         each = self.terms(asked, group, notices)
-        if group is not None or len(asked[0]) < _FEWEST_ROWS_MULTIPLIED:
-            return each
+        is_batch = group is None and len(asked[0]) >= _FEWEST_ROWS_MULTIPLIED
+        return self._multiplied_out(asked, each) if is_batch else each
+
+    def _multiplied_out(self, asked: list[Asked], each: Terms) -> Terms:
+        """The squares expanded, so that matrix products add the columns up; else `each`."""
         normal = self.normal
         mean, steepness, log_peak = np.where(
             np.isnan(normal.variance), 0.0, [normal.mean, normal.steepness**2, normal.log_peak]

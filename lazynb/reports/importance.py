@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from lazynb.decision import log_posterior
 from lazynb.engines.table import Table
 from lazynb.estimation import checked_statistics, estimate, request_for
 from lazynb.grid import Grid
@@ -21,6 +22,7 @@ from lazynb.values import Floats
 
 ID_LIKE = "id-like: nearly every row has its own value"
 _FEWEST_ROWS_FOR_IDS = 10
+_MOST_CLASSES_INTEGRATED = 200
 # Points and weights that integrate over a standard normal distribution.
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(41)
 
@@ -123,9 +125,18 @@ def _of_normals(gaussian: Gaussian, position: int) -> float | None:
     if np.isnan(variance).all():
         return None
     log_share, nats = np.log(count / count.sum(axis=0)), 0.0
-    for k in range(len(count)):
+    for k, stands_for in _representatives(count.sum(axis=1)):
         x = mean[k] + np.sqrt(variance[k]) * _NODES[:, None, None]
         log_density = normal.log_peak[:, position] - (x - mean) ** 2 / (2 * variance)
-        gain = log_density[:, k] - np.logaddexp.reduce(log_density + log_share, axis=1)
-        nats += np.nansum(count[k] * (_MASSES @ gain)) / _MASSES.sum()
+        gain = log_posterior(np.moveaxis(log_density + log_share, 1, 0))[k] - log_share[k]
+        nats += stands_for * np.nansum(count[k] * (_MASSES @ gain)) / _MASSES.sum()
     return float(nats)
+
+
+def _representatives(rows: Floats) -> list[tuple[int, float]]:
+    """Each class takes a pass over all, so of very many an even sample stands for the rest."""
+    if len(rows) <= _MOST_CLASSES_INTEGRATED:
+        return [(k, 1.0) for k in range(len(rows))]
+    step = rows.sum() / _MOST_CLASSES_INTEGRATED
+    drawn = rows.cumsum().searchsorted((np.arange(_MOST_CLASSES_INTEGRATED) + 0.5) * step)
+    return [(k, step / rows[k]) for k in drawn.tolist()]

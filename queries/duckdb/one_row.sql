@@ -32,16 +32,12 @@ UNION ALL
 SELECT
   1 AS part,
   CAST(NULL AS VARCHAR) AS label,
-  CAST(count(x0) AS DOUBLE) AS n0,
+  CAST(count(DISTINCT x0) AS DOUBLE) AS n0,
   NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM (
-  SELECT x0
-  FROM (
-    SELECT
-      CAST(t."species" AS VARCHAR) COLLATE "C" AS label,
-      CAST(t."island" AS VARCHAR) COLLATE "C" AS x0
-    FROM "penguins" AS t
-    WHERE t."species" IS NOT NULL
-  ) AS training
-  GROUP BY x0
-) AS held;
+  SELECT
+    CAST(t."species" AS VARCHAR) COLLATE "C" AS label,
+    CAST(t."island" AS VARCHAR) COLLATE "C" AS x0
+  FROM "penguins" AS t
+  WHERE t."species" IS NOT NULL
+) AS training;
