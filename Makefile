@@ -4,7 +4,7 @@ EXTRAS ?= test
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: demo test lint bench accuracy queries clean
+.PHONY: demo test lint bench shapes accuracy queries clean
 .PRECIOUS: $(VENV)/.has-%
 
 demo: $(VENV)/.has-core
@@ -20,9 +20,12 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/mypy
 
 # Those two variables, where they are set, slow numpy and so flatter lazynb.
-bench: $(VENV)/.has-bench
+bench: $(VENV)/.has-bench $(addprefix $(VENV)/.has-,$(filter spark,$(subst $(comma), ,$(EXTRAS))))
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.limits)
+
+shapes: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks.shapes $(ARGS)
 
 accuracy: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

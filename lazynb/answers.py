@@ -65,11 +65,6 @@ def by_class(question: Question, of_joint: Callable[[Floats], Floats]) -> Any:
     return pl.DataFrame(dict(zip(map(str, labels), map(_nullable, table), strict=True)))
 
 
-def decision(question: Question) -> tuple[Any, Any]:
-    """The prediction and the probabilities, from one reading of the table."""
-    return predictions(question), by_class(question, posterior)
-
-
 def _nullable(numbers: Floats) -> pl.Series:
     return pl.Series(numbers, nan_to_null=True)
 

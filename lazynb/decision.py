@@ -43,10 +43,6 @@ class Classes:
                 )
             self._costs.append((actual, predicted, cost - (actual != predicted)))
 
-    @property
-    def has_costs(self) -> bool:
-        return bool(self._costs)
-
     def prior(self, size: Floats) -> Floats:
         """0 for a class without rows."""
         if self._given is not None:

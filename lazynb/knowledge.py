@@ -4,13 +4,15 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from lazynb.columns import Names
-from lazynb.engines.table import Table
+from lazynb.engines.table import MOST_SIMILAR, Table
 from lazynb.estimation import estimate, request_for
 from lazynb.layout import Layout, lay_out
 from lazynb.options import Options
 from lazynb.paths import Files
 from lazynb.query import Query
 from lazynb.scoring import Scorer
+
+_SEARCHED_VALUES = 10_000
 
 
 class Knowledge(Protocol):
@@ -70,7 +72,6 @@ class Stored:
         return self._scorer
 
     def similar(self, layout: Layout, name: str, start: str) -> list[str]:
-        values = self._scorer.estimate.statistics.counts[name].values[:10_000]
-        return [v for v in values if isinstance(v, str) and v.strip().lower().startswith(start)][
-            :10
-        ]
+        values = self._scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES]
+        alike = [v for v in values if isinstance(v, str) and v.strip().lower().startswith(start)]
+        return alike[:MOST_SIMILAR]

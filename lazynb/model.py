@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from lazynb import jobs
+from lazynb import filling
 from lazynb import options as checks
 from lazynb.answers import Verdicts
 from lazynb.engines.sql import Selection
@@ -136,7 +136,7 @@ class NaiveBayes(Predictor):
         """
         verdicts = Verdicts(min_probability=min_probability)
         output = None if to is None else Output.at(to, format)
-        return self._with_table(lambda table: jobs.fill(table, self._options, verdicts, output))
+        return self._with_table(lambda table: filling.fill(table, self._options, verdicts, output))
 
     def snapshot(self) -> Snapshot:
         """The model of the table as it is now, as look-up tables that answer at once."""

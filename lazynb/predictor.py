@@ -140,6 +140,13 @@ class Predictor(ABC):
         return answer
 
 
+def decision(predictor: Predictor, rows: Any) -> tuple[Any, Any]:
+    """What `predict` and `predict_proba` give, from one reading of the table."""
+    return predictor._answer(
+        rows, lambda asked: (answers.predictions(asked), answers.by_class(asked, posterior))
+    )
+
+
 def _loaded(table: Table) -> Rows:
     frame = pl.concat(table.rows())
     table.settle_types()

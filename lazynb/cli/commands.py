@@ -116,22 +116,28 @@ def _print_json(value: Any) -> None:
     print_json(value)
 
 
-def _save_chart(report: Any, path: Path | None) -> None:
-    if path is not None:
+def _show(report: Any, main_table: Any, form: Form, plot: Path | None) -> None:
+    if plot is not None:
         from lazynb.reports.charts import save
 
-        save(report.plot(), path)
+        save(report.plot(), plot)
+    if form == Form.json:
+        _print_json(vars(report))
+    elif form == Form.csv:
+        _print(main_table, form)
+    else:
+        print(report)
 
 
 @app.command()
 @with_model
 def predict(model: Model, row: Row = None, form: Format = Form.table) -> None:
-    """Predict the class of one row, with every class's probability."""
+    """Predict one row, with each class's probability."""
     import polars as pl
 
-    from lazynb.answers import decision
+    from lazynb.predictor import decision
 
-    label, chances = model.predictor()._answer(_row(row), decision)
+    label, chances = decision(model.predictor(), _row(row))
     if form == Form.json:
         return _print_json({"prediction": label, "probabilities": chances})
     frame = pl.DataFrame(
@@ -189,7 +195,7 @@ def classify(
     ] = None,
     input_decimal: Annotated[str | None, Option(metavar=".|,", help="If not --decimal.")] = None,
 ) -> None:
-    """Add a prediction and its probability to each row of a table."""
+    """Add a prediction to each row of a table."""
     if rows is None and input_table is None and input_query is None:
         raise LazyNBError("Say which rows to classify, with --input or --input-table.")
     if rows == "-" == model.source:
@@ -255,13 +261,7 @@ def probabilities(model: Model, form: Format = Form.table) -> None:
 def explain(model: Model, row: Row = None, form: Format = Form.table, plot: Plot = None) -> None:
     """Show what each column adds to one row's prediction."""
     found = model.predictor().explain(_row(row))
-    _save_chart(found, plot)
-    if form == Form.json:
-        _print_json(vars(found))
-    elif form == Form.csv:
-        _print(found.table, form)
-    else:
-        print(found)
+    _show(found, found.table, form, plot)
 
 
 @app.command()
@@ -274,13 +274,7 @@ def evaluate(
 ) -> None:
     """Cross-validate the model against a baseline."""
     found = model.lazy().evaluate(int(folds) if folds.removeprefix("-").isdecimal() else folds)
-    _save_chart(found, plot)
-    if form == Form.json:
-        _print_json(vars(found))
-    elif form == Form.csv:
-        _print(found.per_class, form)
-    else:
-        print(found)
+    _show(found, found.per_class, form, plot)
 
 
 @app.command()

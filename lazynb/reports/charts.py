@@ -57,7 +57,9 @@ def waterfall(steps: list[tuple[str, float]], winner: str, rival: str, title: st
     axis = f"log odds of {_short(winner)} against {_short(rival)}"
     return alt.layer(
         base.mark_bar().encode(
-            x=alt.X("start:Q", title=axis), x2="end:Q", color=colour.legend(orient="bottom")
+            x=alt.X("start:Q", title=axis).axis(tickCount=8),
+            x2="end:Q",
+            color=colour.legend(orient="bottom"),
         ),
         base.mark_text(align="left", dx=4).encode(x="right:Q", text="amount:N"),
         alt.Chart(pl.DataFrame({"zero": [0.0]})).mark_rule(color=GREY).encode(x="zero:Q"),

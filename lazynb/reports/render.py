@@ -60,7 +60,8 @@ def html_table(frame: pl.DataFrame, most: int = 200) -> str:
 
     body = "".join(line("td", row) for row in frame.head(most).iter_rows())
     rest = html_paragraph(f"and {len(frame) - most:,} more rows") if len(frame) > most else ""
-    return f"<table><thead>{line('th', frame.columns)}</thead><tbody>{body}</tbody></table>{rest}"
+    head = f"<thead>{line('th', frame.columns)}</thead>"
+    return f'<table style="margin:1em 0">{head}<tbody>{body}</tbody></table>{rest}'
 
 
 def html_paragraph(text: str) -> str:

@@ -1,0 +1,76 @@
+"""A copy of the training table with its missing labels predicted."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lazynb.answers import Verdicts
+from lazynb.engines.table import Table, TableChangedError, log
+from lazynb.errors import LazyNBError
+from lazynb.io.outputs import Output
+from lazynb.io.rows import Rows, at_hand, of_batch
+from lazynb.jobs import Job, checked_rows, header_only
+from lazynb.knowledge import Live
+from lazynb.options import Options
+from lazynb.query import read_levels
+from lazynb.values import Indices, as_series, to_text
+
+
+def fill(table: Table, options: Options, verdicts: Verdicts, output: Output | None) -> Any:
+    """The filled table; or, with an output, how many labels were filled."""
+    if output is not None:
+        output.refuse_overwriting(table.files)
+    table.hold_state()
+    filler = Filler(Job.prepare(Live(table, options), header_only(table.names), verdicts))
+    if output is not None:
+        batches = checked_rows(table, typed=not output.is_text)
+        try:
+            output.write(filler.batch(rows, output.is_text) for rows in batches)
+        except TableChangedError as error:
+            raise LazyNBError(str(error)) from None
+        result: Any = filler.filled
+    elif table.pandas is not None:
+        result = filler.pandas(table.pandas)
+    else:
+        result = pl.concat(filler.batch(rows, False) for rows in checked_rows(table, typed=True))
+    log.info("Filled %s of %s missing labels.", f"{filler.filled:,}", f"{filler.missing:,}")
+    filler.job.notices.warn()
+    return result
+
+
+class Filler:
+    def __init__(self, job: Job) -> None:
+        self.job, self.target = job, job.scorer.estimate.layout.target
+        self.filled = self.missing = 0
+
+    def _predicted(self, rows: Rows) -> tuple[Indices, pl.Series]:
+        """The rows that get a label, and those labels."""
+        labels = as_series(
+            read_levels(rows, self.target.name, self.target), self.target.level_dtype
+        )
+        gaps = np.flatnonzero(labels.is_null().to_numpy())
+        unlabelled = of_batch(rows.frame(as_written=True)[gaps], rows.table)
+        predicted = self.job.judge(unlabelled)["prediction"]
+        self.missing += len(gaps)
+        self.filled += predicted.count()
+        return gaps[predicted.is_not_null().to_numpy()], predicted.drop_nulls()
+
+    def batch(self, rows: Rows, as_written: bool) -> pl.DataFrame:
+        where, new = self._predicted(rows)
+        frame, name = rows.frame(as_written), self.target.name
+        labels = frame.get_column(name).alias("")
+        if labels.dtype == pl.String and new.dtype != pl.String:
+            new = pl.Series([to_text(label) for label in new], dtype=pl.String)
+        position = np.arange(len(labels))
+        position[where] = len(labels) + np.arange(len(where))
+        labels = pl.concat([labels, new.alias("").cast(labels.dtype)]).gather(position)
+        return frame.replace_column(rows.names.index(name), labels.alias(name))
+
+    def pandas(self, frame: Any) -> Any:
+        """Through pandas itself, which keeps the index and every column's type."""
+        rows, copy = at_hand(frame), frame.copy()
+        where, new = self._predicted(rows)
+        if len(where):
+            copy.iloc[where, rows.names.index(self.target.name)] = new.to_list()
+        return copy
