@@ -269,3 +269,16 @@ def test_late_cells_of_a_large_file_are_tidied(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["c,y", *lines]), encoding="utf-8")
     found = NaiveBayes(tmp_path / "t.csv", "y").probabilities().filter(column="c", label="b")
     assert found["value", "count"].rows() == [("blue", 30_000), ("café", 0), ("red", 1)]
+
+
+@pytest.mark.parametrize("where", [None, "y IS NOT NULL"])
+@pytest.mark.parametrize("form", ["csv", "pandas", "arrow"])
+def test_names_that_polars_would_misread(tmp_path, form, where):
+    names = {"": [1, 2, 2], "^a$": [*"uvv"], "*": [1.5, 2.5, None], "y": ["a", "b", None]}
+    frame, options = pl.DataFrame(names), {"kinds": {"": "categorical"}, "where": where}
+    frame.write_csv(tmp_path / "t.csv")
+    source = {"csv": tmp_path / "t.csv", "pandas": frame.to_pandas(), "arrow": frame.to_arrow()}
+    model = NaiveBayes(source[form], "y", **options)
+    assert model.predict_proba({"": 1, "^a$": "u", "*": 2}) == approx({"a": 0.8, "b": 0.2})
+    assert list(model.fill().columns) == list(names)
+    assert list(model.classify(source[form]).columns) == [*names, "prediction", "probability"]

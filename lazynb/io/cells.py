@@ -135,7 +135,7 @@ class CellTable(PolarsTable):
         read = [*names, *({IRREGULAR} & set(self.head.columns))]
         batches: Iterable[pl.DataFrame]
         if len(self.head) < HEAD_ROWS:
-            batches = [pl.DataFrame([self.head.get_column(name) for name in read])]
+            batches = [pl.DataFrame({name: self.head[name] for name in read})]
         else:
             plan = self.plan.select(pl.selectors.by_name(read))
             batches = stream(plan if most is None else plan.head(most), 2 * len(read))
@@ -175,7 +175,7 @@ class CellTable(PolarsTable):
     def _typed(self, names: list[str], most: int | None) -> Iterator[pl.DataFrame]:
         for batch in self._raw(names, most):
             columns = each(self._converted, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
-            yield pl.DataFrame(columns)
+            yield pl.DataFrame(dict(zip(names, columns, strict=True)))
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         if self.where is None:

@@ -76,7 +76,7 @@ class ArrowTable(PolarsTable):
                 [*arrays.values()], [*map(str, range(len(arrays)))]
             )
             parts |= zip(arrays, pl.DataFrame(table).get_columns(), strict=True)
-        return pl.DataFrame([part.alias(name) for name, part in parts.items()])
+        return pl.DataFrame(parts)
 
 
 class PandasTable(ArrowTable):
