@@ -26,7 +26,9 @@ class Notices:
             names = list(self.unseen)
             examples = "; ".join(map(self._example, names[:EXAMPLES]))
             rest = f"; and in {listing(names[EXAMPLES:])}" if names[EXAMPLES:] else ""
-            warn(f"Values never seen in the table were skipped: {examples}{rest}.")
+            is_prose = any(len(str(self.unseen[name]).split()) > 3 for name in names)
+            advice = " To count a text's words, give its column the kind multinomial." * is_prose
+            warn(f"Values never seen in the table were skipped: {examples}{rest}.{advice}")
         if self.impossible:
             warn(
                 "Every class has probability 0 for some rows, so their prediction is null. "

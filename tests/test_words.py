@@ -106,3 +106,9 @@ def test_sms_spam(unbundled):
     held[np.random.default_rng(0).permutation(len(messages))[::5]] = True
     model = NaiveBayes(messages.filter(~held), "type", kinds={"text": "multinomial"})
     assert model.score(messages.filter(held)) >= 0.98
+
+
+def test_prose_that_was_taken_for_a_category_gets_advice():
+    model = NaiveBayes(pl.DataFrame({"text": ["see you soon", "win cash"], "y": [0, 1]}), "y")
+    with pytest.warns(LazyNBWarning, match="the kind multinomial"):
+        model.predict({"text": "win a free prize now"})
