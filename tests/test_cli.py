@@ -1,7 +1,10 @@
 import io
 import json
+import signal
+import sqlite3
 import subprocess
 import sys
+import time
 
 import polars as pl
 import pytest
@@ -130,3 +133,21 @@ def test_databases(lazynb, name, penguins, tmp_path, request):
 def test_a_mistake_is_one_line(lazynb, arguments, message):
     done = lazynb(*arguments, check=False)
     assert message in done.stderr and len(done.stderr.splitlines()) == 1 and not done.stdout
+
+
+def test_sigterm_stops_a_background_job_in_a_long_statement(tmp_path):
+    sqlite3.connect(tmp_path / "t.sqlite").execute("CREATE TABLE t (x)").connection.close()
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i AS y FROM n"
+    arguments = ["predict", tmp_path / "t.sqlite", "-t", "y", "--query", endless, "--verbose"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "lazynb", *arguments],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+    ) as job:
+        assert b"statement" in job.stderr.readline()
+        time.sleep(0.3)
+        job.terminate()
+        try:
+            assert job.wait(20) > 0
+        finally:
+            job.kill()

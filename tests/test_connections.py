@@ -205,8 +205,10 @@ def test_ctrl_c_cancels_the_query(name, request):
     table = database.load(pl.DataFrame({"n": np.arange(3_000)}))
     joined = ", ".join(f"{table} {alias}" for alias in "abcd")
     endless = f"SELECT a.n + b.n + c.n + d.n AS x, a.n % 2 AS y FROM {joined}"
-    if name in ("duckdb", "spark"):  # whose tasks may not stop inside a cross join
+    if name in ("duckdb", "spark"):  # whose tasks are slow to stop inside a cross join
         endless = "SELECT id AS x, id % 2 AS y FROM range(1000000000000) AS r(id)"
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a shell's background job
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(3 if name == "spark" else 0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         NaiveBayes(database.connection, "y", query=endless).predict({"x": 1})

@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
-from lazynb import NaiveBayes
+from lazynb import LazyNBWarning, NaiveBayes
 from lazynb.words import split_text
 from tests.tables import labelled
 

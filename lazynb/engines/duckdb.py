@@ -11,6 +11,7 @@ import polars as pl
 
 from lazynb.columns import Column, family_of
 from lazynb.engines.dialects import DUCKDB
+from lazynb.engines.interrupts import interruptible
 from lazynb.engines.sql import (
     NoSuchTableError,
     Schema,
@@ -153,8 +154,9 @@ def open_connection(database: Any, selection: Selection) -> Iterator[SqlTable]:
             raise LazyNBError("A DuckDB relation is a table already: leave out table and query.")
         selection = Selection(_RELATION, where=selection.where)
     session = DuckDBSession(database)
-    # A relation does not tell which connection is its own, so all relations take turns.
-    with turn_on(DuckDBSession if is_relation else database):
+    # A relation has no public way to its connection, so all relations take turns.
+    interrupt = getattr(getattr(database, "_con", database), "interrupt", lambda: None)
+    with turn_on(DuckDBSession if is_relation else database), interruptible(interrupt):
         try:
             yield DuckDBTable(session, selection)
         finally:

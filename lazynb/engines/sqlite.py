@@ -14,6 +14,7 @@ import polars as pl
 
 from lazynb.columns import Column, Family
 from lazynb.engines.dialects import SQLITE, Dialect
+from lazynb.engines.interrupts import interruptible
 from lazynb.engines.sql import (
     ROWS_AT_ONCE,
     NoSuchTableError,
@@ -27,7 +28,7 @@ from lazynb.engines.sql import (
 from lazynb.engines.sql_counts import Shape
 from lazynb.engines.sql_rows import select
 from lazynb.engines.sql_statement import Statement
-from lazynb.engines.sqlite_threads import interruptible, share_a_state, side_by_side
+from lazynb.engines.sqlite_threads import share_a_state, side_by_side
 from lazynb.engines.table import Hint, log
 from lazynb.errors import LazyNBError, reason, shown
 from lazynb.request import Request
@@ -229,7 +230,7 @@ def open_connection(connection: sqlite3.Connection, selection: Selection) -> Ite
             # A savepoint is one snapshot, and leaves a caller's transaction open.
             session.run("SAVEPOINT lazynb")
             cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
-            cleanup.enter_context(interruptible(connection))
+            cleanup.enter_context(interruptible(connection.interrupt))
             yield SQLiteTable(session, selection)
     except sqlite3.Error as error:
         advice = {

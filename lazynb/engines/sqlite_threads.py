@@ -1,43 +1,9 @@
-"""SQLite runs a statement on one thread, deaf to Ctrl-C. Further threads make up for both."""
+"""SQLite runs a statement on one core, so a large file is read on several connections."""
 
 import queue
-import signal
-import socket
 import sqlite3
-import threading
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from typing import Any
-
-
-@contextmanager
-def interruptible(connection: sqlite3.Connection) -> Iterator[None]:
-    """Python handles Ctrl-C only between statements, so a thread has to stop the running one."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    reader, writer = socket.socketpair()
-    writer.setblocking(False)
-    previous = signal.set_wakeup_fd(writer.fileno())
-
-    def watch() -> None:
-        while signals := reader.recv(64):
-            if signal.SIGINT in signals:
-                connection.interrupt()
-            if previous != -1:
-                with suppress(OSError), socket.socket(fileno=socket.dup(previous)) as earlier:
-                    earlier.send(signals)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        signal.set_wakeup_fd(previous)
-        writer.close()
-        watcher.join()
-        reader.close()
 
 
 def share_a_state(first: sqlite3.Connection, others: list[sqlite3.Connection]) -> bool:
