@@ -1,6 +1,7 @@
 """PostgreSQL connections and URLs, through psycopg 3."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -145,6 +146,21 @@ def _dtype(name: str, category: str) -> pl.DataType:
     return pl.String() if category in _TEXT_CATEGORIES else _DTYPES.get(name, pl.Unknown())
 
 
+def _packed(sizes: dict[str, float]) -> list[list[str]]:
+    """The fewest packs of columns whose groups stay within bounds, and those about even."""
+
+    def groups(pack: list[str]) -> float:
+        return math.prod(sizes[alias] for alias in pack)
+
+    for count in range(1, len(sizes)):
+        packs: list[list[str]] = [[] for _ in range(count)]
+        for alias in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            min(packs, key=groups).append(alias)
+        if all(len(pack) == 1 or groups(pack) <= _MOST_PACKED_GROUPS for pack in packs):
+            return packs
+    return [[alias] for alias in sizes]
+
+
 class PostgresTable(SqlTable):
     session: PostgresSession
 
@@ -164,14 +180,7 @@ class PostgresTable(SqlTable):
             alias: estimates.get(request.features[alias].column.name, _MOST_PACKED_GROUPS) + 1
             for (alias,) in shape.packs
         }
-        packs: list[tuple[list[str], float]] = []
-        for alias in sorted(sizes, key=sizes.__getitem__, reverse=True):
-            room = (i for i, (_, n) in enumerate(packs) if n * sizes[alias] <= _MOST_PACKED_GROUPS)
-            if (i := next(room, None)) is None:
-                packs.append(([alias], sizes[alias]))
-            else:
-                packs[i] = ([*packs[i][0], alias], packs[i][1] * sizes[alias])
-        return replace(shape, packs=[pack for pack, _ in packs])
+        return replace(shape, packs=_packed(sizes))
 
     def stored(self, column: Column) -> tuple[str, pl.DataType]:
         x = self.reference(column.name)
