@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -45,10 +46,18 @@ def times():
         lambda: calibrated.predict(row),
         lambda: large.predict(row),
     )
-    [seconds], _ = medians(
-        lambda: subprocess.run([*LAZYNB, "--help"], capture_output=True), seconds=2
-    )
-    print_row("`lazynb --help`", duration(seconds), "0.3 s")
+
+
+def commands():
+    penguins = ["examples/penguins.csv", "--target", "species"]
+    for arguments, limit in (
+        (["--help"], "0.3 s"),
+        (["predict", *penguins, "island=Dream", "body_mass_g=3500"], ""),
+        (["evaluate", *penguins], ""),
+    ):
+        run = partial(subprocess.run, [*LAZYNB, *arguments], capture_output=True, check=True)
+        [seconds], _ = medians(run, seconds=2)
+        print_row(f"`lazynb {' '.join(arguments[:2])}`", duration(seconds), limit)
 
 
 def peak_mib(path, output):
@@ -78,4 +87,5 @@ def memory():
 if __name__ == "__main__":
     print_header("check", "measured", "limit")
     times()
+    commands()
     memory()

@@ -24,7 +24,7 @@ def test_an_explanation_sums_to_the_joint(engine, options, text):
     for label, joint in model.predict_joint_log_proba(row).items():
         assert found.table[f"log_p_{label}"].sum() == approx(joint)
     assert found.prediction == model.predict(row)
-    assert "(prior)" in repr(found) and "<table>" in found._repr_html_()
+    assert "(prior)" in repr(found) and "<table" in found._repr_html_()
 
 
 def test_an_explanation_gives_its_statistics_and_reasons():
