@@ -44,20 +44,20 @@ class Filler:
         self.job, self.target = job, job.scorer.estimate.layout.target
         self.filled = self.missing = 0
 
-    def _predicted(self, rows: Rows) -> tuple[Indices, pl.Series]:
-        """The rows that get a label, and those labels."""
-        labels = as_series(
-            read_levels(rows, self.target.name, self.target), self.target.level_dtype
-        )
-        gaps = np.flatnonzero(labels.is_null().to_numpy())
-        unlabelled = of_batch(rows.frame(as_written=True)[gaps], rows.table)
+    def _gaps(self, rows: Rows) -> Indices:
+        labels = read_levels(rows, self.target.name, self.target)
+        return np.flatnonzero(as_series(labels, self.target.level_dtype).is_null().to_numpy())
+
+    def _predicted(self, gaps: Indices, unlabelled: Rows) -> tuple[Indices, pl.Series]:
+        """The gaps that get a label, and those labels."""
         predicted = self.job.judge(unlabelled)["prediction"]
         self.missing += len(gaps)
         self.filled += predicted.count()
         return gaps[predicted.is_not_null().to_numpy()], predicted.drop_nulls()
 
     def batch(self, rows: Rows, as_written: bool) -> pl.DataFrame:
-        where, new = self._predicted(rows)
+        gaps = self._gaps(rows)
+        where, new = self._predicted(gaps, of_batch(rows.frame(as_written=True)[gaps], rows.table))
         frame, name = rows.frame(as_written), self.target.name
         labels = frame.get_column(name).alias("")
         if labels.dtype == pl.String and new.dtype != pl.String:
@@ -70,7 +70,8 @@ class Filler:
     def pandas(self, frame: Any) -> Any:
         """Through pandas itself, which keeps the index and every column's type."""
         rows, copy = at_hand(frame), frame.copy()
-        where, new = self._predicted(rows)
+        gaps = self._gaps(rows)
+        where, new = self._predicted(gaps, at_hand(frame.iloc[gaps]))
         if len(where):
             copy.iloc[where, rows.names.index(self.target.name)] = new.to_list()
         return copy

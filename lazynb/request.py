@@ -118,5 +118,10 @@ class Request:
     def texts(self) -> dict[str, Column]:
         return {alias: need.column for alias, need in self.features.items() if need.is_text}
 
+    @property
+    def distinct_aliases(self) -> list[str]:
+        """The columns whose different values must be counted beside the asked ones."""
+        return [a for a, need in self.features.items() if need.wants_distinct and not need.is_text]
+
     def needing(self, *needs: Need) -> "Request":
         return replace(self, needs=needs)

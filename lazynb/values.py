@@ -35,7 +35,7 @@ _PLAIN_TYPES = (str, int, bool)
 
 def plain(value: Any) -> Any:
     """The built-in form of a value, or None for each library's spelling of missing."""
-    if type(value) in _PLAIN_TYPES or (type(value) is float and math.isfinite(value)):
+    if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")

@@ -8,7 +8,7 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
-from lazynb.engines.polars_counts import count_batch, distinct_aliases
+from lazynb.engines.polars_counts import count_batch
 from lazynb.engines.tally import Care, aliases_of, check_classes
 from lazynb.grid import Grid
 from lazynb.hashing import DistinctValues
@@ -60,7 +60,7 @@ def _has_few_values(column: pl.Series) -> bool:
 def _count_many(
     batches: Iterator[pl.DataFrame], request: Request, care: dict[str, Care]
 ) -> Statistics:
-    distinct = {alias: DistinctValues() for alias in distinct_aliases(request)}
+    distinct = {alias: DistinctValues() for alias in request.distinct_aliases}
     parts: list[Statistics] = []
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         for rows in batches:

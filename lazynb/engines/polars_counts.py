@@ -144,10 +144,8 @@ def _typical_values(rows: pl.LazyFrame, aliases: list[str]) -> dict[str, float]:
     """The median of each column's first rows."""
     if not aliases:
         return {}
-    head = rows.select(aliases).head(200).collect(engine="in-memory").to_numpy()
-    first = np.sort(np.vstack([head, np.full(len(aliases), np.nan)]), axis=0)
-    middle = first[(~np.isnan(first)).sum(axis=0) // 2, np.arange(len(aliases))]
-    return dict(zip(aliases, np.where(np.isfinite(middle), middle, 0.0).tolist(), strict=True))
+    middle = finite(pl.col(aliases)).quantile(0.5, "higher").fill_null(0.0)
+    return rows.head(200).select(middle).collect(engine="in-memory").row(0, named=True)
 
 
 def _centre(x: pl.Expr, request: Request) -> pl.Expr:
@@ -197,14 +195,9 @@ def _word_pairs(texts: pl.LazyFrame, request: Request, need: Need) -> pl.LazyFra
     return found.drop_nulls("value")
 
 
-def distinct_aliases(request: Request) -> list[str]:
-    features = request.features.items()
-    return [alias for alias, need in features if need.wants_distinct and not need.is_text]
-
-
 def _distinct(rows: pl.DataFrame, request: Request, cells: pl.DataFrame) -> dict[str, Floats]:
     """For each cell, the number of values that its group holds in each column."""
-    aliases = distinct_aliases(request)
+    aliases = request.distinct_aliases
     names = {alias: f"{alias}.distinct" for alias in aliases}
     if not aliases:
         return {}

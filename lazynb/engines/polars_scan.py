@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lazynb.engines.polars_counts import distinct_aliases, run, tally_of, totals_of
+from lazynb.engines.polars_counts import run, tally_of, totals_of
 from lazynb.engines.tally import Care, Tally, aliases_of, assembled, check_classes, moments_of
 from lazynb.request import MOST_CLASSES, Request
 from lazynb.statistics import Statistics
@@ -50,7 +50,7 @@ def count_scan(plan: pl.LazyFrame, request: Request) -> Statistics | None:
         tally = Tally(tally.cells.filter(kept), {k: n[kept] for k, n in tally.numbers.items()})
     if (moments := moments_of(tally, request, care)) is None:
         return None
-    if aliases := distinct_aliases(request):
+    if aliases := request.distinct_aliases:
         [found] = run([rows.select(pl.col(aliases).hash().n_unique())], stream=True)
         for alias, count in found.row(0, named=True).items():
             has_nulls = (tally.count(alias) < tally.numbers["size"]).any()

@@ -151,7 +151,7 @@ class SqlTable(Table):
         return Parameters(self.session.dialect, inline=not self.session.binds)
 
     def shape(self, request: Request) -> Shape:
-        aliases = [a for a, n in request.features.items() if n.wants_distinct and not n.is_text]
+        aliases = request.distinct_aliases
         groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
         shape = Shape([[alias] for alias in aliases] if groups else None)
         if request.is_weighted and aliases_of(request, "moments"):

@@ -180,8 +180,7 @@ class Counting:
         return Part(title, source, cell, count, [condition], (value, column), role=alias)
 
     def _distinct_parts(self) -> Iterator[Part]:
-        keys, features = self.request.keys, self.request.features
-        aliases = [a for a, need in features.items() if need.wants_distinct and not need.is_text]
+        keys, aliases = self.request.keys, self.request.distinct_aliases
         packs = self.shape.packs
         for pack in _chunks(aliases) if packs is None else packs:
             source = self.rows.source(pack)

@@ -82,7 +82,7 @@ class ArrowTable(PolarsTable):
 class PandasTable(ArrowTable):
     def __init__(self, frame: Any, where: Where) -> None:
         self.pandas = frame
-        self.labels = labels = dict(zip(unique_names(frame.columns), frame.columns, strict=True))
+        labels = dict(zip(unique_names(frame.columns), frame.columns, strict=True))
         super().__init__(list(labels), len(frame), lambda n: _from_pandas(frame[labels[n]]), where)
 
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:

@@ -50,7 +50,7 @@ class Binned(Categorical):
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)
         edges = self._edges(position)[group]
-        interval = _interval(edges, int(np.searchsorted(edges, asked[0], side="right")))
+        interval = _interval(edges, int(bin_of(np.asarray(asked), edges)[0]))
         counted = super().evidence(position, asked, group)
         return replace(counted, note=counted.note or f"bin {interval}")
 

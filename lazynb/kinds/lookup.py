@@ -38,7 +38,7 @@ class Lookup:
         self._starts = np.concatenate([first, (len(key), len(key))])
         self.slots = len(first)
         self.value, self.group = np.divmod(self._keys, self.groups)
-        self.table = np.array(self.offsets[1:]).searchsorted(key[first] // self.groups, "right")
+        self.table: Indices = np.digitize(self.value, self.offsets[1:])
         # Without groups: each table's slots by value, and after them one that -1 indexes.
         self._slot_of_value = np.full(self.offsets[-1] + len(tables), UNKNOWN)
         self._slot_of_value[self.value + self.table] = np.arange(self.slots)
