@@ -15,11 +15,13 @@ from lazynb.errors import LazyNBError, shown
 from lazynb.grid import Grid
 from lazynb.kinds import likelihood_of
 from lazynb.layout import Layout
+from lazynb.notices import warn
 from lazynb.options import Options
 from lazynb.query import Query
 from lazynb.request import Need, Request
 from lazynb.scoring import Estimate
 from lazynb.statistics import Statistics, add_up, merged
+from lazynb.times import check_calendar
 from lazynb.values import Floats, distinct, listed
 
 # For a larger batch, listing its values costs more than counting all of the table's.
@@ -132,12 +134,20 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
         statistics = table.aggregate(
             request.needing(*(replace(n, distinct=True) for n in request.needs))
         )
+    if (times := statistics.times) is not None and request.time is not None:
+        check_calendar(times, request.time, options.half_life)
     labels = statistics.cells["label"] if statistics.labels is None else statistics.labels
     if not len(labels):
         raise _nothing_to_count(table, request, options)
     check_classes(labels.n_unique() if request.keys else len(labels), request)
     if request.weight is not None and "fold" not in request.keys:
         check_weights(statistics, request.weight.name)
+    if times is not None and times.undated and not table.has_warned_of_undated:
+        table.has_warned_of_undated = True
+        warn(
+            f"{times.undated:,.0f} labelled row(s) have no time in {shown(options.time)}, "
+            "and were left out."
+        )
     return statistics
 
 

@@ -55,6 +55,15 @@ class Counts:
 
 
 @dataclass(frozen=True, slots=True)
+class Times:
+    """The `time` column of all labelled rows, whatever `as_of` says. Times are in seconds."""
+
+    undated: float  # how many rows have none
+    least: float | None
+    greatest: float | None
+
+
+@dataclass(frozen=True, slots=True)
 class Statistics:
     cells: pl.DataFrame  # the keys and the label of each cell, sorted
     size: Floats
@@ -64,6 +73,7 @@ class Statistics:
     sums: Sums
     counts: dict[str, Counts]
     labels: pl.Series | None = None  # every class of the table, if `cells` may lack some
+    times: Times | None = None  # from a table's own `aggregate`; merging drops them
 
 
 def decay(age: Floats, half_life: float | None) -> Floats:

@@ -48,6 +48,9 @@ def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluat
     request = replace(request, folds=folds if isinstance(folds, int) else layout.fold)
     # Rows that are at hand need their folds hashed only once.
     is_at_hand = isinstance(table, MemoryTable) and isinstance(folds, int)
+    if is_at_hand and layout.time is not None:
+        # Only the table itself knows of the rows that have no time.
+        checked_statistics(table, layout.request(options), options)
     if is_at_hand and len(rows := pl.concat(table.training_rows(request))):
         table, request = RowsTable(rows), replace(request, folds=column_of("fold", pl.Int64()))
     # Bins must not see the fold that they judge, so with them each fold takes its own pass.

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from lazynb import NaiveBayes
+from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
 from tests.tables import labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
@@ -95,3 +95,60 @@ def test_a_row_written_just_now_counts_in_any_zone(monkeypatch):
         assert len(NaiveBayes(table, "y", time="t").predict_proba({})) == 2
     monkeypatch.undo()
     time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("options", "call"),
+    [
+        ({}, lambda model: model.predict({"x": 1})),
+        ({"half_life": "9d", "by": "g"}, lambda model: model.predict({"x": 1, "g": "a"})),
+        ({"calibrate": True, "by": "g"}, NaiveBayes.snapshot),
+        ({}, lambda model: model.evaluate(2)),
+        ({}, NaiveBayes.importance),
+    ],
+    ids=["predict", "decay", "snapshot", "evaluate", "importance"],
+)
+def test_one_warning_counts_the_labelled_rows_without_a_time(engine, options, call):
+    days = [date(2024, 1, day) for day in range(1, 21)] + [None] * 4
+    table = pl.DataFrame({"t": days, "x": range(24), "g": "a", "y": [*"AB" * 11, "A", None]})
+    with pytest.warns(LazyNBWarning) as caught:
+        call(engine.model(table, time="t", **options))
+    assert [str(w.message) for w in caught if "no time" in str(w.message)] == [
+        "3 labelled row(s) have no time in 't', and were left out."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("times", "calendar"),
+    [
+        ([2019, 2024], "years"),
+        ([202312, 202401], "years and months"),
+        ([20231231, 99991231], "dates without dashes"),
+        ([45291.5, 45292.0], "serial days"),
+        ([2460309.5, 2460310.5], "Julian days"),
+        ([20231231235959, 20240101000000], "dates and times"),
+        ([1_704_067_200_000, 1_704_153_600_000], "milliseconds"),
+        ([1_704_067_200_000_000, 1_704_153_600_000_000], "microseconds"),
+    ],
+)
+def test_numbers_of_another_calendar_are_refused(engine, times, calendar):
+    model = engine.model(pl.DataFrame({"t": times, "y": list("AB")}), time="t", half_life="30d")
+    with pytest.raises(LazyNBError, match=f"'t' holds numbers .*{calendar}.* Unix seconds"):
+        model.predict({})
+
+
+@pytest.mark.parametrize(
+    ("times", "half_life"),
+    [([1_704_067_200, 1_704_153_600], "1d"), ([0, 86_400], "1d"), ([2023, 2024], "1s")],
+)
+def test_numbers_are_seconds(engine, times, half_life):
+    table = pl.DataFrame({"t": times, "y": list("AB")})
+    model = engine.model(table, time="t", half_life=half_life, prior="empirical")
+    assert model.predict_proba({}) == approx({"A": 1 / 3, "B": 2 / 3})
+
+
+def test_julian_days_in_a_sqlite_date_column_are_refused(sqlite_engine):
+    sqlite_engine.run("CREATE TABLE days (t DATE, y TEXT)")
+    sqlite_engine.run("INSERT INTO days VALUES (julianday('2024-01-01'), 'A')")
+    with pytest.raises(LazyNBError, match="Julian days"):
+        NaiveBayes(sqlite_engine.connection, "y", time="t", as_of="2023-01-01").predict({})

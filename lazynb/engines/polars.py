@@ -40,19 +40,24 @@ class PolarsTable(Table):
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         """At least these columns of the first `most` rows that `where` keeps; never no batch."""
 
-    def _counted(self, request: Request) -> Iterator[pl.DataFrame]:
+    def _counted(self, request: Request, spans: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The rows that count. Each batch's span of time is added to `spans` on the way."""
         for batch in self.batches(polars_rows.source_names(request), request.head):
-            yield polars_rows.counted(polars_rows.aliased(batch, request), request)
+            rows = polars_rows.aliased(batch, request)
+            if request.time is not None:
+                spans.append(polars_rows.time_span(rows, request))
+            yield polars_rows.counted(rows, request)
 
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
-        batches = (polars_rows.of_groups(rows, request) for rows in self._counted(request))
+        batches = (polars_rows.of_groups(rows, request) for rows in self._counted(request, []))
         return map(as_text, chosen(batches, request))
 
     def aggregate(self, request: Request) -> Statistics:
         labels = []
+        spans: list[pl.DataFrame] = []
 
         def asked_groups() -> Iterator[pl.DataFrame]:
-            for rows in self._counted(request):
+            for rows in self._counted(request, spans):
                 if request.groups is not None:
                     labels.append(as_text(rows["label"].unique().to_frame())["label"])
                 if len(rows) > MOST_CLASSES:
@@ -60,6 +65,8 @@ class PolarsTable(Table):
                 yield polars_rows.of_groups(rows, request)
 
         statistics = count_rows(chosen(asked_groups(), request), request)
+        if spans:
+            statistics = replace(statistics, times=polars_rows.times_of(spans))
         return replace(statistics, labels=pl.concat(labels).unique()) if labels else statistics
 
     def has_rows(self) -> bool:
@@ -121,7 +128,7 @@ class MemoryTable(PolarsTable):
 class RowsTable(MemoryTable):
     """Rows that `training_rows` gave, to be counted again under the same aliases."""
 
-    def _counted(self, request: Request) -> Iterator[pl.DataFrame]:
+    def _counted(self, request: Request, spans: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield self.frame
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from lazynb.columns import Column
 from lazynb.request import Request
+from lazynb.statistics import Times
 
 
 def source_names(request: Request) -> list[str]:
@@ -49,11 +50,29 @@ def aliased(batch: pl.DataFrame, request: Request) -> pl.DataFrame:
     return pl.DataFrame(list(columns.values()))
 
 
-def counted(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
-    """The rows that count: with a label, a weight and a time no later than `as_of`."""
+def _labelled(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
     conditions = [pl.col("label").is_not_null()] if rows["label"].has_nulls() else []
     if request.weight is not None:
         conditions.append(pl.col("weight") != 0)
+    return conditions
+
+
+def time_span(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """One batch's share of `Times`, as a row."""
+    time, conditions = pl.col("time"), _labelled(rows, request)
+    time = time.filter(conditions) if conditions else time
+    return rows.select(undated=time.null_count(), least=time.min(), greatest=time.max())
+
+
+def times_of(spans: list[pl.DataFrame]) -> Times:
+    """The `Times` of all the batches."""
+    whole = pl.col("undated").cast(pl.Float64).sum(), pl.min("least"), pl.max("greatest")
+    return Times(*pl.concat(spans).select(whole).row(0))
+
+
+def counted(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """The rows that count: with a label, a weight and a time no later than `as_of`."""
+    conditions = _labelled(rows, request)
     if request.time is not None:
         conditions.append(pl.col("time") <= request.as_of)
     return rows.filter(conditions) if conditions else rows

@@ -77,7 +77,19 @@ class Counting:
                 [f"{label} AS label"], self.rows.relation.source, self.rows.counted, tail
             )
             parts.append(Part("every class", nested(labels, "labels"), ["label"], role="labels"))
+        if request.time is not None:
+            parts.append(self._times())
         return parts
+
+    def _times(self) -> Part:
+        rows = self.rows
+        times = select([f"{rows.expressions['time']} AS time"], rows.relation.source, rows.labelled)
+        numbers = {
+            "undated": "count(*) - count(time)",
+            "least": "min(time)",
+            "greatest": "max(time)",
+        }
+        return Part("the span of the times", nested(times, "times"), [], numbers, role="times")
 
     def _rows_where(self, condition: str) -> str:
         if self.request.is_weighted:

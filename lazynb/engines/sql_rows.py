@@ -82,9 +82,10 @@ class TrainingRows:
         label = self.expressions["label"]
         if request.target.family == "text":
             label = reference(request.target.name)
-        self.counted = [f"{label} IS NOT NULL"]
+        self.labelled = [f"{label} IS NOT NULL"]
         if request.weight is not None:
-            self.counted.append(f"{self.expressions['weight']} <> 0")
+            self.labelled.append(f"{self.expressions['weight']} <> 0")
+        self.counted = list(self.labelled)
         if request.time is not None:
             self.counted.append(f"{self.expressions['time']} <= {dialect.literal(request.as_of)}")
         asked = zip(request.keys, request.by, request.groups or (), strict=False)

@@ -13,6 +13,7 @@ from lazynb.columns import Column
 from lazynb.engines.sql_rows import TrainingRows, group_by, named, nested, select, with_tables
 from lazynb.engines.tally import Tally, by_cell, check_classes
 from lazynb.request import MOST_CLASSES
+from lazynb.statistics import Times
 
 _MOST_IN_A_UNION = 200  # SQLite allows 500
 _FEW_NUMBERS = 2
@@ -26,7 +27,7 @@ class Part:
     numbers: dict[str, str] = field(default_factory=dict)
     where: list[str] = field(default_factory=list)
     value: tuple[str, Column] | None = None
-    role: str = "numbers"  # or "labels", or the alias whose pairs these are
+    role: str = "numbers"  # or "labels" or "times", or the alias whose pairs these are
     fixed_label: str | None = None  # the part is about one class, so it needs no grouping
 
 
@@ -94,7 +95,7 @@ class Statement:
         cell = self.request.cell
         found = {key[0]: rows for key, rows in result.partition_by("part", as_dict=True).items()}
         tables: dict[tuple[str, ...], tuple[Part, list[pl.DataFrame]]] = {}
-        pairs, labels = {}, None
+        pairs, labels, times = {}, None, None
         for number, part in enumerate(self.parts):
             rows = found[number] if number in found else result.clear()
             if part.value is not None:
@@ -102,6 +103,8 @@ class Statement:
                 pairs[part.role] = rows[[*cell, slot, "n0"]].rename({slot: "value", "n0": "count"})
             elif part.role == "labels":
                 labels = rows["label"]
+            elif part.role == "times":
+                times = Times(*rows["n0", "n1", "n2"].row(0))
             else:
                 tables.setdefault(tuple(part.numbers), (part, []))[1].append(rows)
         cells = pl.concat(next(iter(tables.values()))[1])[cell].sort(cell)
@@ -110,7 +113,7 @@ class Statement:
         for part, frames in tables.values():
             names = {f"n{i}": name for i, name in enumerate(part.numbers)}
             numbers |= by_cell(cells, pl.concat(frames)[[*part.keys, *names]], names)
-        return Tally(cells, numbers, pairs, labels)
+        return Tally(cells, numbers, pairs, labels, times)
 
 
 def _union_all(selects: list[str]) -> str:

@@ -29,6 +29,7 @@ class Table(ABC):
     names: list[str]
     files: Sequence[Files] = ()  # that it is read from
     pandas: Any = None  # the frame, if it is one
+    has_warned_of_undated = False  # a call may count the table many times, but warns once
 
     # Raises TableChangedError if its files are not as they were when it was opened.
     check_unchanged: Callable[[], None] = staticmethod(lambda: None)

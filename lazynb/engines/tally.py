@@ -9,7 +9,7 @@ import polars as pl
 
 from lazynb.errors import LazyNBError, shown
 from lazynb.request import MOST_CLASSES, Need, Request
-from lazynb.statistics import Counts, Moments, Statistics, Sums, add_up
+from lazynb.statistics import Counts, Moments, Statistics, Sums, Times, add_up
 from lazynb.values import Floats, Index, Values, find_rows
 
 
@@ -34,6 +34,7 @@ class Tally:
     numbers: dict[str, Floats]
     pairs: dict[str, pl.DataFrame] = field(default_factory=dict)  # cell, `value` and `count`
     labels: pl.Series | None = None
+    times: Times | None = None
 
     def count(self, alias: str) -> Floats:
         return self.numbers.get(f"{alias}.count", self.numbers["size"])
@@ -117,7 +118,9 @@ def assembled(tally: Tally, request: Request, moments: Moments) -> Statistics:
     }
     newest = numbers["newest"] if "newest" in numbers else np.zeros(len(size))
     frequency = numbers.get("frequency", size)
-    return Statistics(tally.cells, size, frequency, newest, moments, sums, counts, tally.labels)
+    return Statistics(
+        tally.cells, size, frequency, newest, moments, sums, counts, tally.labels, tally.times
+    )
 
 
 def _counts(tally: Tally, alias: str, need: Need) -> Counts:
