@@ -104,6 +104,8 @@ class Request:
         if isinstance(self.folds, Column):
             levels["fold"] = self.folds
         levels["label"] = self.target
+        # Only a feature may lose a cell that cannot be read; here the whole row would go astray.
+        levels = {a: replace(c, is_forced=False) if c.is_forced else c for a, c in levels.items()}
         features = self.features.items()
         return levels | {alias: need.column for alias, need in features if need.measure == "levels"}
 

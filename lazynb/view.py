@@ -5,6 +5,7 @@ This is the only place where the formulas stand a second time. The tests hold it
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from lazynb.answers import Verdicts
 from lazynb.columns import NUMERIC, Column
@@ -22,7 +23,7 @@ from lazynb.engines.sql_rows import (
 )
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
-from lazynb.estimation import checked_statistics, request_for
+from lazynb.estimation import checked_statistics, request_for, unasked
 from lazynb.io.rows import Rows
 from lazynb.layout import Layout, lay_out
 from lazynb.notices import Notices
@@ -63,8 +64,9 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
         raise LazyNBError(
             f"sql() takes at most {MOST_FEATURES} features. Choose some with features."
         )
-    # Today's classes and weights must pass the checks of any other call.
-    labels = checked_statistics(table, layout.request(options), options).cells["label"]
+    # Today's classes, weights and cells must pass the checks of any other call.
+    needs = map(unasked, request_for(layout, options).needs)
+    labels = checked_statistics(table, layout.request(options, [*needs]), options).cells["label"]
     Classes(labels.unique(), layout.target, options)
     sql = View(table, layout, options).classifying(rows, matched, prefix)
     notices.warn()
@@ -209,6 +211,7 @@ class View:
         dialect, families = self.dialect, {given.family, column.family}
         fits = (
             len(families) == 1
+            or given.type == column.type
             or families <= NUMERIC
             or (given.family, column.family) == ("integer", "text")
         )
@@ -218,7 +221,9 @@ class View:
                 "training table. Give sql() a view that casts it."
             )
         if alias in self.normal:
-            return dialect.guarded(dialect.number(x, given if fits else column))
+            return dialect.guarded(
+                x, replace(given if fits else column, is_forced=column.is_forced)
+            )
         if column.family == "float" or (alias in self.keys and column.family != "text"):
             x = x if dialect.is_loosely_typed else f"CAST({x} AS {column.type})"
         return dialect.level(x, column)

@@ -1,7 +1,7 @@
 """What differs between the SQL of the four engines, as data. Templates take `str.format`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -9,9 +9,17 @@ from typing import Any
 
 from lazynb.columns import Column, Family
 from lazynb.errors import LazyNBError, shown
+from lazynb.values import BOOLEAN_WORDS, MISSING_MARKS
 
 LARGEST = "1.7976931348623157e308"
 _BETWEEN = f"{{0}} BETWEEN -{LARGEST} AND {LARGEST}"
+# Python has no date for 'infinity', nor for any other year.
+_IN_CALENDAR = "CASE WHEN date_part('year', {0}) BETWEEN 1 AND 9999 THEN {0} END"
+UNREADABLE = "lazynb cannot read the cell "
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,10 @@ class Dialect:
     placeholder: str | None = "${0}"  # None: values are written into the statement
     quote: str = '"'
     # Values of these families need more than a cast to be compared as categories.
+    # {1} stands for `otherwise`.
     levels: Mapping[Family, str] = field(default_factory=dict)
+    type_levels: Mapping[str, str] = field(default_factory=dict)  # the same, for single types
+    refusal: str | None = None  # fails the statement, unless the cell is a mark for missing
     has_variance: bool = True
     is_loosely_typed: bool = False  # any column may hold text
     guard_is_cheap: bool = True  # against NaN: do it always, rather than after finding one
@@ -71,7 +82,7 @@ class Dialect:
             return f"({digits})" if digits[0] == "-" else digits
         if self.name == "spark" and re.search(r"['\\$\x00-\x1f]", value):
             return f"CAST(X'{value.encode().hex()}' AS STRING)"
-        quoted = "'" + value.replace("'", "''") + "'"
+        quoted = _quoted(value)
         if self.name == "postgresql" and "\\" in value:
             return "E" + quoted.replace("\\", "\\\\")
         nul = "char(0)" if self.name == "sqlite" else "chr(0)"
@@ -87,10 +98,17 @@ class Dialect:
             return x
         return f"CAST({x} AS {self.double})"
 
-    def guarded(self, number: str) -> str:
-        """A double, or null in place of NaN, an infinity or text."""
+    def guarded(self, x: str, column: Column) -> str:
+        """A column as a double, with null in place of NaN or an infinity."""
+        number = self.number(x, column)
         value = f"CAST({number} AS REAL)" if self.is_loosely_typed else number
-        return f"CASE WHEN {self.finite.format(number)} THEN {value} END"
+        return f"CASE WHEN {self.finite.format(number)} THEN {value} {self.otherwise(x, column)}END"
+
+    def otherwise(self, x: str, column: Column) -> str:
+        """The ELSE of a CASE that reads a cell, for one that is not of its column's type."""
+        if self.refusal is None or column.is_forced:
+            return ""
+        return f"ELSE {self.refusal.format(x)} "
 
     def above_underflow(self, number: str) -> str:
         """A number that can be multiplied by another without raising."""
@@ -103,10 +121,10 @@ class Dialect:
     def level(self, x: str, column: Column) -> str:
         """A column as categories."""
         if column.family == "text":
-            return self.exact_text.format(x)
+            return self.exact_text.format(self.type_levels.get(column.type, "{0}").format(x))
         if column.family == "float":
-            return self.guarded(self.number(x, column))
-        return self.levels.get(column.family, "{0}").format(x)
+            return self.guarded(x, column)
+        return self.levels.get(column.family, "{0}").format(x, self.otherwise(x, column))
 
     def level_type(self, column: Column) -> str:
         if column.family in ("text", "list") or self.is_loosely_typed:
@@ -148,6 +166,7 @@ DUCKDB = Dialect(
     # BETWEEN would trust Parquet statistics, which ignore NaN.
     finite="isfinite({0})",
     count_if="count_if({0})",
+    levels={"time": _IN_CALENDAR},
 )
 POSTGRESQL = Dialect(
     "postgresql",
@@ -160,18 +179,33 @@ POSTGRESQL = Dialect(
     words="regexp_matches({0}, {1}, 'g')",
     explode="unnest({0})",
     pieces="string_to_array({0}, ' ')",
-    levels={"decimal": "nullif({0}, 'NaN')"},
+    # Zero times NaN or an infinity is NaN.
+    levels={"decimal": "CASE WHEN {0} * 0 = 0 THEN {0} END", "time": _IN_CALENDAR},
+    type_levels={
+        "inet": "abbrev(CAST({0} AS INET))",  # as text, an address would gain /32
+        "numeric": "trim_scale(nullif({0}, 'NaN'))",  # too long for a decimal
+    },
     guard_is_cheap=False,
     underflow_raises=True,
     count_distinct_is_slow=True,
 )
+
+
+def _is_among(words: Iterable[str]) -> str:
+    """SQLite's test that a cell is one of these words, but for case and outer spaces."""
+    listed = ", ".join(map(_quoted, sorted(words)))
+    return f"lower(trim({{0}}, char(9, 10, 13, 32, 160))) IN ({listed})"
+
+
+SQLITE_MISSING = _is_among(MISSING_MARKS | {"inf", "-inf"})
 SQLITE = Dialect(
     "sqlite",
     double="REAL",
     text="TEXT",
     seconds=(
-        "CASE WHEN typeof({0}) = 'text' THEN round((julianday({0}) - 2440587.5) * 86400, 3) "
-        "ELSE {0} END"
+        # julianday() would also take '2024' or '12:30' for a day.
+        "CASE WHEN typeof({0}) <> 'text' THEN {0} WHEN {0} GLOB '????-*' OR {0} GLOB '24?????*' "
+        "THEN round((julianday({0}) - 2440587.5) * 86400, 3) END"
     ),
     exact_text="CAST({0} AS TEXT) COLLATE BINARY",
     same="{0} IS {1}",
@@ -183,13 +217,18 @@ SQLITE = Dialect(
     least="min",
     placeholder=":p{0}",
     levels={
-        "integer": "CASE WHEN {0} NOT IN ('', 'NA') THEN {0} END",
+        "integer": "CASE WHEN typeof({0}) = 'integer' THEN {0} {1}END",
         "boolean": (
-            "CASE WHEN {0} IN (0, 1) THEN {0} WHEN lower({0}) IN ('true', 't', 'yes', 'y') THEN 1 "
-            "WHEN lower({0}) IN ('false', 'f', 'no', 'n') THEN 0 END"
+            "CASE WHEN {0} IN (0, 1) THEN CAST({0} AS INTEGER) "
+            f"WHEN {_is_among(word for word, is_true in BOOLEAN_WORDS.items() if is_true)} THEN 1 "
+            f"WHEN {_is_among(BOOLEAN_WORDS)} THEN 0 {{1}}END"
         ),
-        "time": "CAST({0} AS TEXT)",
+        "time": f"CASE WHEN NOT {SQLITE_MISSING} THEN CAST({{0}} AS TEXT) END",
     },
+    # A SELECT cannot raise in SQLite, but a bad JSON path fails it, and the error quotes the path.
+    refusal=(
+        f"CASE WHEN NOT {SQLITE_MISSING} THEN json_extract('0', '{UNREADABLE}' || quote({{0}})) END"
+    ),
     has_variance=False,
     is_loosely_typed=True,
     guard_is_cheap=False,
@@ -214,5 +253,6 @@ SPARK = Dialect(
     materialized="",
     placeholder=None,
     quote="`",
+    levels={"time": _IN_CALENDAR},
     count_distinct_is_slow=True,
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -47,6 +48,8 @@ _DTYPES: dict[str, pl.DataType] = {
     "timestamp_ns": pl.Datetime("ns"),
     "timestamp with time zone": pl.Datetime("us", "UTC"),
 }
+# Few programs read 128-bit integers, which even sum() gives, so they take the first that fits.
+_FOR_HUGEINT = ("BIGINT", "DECIMAL(38, 0)")
 # polars cannot take these from Arrow.
 _AS_TEXT = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|UHUGEINT|TIME WITH TIME ZONE)\b")
 
@@ -139,11 +142,30 @@ class DuckDBSession(Session):
 
 
 class DuckDBTable(SqlTable):
-    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+    def misfits(self, column: Column) -> str | None:
+        if column.type != "HUGEINT":
+            return self.count_lost(column) if column.family == "time" else None
         x = self.reference(column.name)
-        if _AS_TEXT.search(column.type):
+        lost = (f"count({x}) > count(TRY_CAST({x} AS {name}))" for name in _FOR_HUGEINT)
+        return " + ".join(f"CAST({is_lost} AS INTEGER)" for is_lost in lost)
+
+    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
+        x = self.reference(column.name)
+        if column.type == "HUGEINT":
+            return f"CAST({x} AS {[*_FOR_HUGEINT, 'VARCHAR'][misfits]})", pl.Unknown()
+        if misfits or _AS_TEXT.search(column.type):
             return f"CAST({x} AS VARCHAR)", pl.String()
         return x, column.dtype if column.family == "integer" else pl.Unknown()
+
+    def as_key(self, column: Column) -> Column:
+        if column.type != "HUGEINT":
+            return column
+        [misfits] = self.survey({"misfits": self.misfits(column) or ""}).values()
+        return (
+            replace(column, family="text", dtype=pl.String())
+            if misfits
+            else replace(column, dtype=pl.Int64())
+        )
 
 
 @contextmanager

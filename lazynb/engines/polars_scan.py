@@ -26,7 +26,10 @@ def _is_plain(request: Request) -> bool:
     return (
         not (chooses_rows or request.by or request.is_weighted)
         and all(need.is_compared or need.measure == "moments" for need in request.needs)
-        and all(c.family != "float" and c.dtype != pl.Null for c in request.levels.values())
+        and all(
+            c.family not in ("float", "time") and c.dtype != pl.Null
+            for c in request.levels.values()
+        )
         and all(column.family != "time" for column in request.numbers.values())
     )
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -45,6 +46,7 @@ _DTYPES: dict[str, pl.DataType] = {
 _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
 # Columns share a grouping while its groups stay few enough to hash in memory.
 _MOST_PACKED_GROUPS = 30_000
+_MOST_DIGITS = 38  # of a polars decimal
 _cursor_numbers = itertools.count()
 
 
@@ -131,7 +133,7 @@ def _column(described: Any, name: str, category: str, item: str | None, of: str 
     if (
         name == "numeric"
         and described.precision
-        and 0 <= described.scale <= described.precision <= 38
+        and 0 <= described.scale <= described.precision <= _MOST_DIGITS
     ):
         dtype = pl.Decimal(described.precision, described.scale)
         spelled = f"numeric({described.precision}, {described.scale})"
@@ -182,15 +184,35 @@ class PostgresTable(SqlTable):
         }
         return replace(shape, packs=_packed(sizes))
 
-    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+    def as_key(self, column: Column) -> Column:
+        if column.type != "numeric":
+            return column
+        x = self.reference(column.name)
+        digits = {
+            "whole": f"max(length(CAST(trunc(abs({x})) AS TEXT)))",
+            "scale": f"max(min_scale({x}))",
+        }
+        whole, scale = self.survey(digits).values()
+        if whole + scale <= sys.float_info.dig:
+            return column
+        if whole + scale > _MOST_DIGITS:
+            return replace(column, family="text", dtype=pl.String())
+        spelled = f"numeric({_MOST_DIGITS}, {scale})"
+        return Column(column.name, spelled, "decimal", pl.Decimal(_MOST_DIGITS, scale))
+
+    def misfits(self, column: Column) -> str | None:
+        return self.count_lost(column) if column.family in ("decimal", "time") else None
+
+    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
         x = self.reference(column.name)
         if column.family == "list":
             is_text = column.dtype == pl.List(pl.String)
             return f"CAST({x} AS TEXT[])" if is_text else x, column.dtype
+        if column.type == "inet":
+            return self.session.dialect.level(x, column), pl.String()
         # A numeric without a precision may have more digits than any polars type.
-        if column.type == "numeric" or (
-            column.family in ("text", "other") and column.type != "bytea"
-        ):
+        is_text = column.type == "numeric" or column.family in ("text", "other")
+        if misfits or (is_text and column.type != "bytea"):
             return f"CAST({x} AS TEXT)", pl.String()
         return x, column.dtype
 

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column
+from lazynb.columns import NUMERIC, Column
 from lazynb.engines.dialects import Dialect, Parameters
 from lazynb.engines.sql_counts import Counting, Shape
 from lazynb.engines.sql_rows import Relation, TrainingRows, nested, select
@@ -105,6 +105,8 @@ class SqlTable(Table):
             # In one pair of brackets, Spark takes WHERE (flag) for an alias and its column.
             source = nested(select(["*"], named, [f"({nested(selection.where)})"]), "t")
         self.relation = Relation(session.dialect, source, self.reference)
+        self._keys: set[str] = set()  # the columns that have been through `as_key`
+        self._is_retyped = False
 
     def _find(self, selection: Selection) -> tuple[str, list[Column]]:
         session, name = self.session, selection.table
@@ -173,7 +175,35 @@ class SqlTable(Table):
         shares = dict(zip(found.cells["label"], found.size / found.size.sum(), strict=True))
         return {aliases[i]: float(mean[i]) for i in far}, shares
 
+    def survey(self, aggregates: Mapping[str, str]) -> dict[str, int]:
+        """An integer for each name, from one scan of the whole table; 0 in place of null."""
+        if not aggregates:
+            return {}
+        items = (f"coalesce({sql}, 0) AS n{i}" for i, sql in enumerate(aggregates.values()))
+        schema = dict.fromkeys(aggregates, pl.Int64())
+        found = self.session.fetch(select(items, self.whole), [], schema)
+        return found.row(0, named=True)
+
+    def as_key(self, column: Column) -> Column:
+        """A column that is used as categories, in a type that keeps its values apart."""
+        return column
+
+    def _settle_keys(self, request: Request) -> None:
+        # Only now is it known which columns are categories, so that no other pays for a survey.
+        for column in request.levels.values():
+            if column.name not in self._keys:
+                self._keys.add(column.name)
+                if (key := self.as_key(column)) != column:
+                    self.described[column.name], self._is_retyped = key, True
+        if self._is_retyped:
+            raise LazyNBError("The table's keys need another type. Try again.")
+
+    def confirm_types(self) -> bool:
+        is_retyped, self._is_retyped = self._is_retyped, False
+        return is_retyped
+
     def aggregate(self, request: Request) -> Statistics:
+        self._settle_keys(request)
         if request.target.family in ("float", "decimal", "time"):
             self._refuse_a_measurement(request)
         request = _within_bounds(request)
@@ -186,9 +216,11 @@ class SqlTable(Table):
     def statement(
         self, request: Request, care: dict[str, Care], shape: Shape, bind: Parameters
     ) -> Statement:
-        relation = replace(self.relation, dialect=self.session.dialect_for(request))
-        counting = Counting(relation, request, care, shape, bind)
+        counting = Counting(self._relation_for(request), request, care, shape, bind)
         return Statement(counting.rows, counting.parts())
+
+    def _relation_for(self, request: Request) -> Relation:
+        return replace(self.relation, dialect=self.session.dialect_for(request))
 
     def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
         return self.session.fetch(statement.sql, values, statement.schema)
@@ -204,14 +236,14 @@ class SqlTable(Table):
 
     def _refuse_a_measurement(self, request: Request) -> None:
         first = Request(request.target, (), head=MOST_CLASSES * 3 // 2)
-        rows = TrainingRows(self.relation, first, self.parameters())
+        rows = TrainingRows(self._relation_for(first), first, self.parameters())
         sql = select(["count(DISTINCT label) AS n"], rows.source([]))
         check_classes(self.session.fetch(sql, [], {"n": pl.Int64()}).item(), request)
 
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
+        self._settle_keys(request)
         bind = self.parameters()
-        relation = replace(self.relation, dialect=self.session.dialect_for(request))
-        rows = TrainingRows(relation, request, bind)
+        rows = TrainingRows(self._relation_for(request), request, bind)
         dtypes: dict[str, pl.DataType] = {"fold": pl.Int64()}
         dtypes |= {alias: column.level_dtype for alias, column in request.levels.items()}
         dtypes |= dict.fromkeys(request.numbers, pl.Float64())
@@ -220,17 +252,34 @@ class SqlTable(Table):
         schema = {alias: dtypes[alias] for alias in rows.aliases}
         return self.session.stream(rows.chosen(), bind.values, schema)
 
-    def stored(self, column: Column) -> tuple[str, pl.DataType]:
+    def misfits(self, column: Column) -> str | None:
+        """An aggregate for `stored`, if the column's type does not tell what polars can hold."""
+        return None
+
+    def count_lost(self, column: Column) -> str:
+        """An aggregate: the cells that are no category, such as NaN or an infinite date."""
+        x = self.reference(column.name)
+        return f"count({x}) - count({self.session.dialect.level(x, column)})"
+
+    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
         """How to select a column so that polars can hold it unaltered."""
         return self.reference(column.name), column.dtype
 
     def rows(self) -> Iterator[pl.DataFrame]:
-        stored = {
-            name: self.stored(column) for name, column in self.columns(self.names, {}).items()
-        }
+        columns = self.described.items()
+        found = self.survey({name: sql for name, c in columns if (sql := self.misfits(c))})
+        stored = {name: self.stored(column, found.get(name, 0)) for name, column in columns}
         items = [f"{sql} AS c{i}" for i, (sql, _) in enumerate(stored.values())]
         schema = {name: dtype for name, (_, dtype) in stored.items()}
         return self.session.stream(select(items, self.whole), [], schema)
+
+    def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
+        cells = cells.alias("")
+        if cells.dtype == pl.String and column.family == "time":
+            return cells.replace(["infinity", "-infinity"], None)
+        if cells.dtype == pl.String and column.is_forced and column.family in NUMERIC:
+            return cells.str.strip_chars().cast(pl.Float64, strict=False)
+        return cells
 
     def has_rows(self) -> bool:
         sql = select(["1 AS n"], self.relation.source, tail="LIMIT 1")
@@ -267,12 +316,22 @@ def frame_of(rows: list[Any], schema: Schema) -> pl.DataFrame:
             else:
                 series[name] = pl.Series(values, dtype=dtype)
         except (TypeError, OverflowError, pl.exceptions.PolarsError):
+            if dtype in (pl.String, pl.Binary):
+                series[name] = pl.Series([_spelled(value, dtype) for value in values], dtype=dtype)
+                continue
             odd = next(v for v in values if v is not None and not _fits(v, dtype))
             raise LazyNBError(
                 f"A column declared as {dtype} holds {shown(odd)}. Correct the value, "
                 "or cast the column in a query."
             ) from None
     return pl.DataFrame(series)
+
+
+def _spelled(value: Any, dtype: pl.DataType) -> str | bytes | None:
+    """A number among text or bytes, with all its digits."""
+    if value is None or isinstance(value, bytes):
+        return value
+    return str(value) if dtype == pl.String else str(value).encode()
 
 
 def _fits(value: Any, dtype: pl.DataType) -> bool:

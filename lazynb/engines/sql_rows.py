@@ -73,14 +73,14 @@ class TrainingRows:
         }
         skip = set() if request.is_shuffled else set(unguarded)
         for alias, column in request.numbers.items():
-            number = dialect.number(reference(column.name), column)
-            self.expressions[alias] = number if alias in skip else dialect.guarded(number)
+            read = dialect.number if alias in skip else dialect.guarded
+            self.expressions[alias] = read(reference(column.name), column)
         for alias, column in request.texts.items():
             x = reference(column.name)
             self.expressions[alias] = x if column.family == "list" else dialect.level(x, column)
 
         label = self.expressions["label"]
-        if request.target.family == "text":
+        if request.target.family == "text" and request.target.type not in dialect.type_levels:
             label = reference(request.target.name)
         self.labelled = [f"{label} IS NOT NULL"]
         if request.weight is not None:

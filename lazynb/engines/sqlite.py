@@ -7,13 +7,14 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from lazynb.columns import Column, Family
-from lazynb.engines.dialects import SQLITE, Dialect
+from lazynb.engines.dialects import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
 from lazynb.engines.interrupts import interruptible
 from lazynb.engines.sql import (
     ROWS_AT_ONCE,
@@ -30,9 +31,9 @@ from lazynb.engines.sql_rows import select
 from lazynb.engines.sql_statement import Statement
 from lazynb.engines.sqlite_threads import share_a_state, side_by_side
 from lazynb.engines.table import Hint, log
-from lazynb.errors import LazyNBError, reason, shown
+from lazynb.errors import LazyNBError, inert, reason, shown
 from lazynb.request import Request
-from lazynb.values import MISSING_MARKS
+from lazynb.statistics import Statistics
 from lazynb.words import split_text
 
 _DECLARED: list[tuple[str, Family, pl.DataType]] = [
@@ -44,6 +45,7 @@ _DECLARED: list[tuple[str, Family, pl.DataType]] = [
     ("BLOB", "other", pl.Binary()),
 ]
 _UNDECLARED = "undeclared"
+_STORAGE = ["TEXT", "BOOLEAN", "INTEGER", "REAL", "TEXT", "BLOB"]  # from empty to widest
 # A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
 _COMMON = 0.12
 # A file of this size is scanned on several connections at once.
@@ -164,42 +166,68 @@ class SQLiteTable(SqlTable):
 
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
         undeclared = [name for name in names if self.described[name].type == _UNDECLARED]
-        for name, storage in self._storage(undeclared, ignoring_marks=True).items():
-            self.described[name] = _column(name, storage)
+        held = self.survey({name: self._meant(name, hints.get(name)) for name in undeclared})
+        self.described |= {name: _column(name, _STORAGE[rank]) for name, rank in held.items()}
         for name in names:
-            column = self.described[name]
-            if hints.get(name) == "time" and column.family == "text":
-                self.described[name] = Column(name, column.type, "time", column.dtype)
-            if hints.get(name) == "time" and self.described[name].family == "time":
-                self._check_times(self.described[name])
+            column, hint = self.described[name], hints.get(name)
+            if hint == "time" and column.family == "text":
+                self.described[name] = replace(column, family="time")
+            elif hint in ("number", "counts") or (hint, column.family) == ("category", "boolean"):
+                self.described[name] = replace(column, is_forced=column.family != "text")
         return super().columns(names, hints)
 
-    def _storage(self, names: list[str], ignoring_marks: bool) -> dict[str, str]:
-        """The widest storage class that each column holds."""
-        classes = ["TEXT", "INTEGER", "REAL", "TEXT", "BLOB"]
-        marks = ", ".join(map(self.session.dialect.literal, sorted(MISSING_MARKS)))
-        text = (
-            f"CASE WHEN lower(trim({{0}})) IN ({marks}) THEN 0 ELSE 3 END" if ignoring_marks else 3
-        )
-        widest = (
-            "coalesce(max(CASE typeof({0}) WHEN 'integer' THEN 1 WHEN 'real' THEN 2 "
-            f"WHEN 'text' THEN {text} WHEN 'blob' THEN 4 END), 0)"
-        )
-        if not names:
-            return {}
-        sql = select((widest.format(self.reference(name)) for name in names), self.whole)
-        found = self.session.fetch(sql, [], dict.fromkeys(names, pl.Int64())).row(0)
-        return {name: classes[rank] for name, rank in zip(names, found, strict=True)}
+    def _meant(self, name: str, hint: Hint | None) -> str:
+        """An aggregate: the place in `_STORAGE` of the type that an undeclared column has."""
+        x = self.reference(name)
+        text = f"CASE WHEN {SQLITE_MISSING.format(x)} THEN 0 ELSE 4 END"
+        widest = _widest(x, integer="2", text=text)
+        if hint == "category":
+            return widest
+        # Some text among many numbers does not make them categories. Text sorts from '' up.
+        is_mostly_numbers = f"2 * count(*) FILTER (WHERE +{x} < '') > count({x})"
+        return f"CASE WHEN {widest} = 4 AND {is_mostly_numbers} THEN 3 ELSE {widest} END"
 
-    def _check_times(self, column: Column) -> None:
-        x = self.reference(column.name)
-        unread = [f"{x} NOT IN ('', 'NA')", f"{self.session.dialect.number(x, column)} IS NULL"]
-        sql = select([f"CAST({x} AS TEXT)"], self.relation.source, unread, "LIMIT 1")
-        for value in self.session.fetch(sql, [], {"x": pl.String()})["x"]:
-            raise LazyNBError(
-                f"The time column {shown(column.name)} holds {shown(value)}, which SQLite cannot "
-                "read as a time. Write times as 2024-01-31 or 2024-01-31 12:00:00."
-            )
+    def as_key(self, column: Column) -> Column:
+        if column.family != "float":
+            return column
+        [is_long] = self.survey({"long": _has_long_integers(self.reference(column.name))}).values()
+        return replace(column, family="integer", dtype=pl.Int64()) if is_long else column
+
+    def aggregate(self, request: Request) -> Statistics:
+        try:
+            return super().aggregate(request)
+        except sqlite3.OperationalError as error:
+            if UNREADABLE not in str(error):
+                raise
+        with self._leniently():
+            self._refuse_unreadable(request)
+            # SQLite met the cell in a row that a join or a condition goes on to drop.
+            return super().aggregate(request)
+
+    def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
+        with self._leniently():  # the same call counts these rows too, which checks their cells
+            return super().training_rows(request)
+
+    @contextmanager
+    def _leniently(self) -> Iterator[None]:
+        self.session.dialect = replace(SQLITE, refusal=None)
+        try:
+            yield
+        finally:
+            self.session.dialect = SQLITE
+
+    def _refuse_unreadable(self, request: Request) -> None:
+        dialect = self.session.dialect
+        for alias, column in (request.levels | request.numbers).items():
+            if column.is_forced or column.family == "text":
+                continue
+            x, read = self.reference(column.name), dialect.guarded
+            if alias in request.levels:
+                read = dialect.level
+            unread = [f"{read(x, column)} IS NULL", f"NOT {SQLITE_MISSING.format(x)}"]
+            sql = select([f"quote({x})"], self.relation.source, unread, "LIMIT 1")
+            for cell in self.session.fetch(sql, [], {"x": pl.String()})["x"]:
+                raise _unreadable(column, cell, alias in request.features, alias in request.levels)
 
     def shape(self, request: Request) -> Shape:
         if request.head is not None:
@@ -209,15 +237,43 @@ class SQLiteTable(SqlTable):
         common = [label for label, share in shares.items() if is_plain and share >= _COMMON]
         return Shape(None, origins, common)
 
-    def rows(self) -> Iterator[pl.DataFrame]:
-        self._stored = self._storage(self.names, ignoring_marks=False)
-        return super().rows()
+    def misfits(self, column: Column) -> str:
+        """The place in `_STORAGE` of the narrowest type that every cell survives."""
+        x = self.reference(column.name)
+        flag = f"2 - ({x} IN (0, 1))" if column.family == "boolean" else "2"
+        widest = _widest(x, integer=flag, text="4")
+        return f"CASE WHEN {widest} = 3 AND {_has_long_integers(x)} THEN 4 ELSE {widest} END"
 
-    def stored(self, column: Column) -> tuple[str, pl.DataType]:
-        storage = self._stored[column.name]
-        is_flag = column.family == "boolean" and storage == "INTEGER"
-        dtype = column.dtype if is_flag else _column(column.name, storage).dtype
-        return f"CAST({self.reference(column.name)} AS {storage})", dtype
+    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
+        # A cast to text would keep 15 digits. The plus keeps the caller's converters away.
+        return f"+{self.reference(column.name)}", _column(column.name, _STORAGE[misfits]).dtype
+
+
+def _widest(x: str, integer: str, text: str) -> str:
+    return (
+        f"max(CASE typeof({x}) WHEN 'integer' THEN {integer} WHEN 'real' THEN 3 "
+        f"WHEN 'text' THEN {text} WHEN 'blob' THEN 5 END)"
+    )
+
+
+def _has_long_integers(x: str) -> str:
+    """An aggregate: whether a float would round one."""
+    return f"max(typeof({x}) = 'integer' AND {x} NOT BETWEEN -{2**53} AND {2**53})"
+
+
+def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> LazyNBError:
+    wanted = {
+        "boolean": "true or false",
+        "time": "a time such as 2024-01-31 12:00:00",
+        "integer": "a whole number" if is_level else "a number",
+    }.get(column.family, "a number")
+    way_out = ", or cast the column to TEXT in a query" if is_level else ""
+    if is_feature and (column.family == "boolean" or not is_level):
+        way_out += ", or name the column's kind in kinds (--kind) to take such cells as missing"
+    return LazyNBError(
+        f"Column {shown(column.name)} holds {inert(cell[:60])}, which is not {wanted}. "
+        f"Correct the cell{way_out}."
+    )
 
 
 @contextmanager

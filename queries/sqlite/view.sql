@@ -3,8 +3,8 @@ WITH nb_training AS (
   SELECT
     CAST(t."species" AS TEXT) COLLATE BINARY AS label,
     CAST(t."island" AS TEXT) COLLATE BINARY AS x0,
-    CASE WHEN t."bill_length_mm" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."bill_length_mm" AS REAL) END AS x1,
-    CASE WHEN t."body_mass_g" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."body_mass_g" AS REAL) END AS x2
+    CASE WHEN t."bill_length_mm" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."bill_length_mm" AS REAL) ELSE CASE WHEN NOT lower(trim(t."bill_length_mm", char(9, 10, 13, 32, 160))) IN ('', '#div/0!', '#n/a', '#name?', '#null!', '#num!', '#ref!', '#value!', '-', '--', '-inf', '.', '<na>', '?', '\n', 'inf', 'n.a.', 'n/a', 'na', 'nan', 'none', 'null', '–', '—') THEN json_extract('0', 'lazynb cannot read the cell ' || quote(t."bill_length_mm")) END END AS x1,
+    CASE WHEN t."body_mass_g" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."body_mass_g" AS REAL) ELSE CASE WHEN NOT lower(trim(t."body_mass_g", char(9, 10, 13, 32, 160))) IN ('', '#div/0!', '#n/a', '#name?', '#null!', '#num!', '#ref!', '#value!', '-', '--', '-inf', '.', '<na>', '?', '\n', 'inf', 'n.a.', 'n/a', 'na', 'nan', 'none', 'null', '–', '—') THEN json_extract('0', 'lazynb cannot read the cell ' || quote(t."body_mass_g")) END END AS x2
   FROM "penguins" AS t
   WHERE t."species" IS NOT NULL
 ),
@@ -99,8 +99,8 @@ nb_rows AS (
     t."body_mass_g" AS c3,
     t."sex" AS c4,
     CAST(t."island" AS TEXT) COLLATE BINARY AS x0,
-    CASE WHEN t."bill_length_mm" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."bill_length_mm" AS REAL) END AS x1,
-    CASE WHEN t."body_mass_g" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."body_mass_g" AS REAL) END AS x2
+    CASE WHEN t."bill_length_mm" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."bill_length_mm" AS REAL) ELSE CASE WHEN NOT lower(trim(t."bill_length_mm", char(9, 10, 13, 32, 160))) IN ('', '#div/0!', '#n/a', '#name?', '#null!', '#num!', '#ref!', '#value!', '-', '--', '-inf', '.', '<na>', '?', '\n', 'inf', 'n.a.', 'n/a', 'na', 'nan', 'none', 'null', '–', '—') THEN json_extract('0', 'lazynb cannot read the cell ' || quote(t."bill_length_mm")) END END AS x1,
+    CASE WHEN t."body_mass_g" BETWEEN -1.7976931348623157e308 AND 1.7976931348623157e308 THEN CAST(t."body_mass_g" AS REAL) ELSE CASE WHEN NOT lower(trim(t."body_mass_g", char(9, 10, 13, 32, 160))) IN ('', '#div/0!', '#n/a', '#name?', '#null!', '#num!', '#ref!', '#value!', '-', '--', '-inf', '.', '<na>', '?', '\n', 'inf', 'n.a.', 'n/a', 'na', 'nan', 'none', 'null', '–', '—') THEN json_extract('0', 'lazynb cannot read the cell ' || quote(t."body_mass_g")) END END AS x2
   FROM "penguins" AS t
 ),
 nb_score_0 AS (
