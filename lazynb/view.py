@@ -17,6 +17,7 @@ from lazynb.engines.sql_rows import (
     group_by,
     named,
     nested,
+    order_by,
     select,
     window,
     with_tables,
@@ -102,7 +103,7 @@ class View:
         items.append(f"CASE WHEN best IS NOT NULL THEN label END AS {name(prefix + 'prediction')}")
         items.append(f"probability AS {name(prefix + 'probability')}")
         return with_tables(
-            self.tables, select(items, "nb_ranked", ["place = 1"], "ORDER BY row_id")
+            self.tables, select(items, "nb_ranked", ["place = 1"], order_by(["row_id"]))
         )
 
     def _count(self, x: str | None = None) -> str:
@@ -273,5 +274,5 @@ class View:
         self.tables["nb_merit"] = select(["*", f"{merit} AS merit"], "nb_posterior")
         behind = f"CASE WHEN merit >= max(merit) {_EACH_ROW} - {TIE} THEN 0 ELSE 1 END AS behind"
         self.tables["nb_ties"] = select(["*", behind], "nb_merit")
-        place = f"row_number() {window(['row_id'], 'behind, label')} AS place"
+        place = f"row_number() {window(['row_id'], ['behind', 'label'])} AS place"
         self.tables["nb_ranked"] = select(["*", place], "nb_ties")

@@ -1,7 +1,7 @@
 """The SQL that selects a request's training rows, under the request's aliases."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,9 +44,14 @@ def group_by(keys: Iterable[str]) -> str:
     return f"GROUP BY {listed}" if listed else ""
 
 
-def window(keys: Iterable[str], order: str = "") -> str:
+def order_by(keys: Iterable[str]) -> str:
+    """With the direction spelled out, since a DuckDB setting can turn the default round."""
+    return "ORDER BY " + ", ".join(f"{key} ASC" for key in keys)
+
+
+def window(keys: Iterable[str], order: Sequence[str] = ()) -> str:
     listed = ", ".join(keys)
-    parts = [f"PARTITION BY {listed}" if listed else "", f"ORDER BY {order}" if order else ""]
+    parts = [f"PARTITION BY {listed}" if listed else "", order_by(order) if order else ""]
     return f"OVER ({' '.join(filter(None, parts))})"
 
 
@@ -131,7 +136,7 @@ class TrainingRows:
             hashed = [dialect.hash.format(", ".join(part)) for part in parts]
         sql = select(["*", f"{hashed[0]} AS content"], nested(sql, "counted"))
         # Equal rows get consecutive keys, so that they spread over folds like any others.
-        key = f"content + row_number() {window(['content'], 'content')} AS row_key"
+        key = f"content + row_number() {window(['content'], ['content'])} AS row_key"
         source = nested(select(["*", key], nested(sql, "hashed")), "numbered")
         items, conditions, tail = list(self.expressions), [], ""
         if isinstance(request.folds, int):
@@ -141,7 +146,7 @@ class TrainingRows:
             else:
                 conditions.append(f"{fold} <> {int(request.held_out[0])}")
         if request.sample is not None:
-            tail = f"ORDER BY {dialect.hash.format('row_key')} LIMIT {request.sample}"
+            tail = f"{order_by([dialect.hash.format('row_key')])} LIMIT {request.sample}"
         return select(items, source, conditions, tail)
 
     def _decayed(self, sql: str) -> str:

@@ -148,7 +148,9 @@ nb_ties AS (
   FROM nb_merit
 ),
 nb_ranked AS (
-  SELECT *, row_number() OVER (PARTITION BY row_id ORDER BY behind, label) AS place
+  SELECT
+    *,
+    row_number() OVER (PARTITION BY row_id ORDER BY behind ASC, label ASC) AS place
   FROM nb_ties
 )
 SELECT
@@ -161,4 +163,4 @@ SELECT
   probability AS "probability"
 FROM nb_ranked
 WHERE place = 1
-ORDER BY row_id;
+ORDER BY row_id ASC;
