@@ -70,6 +70,10 @@ class Dialect:
             readings.insert(0, ".".join(map(self.identifier, parts)))
         return list(dict.fromkeys(readings))
 
+    def table_name(self, parts: Iterable[str]) -> str:
+        """The name that `table_names` reads as these parts."""
+        return ".".join(self.identifier(p) if "." in p or self.quote in p else p for p in parts)
+
     def literal(self, value: str | bool | int | float) -> str:
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"

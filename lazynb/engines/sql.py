@@ -2,7 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,12 +13,14 @@ import polars as pl
 
 from lazynb.columns import NUMERIC, Column
 from lazynb.engines.dialects import Dialect, Parameters
+from lazynb.engines.scanned import FilesOnDemand
 from lazynb.engines.sql_counts import Counting, Shape
 from lazynb.engines.sql_rows import Relation, TrainingRows, nested, select
 from lazynb.engines.sql_statement import Statement
-from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
+from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, TableChangedError, log
 from lazynb.engines.tally import Care, aliases_of, assembled, check_classes, moments_of
 from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.paths import Files
 from lazynb.progress import tracked
 from lazynb.request import MOST_CLASSES, Request
 from lazynb.statistics import Statistics
@@ -103,10 +106,14 @@ class SqlTable(Table):
         if selection.where is not None:
             named = self.name if selection.query is None else self.whole
             # In one pair of brackets, Spark takes WHERE (flag) for an alias and its column.
-            source = nested(select(["*"], named, [f"({nested(selection.where)})"]), "t")
+            source = nested(
+                select(self.every_column(), named, [f"({nested(selection.where)})"]), "t"
+            )
         self.relation = Relation(session.dialect, source, self.reference)
         self._keys: set[str] = set()  # the columns that have been through `as_key`
         self._is_retyped = False
+        self.files = FilesOnDemand(self.find_files)
+        self._held: object = None
 
     def _find(self, selection: Selection) -> tuple[str, list[Column]]:
         session, name = self.session, selection.table
@@ -135,6 +142,10 @@ class SqlTable(Table):
             + (f"Its tables are {listing(tables, 30)}." if tables else "It has no tables.")
         )
 
+    def every_column(self) -> list[str]:
+        """The select list that gives all the columns."""
+        return ["*"]
+
     def sibling(self, selection: Selection) -> "SqlTable":
         """Another table of the same database."""
         return type(self)(self.session, selection)
@@ -148,6 +159,33 @@ class SqlTable(Table):
 
     def hold_state(self) -> None:
         self.session.hold_state()
+        if self._held is None:
+            self._held, self.check_unchanged = self.file_state(), self._check_files
+
+    def find_files(self) -> Iterable[Files]:
+        """The local files that the table is read from."""
+        return ()
+
+    def file_state(self) -> object:
+        """Changes with any of the table's files that no transaction holds still."""
+        return ()
+
+    def _check_files(self) -> None:
+        if self.file_state() != self._held:
+            raise TableChangedError(
+                "The table's files changed while they were being read. Try again when their "
+                "writer is done."
+            )
+
+    @contextmanager
+    def watched(self) -> Iterator["SqlTable"]:
+        """Ends a call by checking that all its passes read the same files."""
+        try:
+            yield self
+        except Exception:
+            self.check_unchanged()
+            raise
+        self.check_unchanged()
 
     def parameters(self) -> Parameters:
         return Parameters(self.session.dialect, inline=not self.session.binds)
