@@ -5,10 +5,10 @@ import json
 import math
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import polars as pl
@@ -16,6 +16,7 @@ import polars as pl
 from lazynb.columns import Column, Family
 from lazynb.engines.dialects import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
 from lazynb.engines.interrupts import interruptible
+from lazynb.engines.scanned import exactly
 from lazynb.engines.sql import (
     ROWS_AT_ONCE,
     NoSuchTableError,
@@ -32,6 +33,7 @@ from lazynb.engines.sql_statement import Statement
 from lazynb.engines.sqlite_threads import share_a_state, side_by_side
 from lazynb.engines.table import Hint, log
 from lazynb.errors import LazyNBError, inert, reason, shown
+from lazynb.paths import Files
 from lazynb.request import Request
 from lazynb.statistics import Statistics
 from lazynb.words import split_text
@@ -44,6 +46,7 @@ _DECLARED: list[tuple[str, Family, pl.DataType]] = [
     ("REAL|FLOA|DOUB|NUMERIC|DECIMAL", "float", pl.Float64()),
     ("BLOB", "other", pl.Binary()),
 ]
+_LEAST_VERSION = (3, 35)  # for MATERIALIZED
 _UNDECLARED = "undeclared"
 _STORAGE = ["TEXT", "BOOLEAN", "INTEGER", "REAL", "TEXT", "BLOB"]  # from empty to widest
 # A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
@@ -104,8 +107,16 @@ class SQLiteSession(Session):
         return [_column(name, declared.get(name, "")) for name in names]
 
     def tables(self) -> list[str]:
-        sql = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY 1"
-        return [name for (name,) in self.run(sql) if not name.startswith("sqlite_")]
+        """Those of the main database or, if it has none, the temporary and attached ones."""
+        found: dict[str, list[str]] = {}
+        for _, schema, _ in self.run("PRAGMA database_list").fetchall():
+            catalog = f"{self.dialect.identifier(schema)}.sqlite_master"
+            names = self.run(f"SELECT name FROM {catalog} WHERE type IN ('table', 'view')")
+            found[schema] = sorted(name for (name,) in names if not name.startswith("sqlite_"))
+        others = (
+            self.dialect.table_name([s, name]) for s, names in found.items() for name in names
+        )
+        return found["main"] or list(others)
 
     def batches(
         self, sql: str, values: list[Any], schema: Schema, small: bool = False
@@ -126,7 +137,7 @@ class SQLiteSession(Session):
         if not self.has_maths():
             raise LazyNBError(
                 "This build of SQLite lacks ln() and exp(), which the statement needs. Use a "
-                "build with its maths functions (3.35 or later), or use classify()."
+                "build with its maths functions, or use classify()."
             )
 
     def dialect_for(self, request: Request) -> Dialect:
@@ -155,6 +166,10 @@ class SQLiteSession(Session):
 
 class SQLiteTable(SqlTable):
     readers: Sequence[sqlite3.Connection] = ()  # that all see the session's state of the file
+
+    def find_files(self) -> Iterable[Files]:
+        sql = "SELECT file FROM pragma_database_list"
+        return exactly(self.session.fetch(sql, [], {"file": pl.String()})["file"])
 
     def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
         if not self.readers or len(selects := statement.independent_selects()) < 2:
@@ -278,6 +293,11 @@ def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> 
 
 @contextmanager
 def open_connection(connection: sqlite3.Connection, selection: Selection) -> Iterator[SQLiteTable]:
+    if sqlite3.sqlite_version_info < _LEAST_VERSION:
+        raise LazyNBError(
+            "lazynb needs SQLite {}.{} or later, but this Python has ".format(*_LEAST_VERSION)
+            + f"{sqlite3.sqlite_version}. Use a Python with a newer one, or export the table."
+        )
     try:
         with turn_on(connection), ExitStack() as cleanup:
             session = SQLiteSession(connection, cleanup)
@@ -297,9 +317,14 @@ def open_connection(connection: sqlite3.Connection, selection: Selection) -> Ite
         raise LazyNBError(f"SQLite failed: {reason(error)}.{hint}") from None
 
 
+def read_only_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a UNC path goes after an empty one."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri()) + "?mode=ro"
+
+
 def _connect(path: Path, timeout: float = 5.0) -> sqlite3.Connection:
     try:
-        address = f"{path.resolve().as_uri()}?mode=ro"
+        address = read_only_uri(path.resolve())
         return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
     except sqlite3.Error as error:
         raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
