@@ -3,10 +3,11 @@
 import itertools
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import polars as pl
 import psycopg
@@ -15,6 +16,7 @@ from psycopg.rows import tuple_row
 
 from lazynb.columns import Column, family_of
 from lazynb.engines.dialects import POSTGRESQL, Dialect
+from lazynb.engines.postgres_snapshots import LOCKED_TABLES, OutdatedError
 from lazynb.engines.sql import (
     ROWS_AT_ONCE,
     NoSuchTableError,
@@ -26,6 +28,7 @@ from lazynb.engines.sql import (
     turn_on,
 )
 from lazynb.engines.sql_counts import Shape
+from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError, reason, redacted
 from lazynb.request import Request
 
@@ -47,7 +50,11 @@ _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
 # Columns share a grouping while its groups stay few enough to hash in memory.
 _MOST_PACKED_GROUPS = 30_000
 _MOST_DIGITS = 38  # of a polars decimal
+_LEAST_VERSION = 14  # for hash_record_extended
+_WITHOUT_CODEC = ("SQL_ASCII", "EUC_TW", "MULE_INTERNAL")  # encodings that Python lacks
+_ATTEMPTS = 3
 _cursor_numbers = itertools.count()
+_in_own_transaction: WeakSet[psycopg.Connection[Any]] = WeakSet()
 
 
 class PostgresSession(Session):
@@ -56,18 +63,80 @@ class PostgresSession(Session):
     def __init__(self, connection: psycopg.Connection[Any], is_borrowed_transaction: bool) -> None:
         self.connection = connection
         self._is_borrowed_transaction = is_borrowed_transaction
+        self.runs_users_sql = False  # whose functions may read tables that no plan shows
 
     def run(self, sql: str, values: list[Any] | None = None) -> psycopg.RawCursor[Any]:
         # A raw cursor leaves % in names alone; prepared statements would go stale on ALTER.
         cursor = psycopg.RawCursor(self.connection, row_factory=tuple_row)
-        return cursor.execute(sql, values or None, prepare=False)
+        bound = [self._held(value) for value in values or ()]
+        cursor.execute(sql, bound or None, prepare=False)
+        _catch_up(self.connection)
+        return cursor
+
+    def _held(self, value: Any) -> Any:
+        """The value, or null for text that the database's encoding has no way to hold."""
+        try:
+            if isinstance(value, str):
+                value.encode(self.connection.info.encoding)
+        except UnicodeEncodeError:
+            return None
+        return value
+
+    def begin(self, locked: Sequence[str]) -> None:
+        """Sets the transaction up, and waits for the `locked` tables before its snapshot."""
+        status = self.connection.info.parameter_status
+        isolation = "" if self._is_borrowed_transaction else "ISOLATION LEVEL REPEATABLE READ, "
+        settings = [
+            f"SET TRANSACTION {isolation}READ ONLY",
+            "SET LOCAL jit = off",  # compiling hundreds of aggregates takes longer than the scan
+            "SET LOCAL extra_float_digits = 3",
+            "SET LOCAL DateStyle = ISO",  # which keeps the order of day and month for input
+        ]
+        encoding = status("server_encoding")
+        if encoding not in _WITHOUT_CODEC:
+            settings.append(f"SET LOCAL client_encoding = '{encoding}'")
+        elif status("client_encoding") in _WITHOUT_CODEC:
+            settings.append("SET LOCAL client_encoding = 'UTF8'")
+        # A pipeline takes one statement at a time.
+        for sql in settings if self.connection.pgconn.pipeline_status else ["; ".join(settings)]:
+            self.run(sql)
+        for name in locked:
+            # The right to read through a view, or some columns, is no right to lock.
+            with suppress(psycopg.ProgrammingError), self.connection.transaction():
+                self.run(f"LOCK TABLE {name} IN ACCESS SHARE MODE")
+
+    def check_snapshot(self) -> None:
+        """Raise OutdatedError unless the snapshot shows the rows of all that has been read."""
+        tables = self.run(LOCKED_TABLES).fetchall()
+        for name, is_view, is_replaced in tables:
+            self.runs_users_sql |= is_view
+            if is_replaced:
+                raise OutdatedError(name, [name for name, *_ in tables])
+
+    def _description(self, items: str, source: str) -> list[Any]:
+        with self.connection.transaction():
+            return self.run(f"SELECT {items} FROM {source} LIMIT 0").description or []
+
+    def _granted(self, source: str) -> str:
+        """The columns of a table that the role may read, as a select list."""
+        sql = (
+            "SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute "
+            "WHERE attrelid = to_regclass($1) AND attnum > 0 "
+            "AND has_column_privilege(attrelid, attnum, 'SELECT')"
+        )
+        [(items,)] = self.run(sql, [source.removesuffix(" AS t")])
+        return items or "*"
 
     def describe(self, source: str) -> list[Column]:
         try:
-            with self.connection.transaction():
-                described = self.run(f"SELECT * FROM {source} LIMIT 0").description or []
+            described = self._description("*", source)
         except (psycopg.errors.UndefinedTable, psycopg.errors.FeatureNotSupported) as error:
             raise NoSuchTableError(reason(error)) from None
+        except psycopg.errors.InsufficientPrivilege:
+            if source.startswith("("):
+                raise
+            described = self._description(self._granted(source), source)
+        self.check_snapshot()
         sql = (
             "SELECT t.oid, t.typname, t.typcategory, e.typname, e.typcategory FROM pg_type AS t "
             "LEFT JOIN pg_type AS e ON e.oid = t.typelem AND t.typcategory = 'A' "
@@ -81,7 +150,8 @@ class PostgresSession(Session):
         sql = (
             "SELECT CAST(CAST(c.oid AS regclass) AS text) FROM pg_class AS c "
             "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
-            "WHERE c.relkind IN ('r', 'v', 'm', 'p', 'f') AND has_table_privilege(c.oid, 'SELECT') "
+            "WHERE c.relkind IN ('r', 'v', 'm', 'p', 'f') "
+            "AND has_any_column_privilege(c.oid, 'SELECT') "
             "AND n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1"
         )
         return [name for (name,) in self.run(sql)]
@@ -90,16 +160,21 @@ class PostgresSession(Session):
         self, sql: str, values: list[Any], schema: Schema, small: bool = False
     ) -> Iterator[pl.DataFrame]:
         if small:
-            yield frame_of(self.run(sql, values).fetchall(), schema)
+            yield self._frame(self.run(sql, values).fetchall(), schema)
             return
         # The cursor ends with the call's transaction or savepoint.
         name = f"lazynb_{next(_cursor_numbers)}"
         self.run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", values)
         while True:
             rows = self.run(f"FETCH {ROWS_AT_ONCE} FROM {name}").fetchall()
-            yield frame_of(rows, schema)
+            yield self._frame(rows, schema)
             if len(rows) < ROWS_AT_ONCE:
                 return
+
+    def _frame(self, rows: list[Any], schema: Schema) -> pl.DataFrame:
+        if self.runs_users_sql:
+            self.check_snapshot()
+        return frame_of(rows, schema)
 
     def hold_state(self) -> None:
         if self._is_borrowed_transaction:
@@ -166,6 +241,10 @@ def _packed(sizes: dict[str, float]) -> list[list[str]]:
 class PostgresTable(SqlTable):
     session: PostgresSession
 
+    def every_column(self) -> list[str]:
+        # A star would ask for the columns that the role was not granted.
+        return [self.session.dialect.identifier(name) for name in self.names]
+
     def shape(self, request: Request) -> Shape:
         """Packs columns by the planner's estimates, since a scan costs more than a wider key."""
         shape = super().shape(request)
@@ -217,24 +296,70 @@ class PostgresTable(SqlTable):
         return x, column.dtype
 
 
+def _catch_up(connection: psycopg.Connection[Any]) -> None:
+    """In pipeline mode, waits for the results of all that has been sent."""
+    if connection.pgconn.pipeline_status:
+        with connection.pipeline():
+            pass
+
+
+def _opened(session: PostgresSession, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table, in a transaction that lasts until `cleanup`."""
+    locked: list[str] = []
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        # Inside the caller's transaction this is a savepoint, which shields it from errors.
+        transaction = session.connection.transaction(force_rollback=True)
+        try:
+            with ExitStack() as attempt:
+                attempt.enter_context(transaction)
+                session.begin(locked)
+                table = PostgresTable(session, selection)
+                cleanup.push(attempt.pop_all())
+                break
+        except OutdatedError as error:
+            if not attempts_left:
+                raise
+            locked = error.locked
+    return table
+
+
 @contextmanager
 def open_connection(
     connection: psycopg.Connection[Any], selection: Selection
 ) -> Iterator[SqlTable]:
     with turn_on(connection):
+        # Rows to classify may be read inside the transaction that holds the training table.
+        is_nested = connection in _in_own_transaction
         try:
+            if (version := connection.info.server_version // 10_000) < _LEAST_VERSION:
+                raise LazyNBError(
+                    f"lazynb needs PostgreSQL {_LEAST_VERSION} or later, but the server is "
+                    f"{version}. Upgrade it, or export the table to a file."
+                )
+            _catch_up(connection)
             if connection.info.transaction_status == TransactionStatus.INERROR:
                 raise LazyNBError("The connection's transaction has failed. Roll it back first.")
             in_transaction = connection.info.transaction_status == TransactionStatus.INTRANS
-            # Inside the caller's transaction this is a savepoint, which shields it from errors.
-            with connection.transaction(force_rollback=True):
-                session = PostgresSession(connection, in_transaction)
-                isolation = "" if in_transaction else "ISOLATION LEVEL REPEATABLE READ, "
-                # Compiling hundreds of aggregates takes longer than running them.
-                session.run(f"SET TRANSACTION {isolation}READ ONLY; SET LOCAL jit = off")
-                yield PostgresTable(session, selection)
+            session = PostgresSession(connection, in_transaction)
+            session.runs_users_sql = selection.query is not None or selection.where is not None
+            with ExitStack() as cleanup:
+                if not in_transaction:
+                    _in_own_transaction.add(connection)
+                    cleanup.callback(_in_own_transaction.discard, connection)
+                yield _opened(session, selection, cleanup)
         except psycopg.Error as error:
             raise _failure(error, connection) from None
+        except OutdatedError as error:
+            if is_nested:
+                raise
+            if in_transaction:
+                raise LazyNBError(
+                    f"The table {error.replaced} was reloaded or rewritten after the connection's "
+                    "open transaction began, which cannot see its rows. Commit or roll back first."
+                ) from None
+            raise TableChangedError(
+                f"The table {error.replaced} is being reloaded. Try again when its writer is done."
+            ) from None
 
 
 def _failure(error: psycopg.Error, connection: psycopg.Connection[Any]) -> LazyNBError:
@@ -243,6 +368,8 @@ def _failure(error: psycopg.Error, connection: psycopg.Connection[Any]) -> LazyN
         hint = " The connection is closed: connect again, or pass a URL, which reconnects."
     elif isinstance(error, psycopg.errors.NumericValueOutOfRange):
         hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
+    elif isinstance(error, psycopg.errors.CharacterNotInRepertoire):
+        hint = " If the database is SQL_ASCII, give its text's encoding as client_encoding."
     return LazyNBError(f"PostgreSQL failed: {reason(error)}.{hint}")
 
 
