@@ -1,9 +1,10 @@
 """DuckDB connections, relations and database files."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +13,10 @@ import polars as pl
 
 from lazynb.columns import Column, family_of
 from lazynb.engines.dialects import DUCKDB
+from lazynb.engines.duckdb_files import locations
+from lazynb.engines.duckdb_results import result_set_aside
 from lazynb.engines.interrupts import interruptible
+from lazynb.engines.scanned import exactly, files_at
 from lazynb.engines.sql import (
     NoSuchTableError,
     Schema,
@@ -22,7 +26,9 @@ from lazynb.engines.sql import (
     conformed,
     turn_on,
 )
+from lazynb.engines.sql_rows import with_tables
 from lazynb.errors import LazyNBError, reason, shown
+from lazynb.paths import Files, fingerprint
 
 _RELATION = "lazynb_relation"
 _DTYPES: dict[str, pl.DataType] = {
@@ -62,13 +68,18 @@ def _dtype(sql_type: Any) -> pl.DataType:
     return _DTYPES.get(sql_type.id, pl.Unknown())
 
 
+def _connection_of(database: Any) -> duckdb.DuckDBPyConnection:
+    # A relation has no public way to its connection.
+    return cast(duckdb.DuckDBPyConnection, getattr(database, "_con", database))
+
+
 class DuckDBSession(Session):
     """Only `sql()` is used: `execute()` would abort the caller's transaction on any error."""
 
     dialect = DUCKDB
 
     def __init__(self, database: duckdb.DuckDBPyConnection | duckdb.DuckDBPyRelation) -> None:
-        self.database = database
+        self.database, self.connection = database, _connection_of(database)
         self.binds = self.names_its_table = isinstance(database, duckdb.DuckDBPyConnection)
         self.began = False
 
@@ -78,11 +89,11 @@ class DuckDBSession(Session):
         return self.database.sql(sql, params=values or None)
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def translated(self) -> Iterator[None]:
         try:
             yield
         except (duckdb.Error, pl.exceptions.PolarsError, RuntimeError) as error:
-            if isinstance(error, duckdb.InterruptException) or "interrupted" in str(error).lower():
+            if isinstance(error, duckdb.InterruptException):
                 raise KeyboardInterrupt from None
             raise LazyNBError(f"DuckDB failed: {reason(error)}.{self._aftermath()}") from None
 
@@ -95,7 +106,7 @@ class DuckDBSession(Session):
         return ""
 
     def describe(self, source: str) -> list[Column]:
-        with self._translated():
+        with self.translated():
             try:
                 relation = self._relation(f"SELECT * FROM {source}")
                 described = list(zip(relation.columns, relation.types, strict=True))
@@ -112,15 +123,22 @@ class DuckDBSession(Session):
 
     def tables(self) -> list[str]:
         sql = (
-            "SELECT CASE WHEN table_schema = current_schema() THEN '' ELSE table_schema || '.' END"
-            " || table_name FROM information_schema.tables ORDER BY 1"
+            "SELECT nullif(nullif(table_catalog, current_database()), 'temp'), table_schema, "
+            "table_name, current_schema() FROM information_schema.tables"
         )
-        return self.fetch(sql, [], {"name": pl.String()})["name"].to_list()
+        with self.translated():
+            found = self.connection.sql(sql).fetchall()
+        names = []
+        for attached, schema, table, current in found:
+            usual = "main" if attached else current
+            parts = [attached, None if schema == usual else schema, table]
+            names.append(self.dialect.table_name(filter(None, parts)))
+        return sorted(names)
 
     def batches(
         self, sql: str, values: list[Any], schema: Schema, small: bool = False
     ) -> Iterator[pl.DataFrame]:
-        with self._translated():
+        with self.translated():
             relation = self._relation(sql, values)
             if small:
                 yield conformed(pl.DataFrame(relation), schema)
@@ -131,17 +149,38 @@ class DuckDBSession(Session):
                 yield conformed(batch, schema)
 
     def hold_state(self) -> None:
-        if self.began or not isinstance(self.database, duckdb.DuckDBPyConnection):
+        if self.began:
             return
-        with self._translated():
+        with self.translated():
             # Beginning inside the caller's transaction would abort it. Its id does not move.
-            first, second = (self._relation("SELECT txid_current()").fetchall() for _ in range(2))
+            ids = (self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2))
+            first, second = ids
             if first != second:
-                self.database.execute("BEGIN TRANSACTION READ ONLY").fetchall()
+                self.connection.execute("BEGIN TRANSACTION READ ONLY").fetchall()
                 self.began = True
 
 
 class DuckDBTable(SqlTable):
+    session: DuckDBSession
+
+    @cached_property
+    def _locations(self) -> list[str]:
+        database, sql = self.session.database, f"SELECT * FROM {self.relation.source}"
+        if isinstance(database, duckdb.DuckDBPyRelation):
+            # The public `sql_query` leaves out the values of parameters.
+            own = getattr(database, "_registry_text", database.sql_query)()
+            sql = with_tables({_RELATION: own}, sql)
+        with self.session.translated():
+            return locations(self.session.connection, sql)
+
+    def find_files(self) -> Iterable[Files]:
+        sql = "SELECT path FROM duckdb_databases()"
+        databases = self.session.fetch(sql, [], {"path": pl.String()})["path"]
+        return [*exactly(databases), *files_at(self._locations)]
+
+    def file_state(self) -> object:
+        return fingerprint(path for files in files_at(self._locations) for path in files.paths)
+
     def misfits(self, column: Column) -> str | None:
         if column.type != "HUGEINT":
             return self.count_lost(column) if column.family == "time" else None
@@ -170,20 +209,18 @@ class DuckDBTable(SqlTable):
 
 @contextmanager
 def open_connection(database: Any, selection: Selection) -> Iterator[SqlTable]:
-    is_relation = isinstance(database, duckdb.DuckDBPyRelation)
-    if is_relation:
+    if isinstance(database, duckdb.DuckDBPyRelation):
         if selection.table is not None or selection.query is not None:
             raise LazyNBError("A DuckDB relation is a table already: leave out table and query.")
         selection = Selection(_RELATION, where=selection.where)
     session = DuckDBSession(database)
-    # A relation has no public way to its connection, so all relations take turns.
-    interrupt = getattr(getattr(database, "_con", database), "interrupt", lambda: None)
-    with turn_on(DuckDBSession if is_relation else database), interruptible(interrupt):
-        try:
-            yield DuckDBTable(session, selection)
-        finally:
-            if session.began:
-                database.rollback()
+    connection = session.connection
+    with turn_on(connection), ExitStack() as cleanup:
+        with session.translated():
+            cleanup.enter_context(result_set_aside(connection))
+        cleanup.enter_context(interruptible(connection.interrupt))
+        cleanup.callback(lambda: session.began and connection.rollback())
+        yield cleanup.enter_context(DuckDBTable(session, selection).watched())
 
 
 @contextmanager
@@ -204,5 +241,5 @@ def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
         raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
     with connection, open_connection(connection, selection) as table:
         if is_shared:
-            table.hold_state()
+            table.session.hold_state()
         yield table
