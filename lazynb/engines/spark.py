@@ -2,11 +2,14 @@
 
 import re
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import polars as pl
 import pyarrow as pa
@@ -17,8 +20,10 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from lazynb.columns import Column, family_of
 from lazynb.engines.dialects import SPARK
+from lazynb.engines.scanned import exactly, files_at
 from lazynb.engines.sql import NoSuchTableError, Schema, Selection, Session, SqlTable, conformed
 from lazynb.errors import LazyNBError, reason
+from lazynb.paths import Files, fingerprint
 
 
 def _dtype(spark_type: Any) -> pl.DataType:
@@ -79,10 +84,15 @@ class SparkSession(Session):
 class SparkTable(SqlTable):
     """A DataFrame's columns go by position, since Spark SQL cannot spell every name."""
 
+    session: SparkSession
+
     def __init__(
         self, session: Session, selection: Selection, names: list[str] | None = None
     ) -> None:
         super().__init__(session, selection)
+        # Spark keeps the files that it first listed. Listed anew here, they serve every pass.
+        with _as_view(self._frame().selectExpr("TRUE AS kept")) as view:
+            self.session.spark.catalog.refreshTable(view)
         self._spelled = dict(zip(names or self.names, self.names, strict=False))
         self.described = {
             name: replace(self.described[spelled], name=name)
@@ -92,6 +102,42 @@ class SparkTable(SqlTable):
 
     def reference(self, name: str) -> str:
         return super().reference(self._spelled[name])
+
+    def _frame(self) -> Any:
+        return self.session.spark.sql(f"SELECT * FROM {self.whole}")
+
+    def find_files(self) -> Iterable[Files]:
+        frame = self._frame()
+        folders = []
+        # Only the JVM knows the folders, which a new file would join; Spark Connect has none.
+        with suppress(AttributeError, PySparkException):
+            for leaf in _items(frame._jdf.queryExecution().analyzed().collectLeaves()):
+                with suppress(Py4JError):  # it reads no files
+                    roots = _items(leaf.relation().location().rootPaths())
+                    folders += [root.toUri().toString() for root in roots]
+        return [*exactly(_local(frame.inputFiles())), *files_at(_local(folders))]
+
+    def file_state(self) -> object:
+        files = sorted(self._frame().inputFiles())
+        return files, fingerprint(map(Path, _local(files)))
+
+
+def _items(sequence: Any) -> list[Any]:
+    return [sequence.apply(i) for i in range(sequence.size())]
+
+
+def _local(uris: list[str]) -> list[str]:
+    return [url2pathname(urlsplit(uri).path) for uri in uris if uri.startswith("file:")]
+
+
+@contextmanager
+def _as_view(frame: Any) -> Iterator[str]:
+    view = f"lazynb_{uuid.uuid4().hex}"
+    frame.createTempView(view)
+    try:
+        yield view
+    finally:
+        frame.sparkSession.catalog.dropTempView(view)
 
 
 def positional(frame: Any) -> Any:
@@ -117,7 +163,8 @@ def translated() -> Iterator[None]:
 def open_connection(source: Any, selection: Selection) -> Iterator[SqlTable]:
     with translated():
         if not hasattr(source, "sparkSession"):
-            yield SparkTable(SparkSession(source), selection)
+            with SparkTable(SparkSession(source), selection).watched() as table:
+                yield table
             return
         if selection.table is not None or selection.query is not None:
             raise LazyNBError("A Spark DataFrame is a table already: leave out table and query.")
@@ -130,14 +177,13 @@ def open_connection(source: Any, selection: Selection) -> Iterator[SqlTable]:
         else:
             # Dropping a view uncaches any plan equal to it; with this column, none is.
             frame = frame.selectExpr("*", "TRUE AS kept")
-        view = f"lazynb_{uuid.uuid4().hex}"
-        frame.createTempView(view)
-        try:
-            session = SparkSession(source.sparkSession)
-            session.names_its_table = False
-            yield SparkTable(session, Selection(view, where=where), source.columns)
-        finally:
-            source.sparkSession.catalog.dropTempView(view)
+        session = SparkSession(source.sparkSession)
+        session.names_its_table = False
+        with (
+            _as_view(frame) as view,
+            SparkTable(session, Selection(view, where=where), source.columns).watched() as table,
+        ):
+            yield table
 
 
 def with_columns(
