@@ -285,8 +285,9 @@ def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> 
     way_out = ", or cast the column to TEXT in a query" if is_level else ""
     if is_feature and (column.family == "boolean" or not is_level):
         way_out += ", or name the column's kind in kinds (--kind) to take such cells as missing"
+    title = "The time column" if column.family == "time" else "Column"
     return LazyNBError(
-        f"Column {shown(column.name)} holds {inert(cell[:60])}, which is not {wanted}. "
+        f"{title} {shown(column.name)} holds {inert(cell[:60])}, which is not {wanted}. "
         f"Correct the cell{way_out}."
     )
 
