@@ -1,3 +1,4 @@
+import warnings
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
@@ -111,7 +112,7 @@ def test_a_row_written_just_now_counts_in_any_zone(monkeypatch):
 def test_one_warning_counts_the_labelled_rows_without_a_time(engine, options, call):
     days = [date(2024, 1, day) for day in range(1, 21)] + [None] * 4
     table = pl.DataFrame({"t": days, "x": range(24), "g": "a", "y": [*"AB" * 11, "A", None]})
-    with pytest.warns(LazyNBWarning) as caught:
+    with warnings.catch_warnings(record=True, action="always", category=LazyNBWarning) as caught:
         call(engine.model(table, time="t", **options))
     assert [str(w.message) for w in caught if "no time" in str(w.message)] == [
         "3 labelled row(s) have no time in 't', and were left out."
