@@ -14,6 +14,7 @@ from lazynb.decision import log_posterior, posterior
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, nearest
+from lazynb.forks import refuse_after_fork
 from lazynb.io.files import TextOptions
 from lazynb.io.frames import is_a
 from lazynb.io.outputs import Output
@@ -57,6 +58,7 @@ class Predictor(ABC):
 
     def score(self, rows: Any) -> float:
         """The share of the labelled rows whose own label is predicted."""
+        refuse_after_fork()
         return self._answer(rows, answers.accuracy)
 
     def explain(self, row: Any) -> Explanation:
@@ -65,6 +67,7 @@ class Predictor(ABC):
 
     def probabilities(self) -> pl.DataFrame:
         """The prior and every conditional table, with the counts behind them."""
+        refuse_after_fork()
         return self._consult(
             lambda known: probability_table(known.scorer(known.layout(None), None))
         )
@@ -96,6 +99,7 @@ class Predictor(ABC):
             table, query: which rows, if `rows` is a database.
             encoding, separator, decimal: of a text file of rows, if not the model's.
         """
+        refuse_after_fork()
         verdicts = Verdicts(prefix, probabilities, min_probability)
         text = TextOptions(encoding, separator, decimal).over(self._text)
         source = Source(rows, Selection(table, query), text)
@@ -127,6 +131,8 @@ class Predictor(ABC):
             else:
                 layout = knowledge.layout(None)
                 matched = match_table(found, layout, notices)
+            if layout.by or not found.is_single:  # a snapshot answers the rest without polars
+                refuse_after_fork()
             used = knowledge.narrowed(layout, matched)
             query = read_query(found, matched, used, notices)
             scorer = knowledge.scorer(used, query)

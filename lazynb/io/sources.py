@@ -18,6 +18,7 @@ from lazynb.engines.polars import LazyTable, rescanned
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table, TableChangedError
 from lazynb.errors import LazyNBError, reason, redacted, require, shown
+from lazynb.forks import refuse_after_fork
 from lazynb.io.files import TextOptions, open_files
 from lazynb.io.frames import frame_table, is_a
 from lazynb.paths import Files, find_files, fingerprint
@@ -80,6 +81,7 @@ def consult(source: Source, known: Collection[str], work: Callable[[Table], T]) 
 @contextmanager
 def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
     """`known` are names that a text file's header is likely to hold."""
+    refuse_after_fork()
     origin = source.origin
     if callable(origin) and engine_of(origin) is None:
         origin = origin()
