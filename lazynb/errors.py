@@ -8,7 +8,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import unquote
 
-_URL_PASSWORD = re.compile(r"://[^:/@]*:(.+)@", re.DOTALL)
+# A user's name may hold an @, and a Path keeps only one of the two slashes.
+_URL_PASSWORD = re.compile(r":/+[^:/]*:(.+)@", re.DOTALL)
 _PASSWORD_SETTING = re.compile(r"password\s*=\s*('[^']*'|[^&\s]+)", re.IGNORECASE)
 _SEPARATE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -23,8 +24,8 @@ class LazyNBWarning(UserWarning):
 
 
 def shown(value: object, width: int = 60) -> str:
-    """A value as it appears in a message: quoted, escaped and short."""
-    text = repr(value)
+    """A value as it appears in a message: quoted, escaped, short and without a password."""
+    text = repr(redacted(value)) if type(value) is str else redacted(repr(value))
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
@@ -60,7 +61,7 @@ def suggestion(text: str, candidates: Iterable[str]) -> str:
 
 def reason(error: BaseException) -> str:
     """The first paragraph of another library's error, on one line."""
-    paragraph = re.split(r"\n\s*\n|\nLINE \d", str(error).strip())[0]
+    paragraph = re.split(r"\n\s*\n|\nLINE \d", redacted(str(error)).strip())[0]
     return " ".join(paragraph.split())[:400].rstrip(".") or type(error).__name__
 
 

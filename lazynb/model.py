@@ -107,8 +107,8 @@ class NaiveBayes(Predictor):
 
     def __repr__(self) -> str:
         table = self._source.selection.table
-        of_table = "" if table is None else f", table={table!r}"
-        return f"NaiveBayes({self._source}, {self._options.target!r}{of_table})"
+        of_table = "" if table is None else f", table={shown(table, 200)}"
+        return f"NaiveBayes({self._source}, {shown(self._options.target, 200)}{of_table})"
 
     def describe(self) -> pl.DataFrame:
         """How each column is used: `column`, `type`, `kind` (null if left out) and `note`."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, separator_named, with_model
-from lazynb.errors import LazyNBError, inert, redacted, shown
+from lazynb.errors import LazyNBError, inert, shown
 
 app = Typer(
     add_completion=False,
@@ -95,7 +95,7 @@ def _row(pairs: list[str] | None) -> dict[str, str | None]:
         name, is_pair, value = pair.partition("=")
         if not is_pair:
             raise LazyNBError(
-                f"Write each value as NAME=VALUE, not {shown(redacted(pair))}. If SOURCE is a "
+                f"Write each value as NAME=VALUE, not {shown(pair)}. If SOURCE is a "
                 "glob, put it in quotes."
             )
         if name in row:

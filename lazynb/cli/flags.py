@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lazynb.errors import LazyNBError, inert, redacted, shown
+from lazynb.errors import LazyNBError, inert, shown
 
 if TYPE_CHECKING:
     from lazynb.model import NaiveBayes
@@ -208,7 +208,7 @@ def _settings(given: list[str], form: str) -> dict[str, str]:
         several = _items(text)
         pairs += several if all("=" in item for item in several) else [text]
     if wrong := [pair for pair in pairs if "=" not in pair]:
-        raise LazyNBError(f"Write {form}, not {shown(redacted(wrong[0]))}.")
+        raise LazyNBError(f"Write {form}, not {shown(wrong[0])}.")
     return {name: value for name, _, value in (pair.rpartition("=") for pair in pairs)}
 
 
