@@ -2,12 +2,14 @@
 
 import glob
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
-from lazynb.errors import LazyNBError, listing, redacted, shown
+from lazynb.errors import LazyNBError, shown
 
 _SUFFIXES = {
     "csv": (".csv", ".tsv", ".tab", ".txt"),
@@ -24,7 +26,16 @@ _SIGNATURES = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
     b"PK\3\4": "excel",
+    b"\xff\xff\xff\xff": "arrow",
     b"{": "jsonl",
+}
+DATABASES = ("duckdb", "sqlite", "database")
+# What people keep beside a table's files.
+_NOTES = {"readme", "license", "licence", "copying", "notice", "notes", "changelog", "makefile"}
+_OTHER_SUFFIXES = {
+    *(".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".png", ".jpg", ".jpeg", ".svg"),
+    *(".py", ".ipynb", ".r", ".sql", ".sh", ".yml", ".yaml", ".toml", ".ini", ".lnb"),
+    *(".log", ".lock", ".crc", ".md5", ".sha256", ".bak", ".tmp"),
 }
 
 
@@ -32,7 +43,8 @@ def format_by_name(path: Path) -> str | None:
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
-def _format(path: Path) -> str:
+def format_of(path: Path) -> str:
+    """By its name, or else by its first bytes."""
     if named := format_by_name(path):
         return named
     # Closing any handle on a file drops this process's locks on it, which one of its SQLite
@@ -62,24 +74,43 @@ class Files:
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
         return {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs}
 
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is one of these files, under any name."""
+        return path.exists() and any(p.exists() and path.samefile(p) for p in self.paths)
+
     def would_read(self, path: Path) -> bool:
         """Whether a file written at `path` would replace one of these, or join them."""
-        if path.exists() and any(other.exists() and path.samefile(other) for other in self.paths):
+        if self.holds(path):
             return True
         if self.root is None:
             return False
-        if Path(self.location).is_dir():
-            return path.resolve().is_relative_to(Path(self.location).resolve())
-        pattern = Path(self.location).absolute()
-        deep = "**" in pattern.parts and path.absolute().match(pattern.name)
-        if deep:
-            return path.absolute().is_relative_to(Path(*pattern.parts[: pattern.parts.index("**")]))
-        return Path(os.path.abspath(path)).match(os.path.normpath(pattern))  # noqa: PTH100
+        pattern = Path(self.location)
+        pattern = pattern / "**" if pattern.is_dir() else pattern
+        # Links give one place several names, and the pattern may match any of them.
+        target, folders = path.resolve(), {file.parent for file in self.paths}
+        linked = (folder / target.name for folder in folders if folder.resolve() == target.parent)
+        return any(
+            _matches(name.absolute().parts, form.parts)
+            for name in (path, target, *linked)
+            for form in (pattern.absolute(), pattern.resolve())
+        )
+
+
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    if not (parts and pattern):
+        return not parts and not pattern
+    if pattern[0] == "**":
+        starts = range(len(parts) + 1)
+        return any(_matches(parts[start:], pattern[1:]) for start in starts)
+    if parts[0] != pattern[0] and not fnmatch(parts[0], pattern[0]):
+        return False
+    return (len(pattern) == 1 and _holds_parts(parts[0])) or _matches(parts[1:], pattern[1:])
 
 
 def find_files(location: str) -> Files:
+    """The data files at a path, in a folder or under a glob."""
     location = os.path.expanduser(location)  # noqa: PTH111
-    path, title = Path(location), shown(redacted(location), 200)
+    path, title = Path(location), shown(location, 200)
     if "://" in location:
         raise LazyNBError(
             f"lazynb cannot open {title}: it takes local files and postgresql:// URLs. For remote "
@@ -88,29 +119,100 @@ def find_files(location: str) -> Files:
     if (path / "_delta_log").is_dir():
         return Files(location, [], "delta", path)
     if path.is_file():
-        return Files(location, [path], _format(path))
-    if path.is_dir():
-        root, found = path, [p for p in path.rglob("*") if _is_data(p.relative_to(path))]
-    elif path.exists():
+        return Files(location, [path], format_of(path))
+    is_folder = path.is_dir()
+    if path.exists() and not is_folder:
         raise LazyNBError(f"{title} is not a regular file. For a pipe, use - and standard input.")
-    else:
-        root, found = Path(), list(map(Path, glob.glob(location, recursive=True)))  # noqa: PTH207
-    paths = sorted(p for p in found if p.is_file())
-    if not paths:
+    listed = _below(path, {path.resolve()}) if is_folder else _matching(location)
+    asked = "" if is_folder else path.suffix
+    formats = {file: format_of(file) for file in sorted(set(listed)) if _is_data(file, asked)}
+    refuse_delta_parts((file for file in formats if formats[file] == "parquet"), location)
+    if is_folder:
+        formats = _without_strays(formats, title)
+    if not formats:
         raise LazyNBError(
-            f"The folder {title} holds no data files."
-            if path.is_dir()
-            else f"No file matches {title}."
+            f"The folder {title} holds no data files." if is_folder else f"No file matches {title}."
         )
-    formats = sorted(set(map(_format, paths)))
-    if len(formats) > 1:
-        raise LazyNBError(f"{title} mixes formats ({listing(formats)}). Use a glob that picks one.")
-    return Files(location, paths, formats[0], root)
+    examples = {name: file for file, name in formats.items()}
+    if len(examples) > 1:
+        mixed = ", ".join(f"{shown(str(file), 200)} is {name}" for name, file in examples.items())
+        raise LazyNBError(f"{title} mixes formats: {mixed}. Use a glob that picks one.")
+    return Files(location, list(formats), next(iter(examples)), path if is_folder else Path())
 
 
-def _is_data(path: Path) -> bool:
-    is_hidden = any(part[0] in "._" and "=" not in part for part in path.parts)
-    return not is_hidden and path.suffix.lower() != ".txt" and format_by_name(path) is not None
+def _is_hidden(name: str) -> bool:
+    """Whether it is a writer's or an editor's own, as `_SUCCESS` is and `_region=EU` is not."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _holds_parts(folder: str) -> bool:
+    """Whether a folder is named as a table or a partition, as Spark's `jan.parquet/` is."""
+    return "=" in folder or format_by_name(Path(folder)) is not None
+
+
+def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if _is_hidden(path.name):
+            continue
+        if not path.is_dir():
+            yield path
+        elif (real := path.resolve()) not in seen:  # a link may lead to a folder twice
+            seen.add(real)
+            yield from _below(path, seen)
+
+
+def _matching(pattern: str) -> Iterator[Path]:
+    # A hidden name counts where the pattern asks for one, as in `_raw/*.csv`.
+    spelled = [part for part in Path(pattern).parts if _is_hidden(part)]
+    for path in map(Path, glob.glob(pattern, recursive=True)):  # noqa: PTH207
+        hidden = filter(_is_hidden, path.parts)
+        if all(any(name == part or fnmatch(name, part) for part in spelled) for name in hidden):
+            if not path.is_dir():
+                yield path
+            elif _holds_parts(path.name):
+                yield from _below(path, {path.resolve()})
+
+
+def _is_data(path: Path, asked: str) -> bool:
+    """`asked` is the extension that a glob ends in."""
+    suffix = path.suffix.lower()
+    is_note = path.stem.lower() in _NOTES and suffix in ("", ".txt")
+    is_other = path.suffix != asked and (suffix in _OTHER_SUFFIXES or path.name.endswith("~"))
+    return not (is_note or is_other) and path.stat().st_size > 0
+
+
+def _without_strays(formats: dict[Path, str], title: str) -> dict[Path, str]:
+    """Any file can be read as CSV, so in a folder its name has to say that it is a part."""
+    kept = {}
+    is_text = set(formats.values()) == {"csv"}
+    for path, name in formats.items():
+        is_plain_text = path.suffix.lower() == ".txt"
+        is_numbered = not Path(path.name.removesuffix(".gz")).suffix and re.search(r"\d", path.name)
+        if name != "csv" or is_numbered or (format_by_name(path) and not is_plain_text):
+            kept[path] = name
+        elif is_text or not is_plain_text:
+            raise LazyNBError(
+                f"Cannot tell whether {shown(str(path), 200)} is part of the table in {title}. "
+                "Use a glob that picks the table's files."
+            )
+    return kept
+
+
+def delta_root(paths: Iterable[Path]) -> Path | None:
+    """The Delta table that one of these files lies in."""
+    folders = [folder.resolve() for folder in {path.parent for path in paths}]
+    above = sorted({parent for folder in folders for parent in (folder, *folder.parents)})
+    return next((folder for folder in above if (folder / "_delta_log").is_dir()), None)
+
+
+def refuse_delta_parts(paths: Iterable[Path], location: str) -> None:
+    """Raise if a Parquet file belongs to a Delta table, whose old files hold deleted rows."""
+    if root := delta_root(paths):
+        raise LazyNBError(
+            f"{shown(location, 200)} reaches files of the Delta table {shown(str(root), 200)}, "
+            "and only its log tells which rows are current. Give that folder as the source, and "
+            "choose rows with where."
+        )
 
 
 def fingerprint(paths: Iterable[Path]) -> list[object]:

@@ -17,11 +17,12 @@ import polars as pl
 from lazynb.engines.polars import LazyTable, rescanned
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table, TableChangedError
-from lazynb.errors import LazyNBError, reason, redacted, require, shown
+from lazynb.errors import LazyNBError, reason, require, shown
 from lazynb.forks import refuse_after_fork
 from lazynb.io.files import TextOptions, open_files
 from lazynb.io.frames import frame_table, is_a
-from lazynb.paths import Files, find_files, fingerprint
+from lazynb.io.scans import scanned_files
+from lazynb.paths import DATABASES, Files, find_files, fingerprint
 
 T = TypeVar("T")
 _ATTEMPTS = 5
@@ -49,7 +50,7 @@ class Source:
 
     def __str__(self) -> str:
         if isinstance(self.origin, str | os.PathLike):
-            return shown(redacted(str(os.fspath(self.origin))), 200)
+            return shown(str(os.fspath(self.origin)), 200)
         kind = type(self.origin)
         return f"<{kind.__module__.split('.')[0].lstrip('_')} {kind.__name__}>"
 
@@ -95,7 +96,7 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
             raise _undecodable(source, error) from None
         is_misquoted = re.search("CSV malformed|as dtype `str`", str(error))
         hint = " A quote may be unclosed or stray." if is_misquoted else ""
-        raise LazyNBError(f"Cannot read {source}: {redacted(reason(error))}.{hint}") from None
+        raise LazyNBError(f"Cannot read {source}: {reason(error)}.{hint}") from None
 
 
 def _undecodable(source: Source, error: BaseException) -> LazyNBError:
@@ -125,7 +126,7 @@ def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStac
         require("psycopg", "postgres")
         return cleanup.enter_context(_opened("postgres", "open_url", location, selection))
     files = find_files(location)
-    if files.format in ("duckdb", "sqlite", "database"):
+    if files.format in DATABASES:
         table = cleanup.enter_context(_open_database(files, selection))
     else:
         if files.format != "excel" or selection.query is not None:
@@ -160,14 +161,13 @@ def _open_database(files: Files, selection: Selection) -> AbstractContextManager
 def _open_plan(plan: pl.LazyFrame, source: Source, cleanup: ExitStack) -> Table:
     # Copying a plan that holds a frame takes seconds, so only those that scan are copied.
     steps = plan.explain(optimized=False)
-    scans = re.findall(r" SCAN \[(.*)\]", steps)
-    if not scans:
+    if " SCAN [" not in steps:
         return LazyTable(plan, source.selection.where, in_memory=True)
-    paths = [Path(path) for scan in scans for path in scan.split(", ")]
-    cleanup.enter_context(_unchanged(paths, source))
+    files = scanned_files(plan)
+    check = cleanup.enter_context(_unchanged([p for f in files for p in f.paths], source))
     is_bare = steps.startswith(("Parquet SCAN", "Ipc SCAN"))
     table = LazyTable(rescanned(plan), source.selection.where, is_cheap_to_rescan=is_bare)
-    table.files = [Files("", paths, "")]
+    table.files, table.check_unchanged = files, check
     return table
 
 
