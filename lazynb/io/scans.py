@@ -4,6 +4,7 @@ import glob
 import io
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +12,8 @@ import polars as pl
 from lazynb.engines.polars import rescanned
 from lazynb.errors import LazyNBError, shown
 from lazynb.paths import Files, refuse_delta_parts
+
+_READ_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)
 
 
 def scanned_files(plan: pl.LazyFrame) -> list[Files]:
@@ -23,15 +26,22 @@ def scanned_files(plan: pl.LazyFrame) -> list[Files]:
     except (pl.exceptions.PolarsError, ImportError):
         rescanned(plan)  # fails too, and says what to do
         raise
-    text, found = serialized.getvalue().decode(), []
-    # Only the scans are decoded, since the plan may also hold a large frame.
-    for start in re.finditer(r'\{"Scan":\{"sources":\{"Paths":', text):
-        scan = json.JSONDecoder().raw_decode(text, start.start())[0]["Scan"]
+    places = _places(serialized.getvalue().decode())
+    local = {place.removeprefix("file://"): globs for place, globs in places}
+    return [_listed(place, globs) for place, globs in local.items() if "://" not in place]
+
+
+def _places(plan: str) -> Iterator[tuple[str, bool]]:
+    """Each path in a plan's JSON, and whether it may be a glob."""
+    # Only these parts are decoded, since the plan may also hold a large frame.
+    decode = json.JSONDecoder().raw_decode
+    for start in re.finditer(r'\{"Scan":\{"sources":\{"Paths":', plan):
+        scan = decode(plan, start.start())[0]["Scan"]
         for source in scan["sources"]["Paths"]:
-            location = source["inner"].removeprefix("file://")
-            if "://" not in location:
-                found.append(_listed(location, scan["unified_scan_args"]["glob"]))
-    return found
+            yield source["inner"], scan["unified_scan_args"]["glob"]
+    for start in re.finditer(r'\{"SQL":\{"query":', plan):
+        for quoted in _READ_IN_SQL.findall(decode(plan, start.end())[0]):
+            yield quoted.replace("''", "'"), True
 
 
 def _listed(location: str, globs: bool) -> Files:
