@@ -15,7 +15,7 @@ _SEPARATE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
-class LazyNBError(Exception):
+class LazyNBError(ValueError):
     """A failure that the caller can mend. The message names the cause and the way out."""
 
 
@@ -37,6 +37,11 @@ def inert(text: str) -> str:
         ascii(c)[1:-1] if unicodedata.category(c) in _SEPARATE or c in _REORDERING else c
         for c in text
     )
+
+
+def inert_lines(text: str) -> str:
+    """As `inert`, but line feeds stay."""
+    return "\n".join(map(inert, text.split("\n")))
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

@@ -1,5 +1,6 @@
 """A copy of the training table with its missing labels predicted."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from lazynb.engines.table import Table, TableChangedError, log
 from lazynb.errors import LazyNBError
 from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, of_batch
-from lazynb.jobs import Job, checked_rows, header_only
+from lazynb.jobs import Job, checked_rows, header_only, verbatim_columns
 from lazynb.knowledge import Live
 from lazynb.options import Options
 from lazynb.query import read_levels
@@ -25,8 +26,10 @@ def fill(table: Table, options: Options, verdicts: Verdicts, output: Output | No
     filler = Filler(Job.prepare(Live(table, options), header_only(table.names), verdicts))
     if output is not None:
         batches = checked_rows(table, typed=not output.is_text)
+        verbatim = verbatim_columns(table, output)
+        spell = output.verbatim_cells if filler.target.name in verbatim else None
         try:
-            output.write(filler.batch(rows, output.is_text) for rows in batches)
+            output.write((filler.batch(rows, output.is_text, spell) for rows in batches), verbatim)
         except TableChangedError as error:
             raise LazyNBError(str(error)) from None
         result: Any = filler.filled
@@ -55,9 +58,13 @@ class Filler:
         self.filled += predicted.count()
         return gaps[predicted.is_not_null().to_numpy()], predicted.drop_nulls()
 
-    def batch(self, rows: Rows, as_written: bool) -> pl.DataFrame:
+    def batch(
+        self, rows: Rows, as_written: bool, spell: Callable[[pl.Series], pl.Series] | None = None
+    ) -> pl.DataFrame:
+        """`spell` puts the new labels in the form of the column's other cells."""
         gaps = self._gaps(rows)
         where, new = self._predicted(gaps, of_batch(rows.frame(as_written=True)[gaps], rows.table))
+        new = new if spell is None else spell(new)
         frame, name = rows.frame(as_written), self.target.name
         labels = frame.get_column(name).alias("")
         if labels.dtype == pl.String and new.dtype != pl.String:

@@ -1,14 +1,16 @@
 """Classifies tables that may not fit in memory: the statistics are taken once, then rows stream."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from lazynb.answers import Verdicts
+from lazynb.engines.polars import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
-from lazynb.errors import LazyNBError
+from lazynb.errors import LazyNBError, shown
 from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, is_stored, of_batch
 from lazynb.io.sources import Source, open_table
@@ -18,6 +20,7 @@ from lazynb.query import match_table, read_query
 from lazynb.scoring import Scorer
 
 Consult = Callable[[Callable[[Knowledge], Any]], Any]
+_VERDICTS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -39,45 +42,83 @@ class Job:
         query = read_query(rows, self.matched, self.scorer.estimate.layout, self.notices)
         return self.verdicts.of(self.scorer, query, self.notices)
 
+    def beside(self, rows: Rows, as_written: bool) -> Iterator[pl.DataFrame]:
+        """The rows with their verdicts, in parts that stay small however many the classes."""
+        query = read_query(rows, self.matched, self.scorer.estimate.layout, self.notices)
+        frame = rows.frame(as_written)
+        size = _VERDICTS_AT_ONCE // len(self.verdicts.names(self.scorer))
+        for start in range(0, max(rows.length, 1), size):
+            part = query.part(slice(start, start + size))
+            yield frame.slice(start, size).hstack(self.verdicts.of(self.scorer, part, self.notices))
+
 
 def header_only(names: list[str]) -> Rows:
     return Rows(names, 0, lambda name: [])
 
 
 def classify_to(consult: Consult, source: Source, verdicts: Verdicts, output: Output) -> int:
+    """Stream the classified rows to the output, and return how many there were."""
     given = None if is_stored(source.origin) else at_hand(source.origin)
 
-    def prepare(knowledge: Knowledge) -> Job:
+    def prepare(knowledge: Knowledge) -> tuple[Job, list[str], list[str]]:
         output.refuse_overwriting(knowledge.files)
-        header = given
+        header, verbatim = given, []
         if header is None:
             with open_table(source, [*knowledge.names]) as table:
-                header = header_only(table.names)
+                _refuse_losing_rows(table, output)
+                header, verbatim = header_only(table.names), verbatim_columns(table, output)
         verdicts.refuse_clash(header.names, None)
         job = Job.prepare(knowledge, header, verdicts)
         verdicts.refuse_clash(header.names, job.scorer)
-        return job
+        return job, header.names, verbatim
 
-    job: Job = consult(prepare)
+    job, names, verbatim = consult(prepare)
     written = 0
 
-    def classified(rows: Rows) -> pl.DataFrame:
+    def classified(rows: Rows) -> Iterator[pl.DataFrame]:
         nonlocal written
         written += rows.length
-        return rows.frame(as_written=output.is_text).hstack(job.judge(rows))
+        yield from job.beside(rows, as_written=output.is_text)
 
-    if given is not None:
-        output.write(iter([classified(given)]))
-    else:
-        try:
-            with open_table(source, [*job.scorer.estimate.layout.finder]) as table:
-                if not set(job.matched.values()) <= set(table.names):
-                    raise TableChangedError(f"The columns of {source} changed. Try again.")
-                output.write(map(classified, checked_rows(table, not output.is_text)))
-        except TableChangedError as error:
-            raise LazyNBError(str(error)) from None
+    def batches() -> Generator[pl.DataFrame, None, None]:
+        if given is not None:
+            yield from classified(given)
+            return
+        # The rows are closed before the output takes its place, which may be theirs.
+        with open_table(source, [*job.scorer.estimate.layout.finder]) as table:
+            if table.names != names:
+                raise TableChangedError(f"The columns of {source} changed. Try again.")
+            for rows in checked_rows(table, not output.is_text):
+                yield from classified(rows)
+
+    try:
+        with closing(batches()) as result:
+            output.write(result, verbatim)
+    except TableChangedError as error:
+        raise LazyNBError(str(error)) from None
     job.notices.warn()
     return written
+
+
+def verbatim_columns(table: Table, output: Output) -> list[str]:
+    """The table's columns whose cells are in the output's own format already."""
+    return table.names if _file_format(table) == output.format == "csv" else []
+
+
+def _file_format(table: Table) -> str | None:
+    """Of the files that lazynb itself opened, as opposed to those under a scan or a database."""
+    return table.files[0].format if isinstance(table, PolarsTable) and table.files else None
+
+
+def _refuse_losing_rows(table: Table, output: Output) -> None:
+    """The result may replace a file of rows only if it holds all that the file did."""
+    if output.path is None or not any(files.holds(output.path) for files in table.files):
+        return
+    if _file_format(table) != output.format or table.files[0].root is not None:
+        raise LazyNBError(
+            f"Writing {shown(str(output.path), 200)} would replace a file that the rows are read "
+            "from with something else. Write somewhere else."
+        )
 
 
 def checked_rows(table: Table, typed: bool) -> Iterator[Rows]:

@@ -129,13 +129,15 @@ class NaiveBayes(Predictor):
         *,
         to: str | os.PathLike[str] | None = None,
         format: str | None = None,
+        escape_formulas: bool = True,
     ) -> Any:
         """A copy of the table with its missing labels predicted. The source is not changed.
 
         With `to`, the copy streams to that file and the number of filled labels is returned.
+        `format` and `escape_formulas` are as for `classify`.
         """
         verdicts = Verdicts(min_probability=min_probability)
-        output = None if to is None else Output.at(to, format)
+        output = None if to is None else Output.at(to, format, escape_formulas)
         return self._with_table(lambda table: filling.fill(table, self._options, verdicts, output))
 
     def snapshot(self) -> Snapshot:

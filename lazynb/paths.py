@@ -87,7 +87,7 @@ class Files:
         pattern = Path(self.location)
         pattern = pattern / "**" if pattern.is_dir() else pattern
         # Links give one place several names, and the pattern may match any of them.
-        target, folders = path.resolve(), {file.parent for file in self.paths}
+        target, folders = Path(os.path.realpath(path)), {file.parent for file in self.paths}
         linked = (folder / target.name for folder in folders if folder.resolve() == target.parent)
         return any(
             _matches(name.absolute().parts, form.parts)

@@ -81,6 +81,7 @@ class Predictor(ABC):
         min_probability: float = 0.0,
         to: str | os.PathLike[str] | None = None,
         format: str | None = None,
+        escape_formulas: bool = True,
         table: str | None = None,
         query: str | None = None,
         encoding: str | None = None,
@@ -95,7 +96,8 @@ class Predictor(ABC):
             min_probability: leave the prediction null below this.
             to: stream the result to this file ("-" is standard output) and return the number
                 of rows. The file appears whole or not at all.
-            format: "csv", "jsonl", "parquet" or "arrow", if `to` does not show it.
+            format: "csv", "jsonl", "parquet", "arrow" or "xlsx", if `to` does not show it.
+            escape_formulas: in CSV, put an apostrophe before text that a spreadsheet would run.
             table, query: which rows, if `rows` is a database.
             encoding, separator, decimal: of a text file of rows, if not the model's.
         """
@@ -106,7 +108,8 @@ class Predictor(ABC):
         if not is_stored(rows) and (table is not None or query is not None):
             raise LazyNBError("table and query are for databases; these rows are a table already.")
         if to is not None:
-            return jobs.classify_to(self._consult, source, verdicts, Output.at(to, format))
+            output = Output.at(to, format, escape_formulas)
+            return jobs.classify_to(self._consult, source, verdicts, output)
         if is_a(rows, "pyspark.sql", "DataFrame"):
             return jobs.classify_on_spark(self._consult, rows, verdicts)
         return self._answer(source if is_stored(rows) else rows, verdicts.beside)

@@ -1,6 +1,7 @@
 """Streaming classify and fill: order, pass-through, and output that is whole or absent."""
 
 import logging
+import os
 import resource
 import signal
 import subprocess
@@ -10,8 +11,10 @@ import time
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes, progress
+from tests import engines
 from tests.tables import labelled
 
 TABLE = labelled(A=[1.0, 2.0], B=[8.0, 9.0])
@@ -100,7 +103,7 @@ def test_a_bad_last_row_leaves_the_earlier_output(folder, suffix, monkeypatch):
     assert out.read_text() == "earlier" and len(list(folder.iterdir())) == 3
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 def test_a_full_disk_leaves_the_earlier_output(folder, lazynb, suffix):
     def little_room():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -115,7 +118,11 @@ def test_a_full_disk_leaves_the_earlier_output(folder, lazynb, suffix):
     assert out.read_text() == "earlier" and len(list(folder.iterdir())) == 3
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def heed_hangups():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_a_kill_leaves_the_earlier_output(folder, stop):
     pl.select(x=pl.int_range(20_000_000) % 10).write_parquet(folder / "many.parquet")
     (folder / "out.csv").write_text("earlier")
@@ -132,7 +139,7 @@ def test_a_kill_leaves_the_earlier_output(folder, stop):
         "-o",
         "out.csv",
     ]
-    with subprocess.Popen(command, cwd=folder) as job:
+    with subprocess.Popen(command, cwd=folder, preexec_fn=heed_hangups) as job:
         while job.poll() is None and not any(p.stat().st_size for p in folder.glob(".out.csv*")):
             time.sleep(0.01)
         job.send_signal(stop)
@@ -192,3 +199,103 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, capsys, is_terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     assert len(list(progress.tracked([TABLE, TABLE]))) == 2
     assert ("8 rows" in capsys.readouterr().err) == is_terminal
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda: "h",
+        lambda: "h/*.parquet",
+        lambda: "link/../link/**/*.parquet",
+        lambda: pl.scan_parquet("h"),
+        lambda: pl.sql("SELECT * FROM read_parquet('h/*.parquet')"),
+        lambda: pl.scan_parquet("link/*.parquet"),
+        lambda: pl.scan_parquet("h/*.parquet").join(TABLE.lazy(), on=["x", "y"]),
+    ],
+)
+@pytest.mark.parametrize("to", ["h/2.parquet", "h/new.parquet", "link/new.parquet", "to.parquet"])
+def test_no_part_is_replaced_or_added(tmp_path, monkeypatch, source, to):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "h").mkdir()
+    (tmp_path / "link").symlink_to("h")
+    (tmp_path / "to.parquet").symlink_to("h/later.parquet")
+    for number in range(4):
+        TABLE.write_parquet(f"h/{number}.parquet")
+    model = NaiveBayes(source(), "y")
+    with pytest.raises(LazyNBError, match="training table"):
+        model.fill(to=to)
+    with pytest.raises(LazyNBError, match="training table"):
+        model.classify(TABLE, to=to)
+    assert model.classify(TABLE, to="made/on/the/way.parquet") == 4
+    assert len(pl.read_parquet("made/on/the/way.parquet")) == 4
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_the_result_may_replace_its_rows(tmp_path, suffix):
+    rows, model = tmp_path / f"rows.{suffix}", NaiveBayes(TABLE, "y")
+    getattr(TABLE, {"jsonl": "write_ndjson", "arrow": "write_ipc"}.get(suffix, f"write_{suffix}"))(
+        rows
+    )
+    assert model.classify(rows, to=rows) == 4
+    assert_frame_equal(READERS[suffix](rows), model.classify(TABLE))
+
+
+def test_the_result_replaces_nothing_that_it_does_not_hold(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.csv", "b.csv"):
+        TABLE.write_csv(name)
+    TABLE.write_excel("book.xlsx")
+    TABLE.write_delta("delta")
+    database = engines.SQLite(tmp_path / "rows.sqlite")
+    table = database.load(TABLE)
+    part = next((tmp_path / "delta").rglob("*.parquet"))
+    cases = [
+        ("*.csv", "a.csv", {}),
+        (pl.scan_csv("a.csv").head(1), "a.csv", {}),
+        ("book.xlsx", "book.xlsx", {}),
+        (pl.scan_delta("delta"), part, {}),
+        ("rows.sqlite", "rows.sqlite", {"format": "csv"}),
+        (database.connection, "rows.sqlite", {"format": "csv", "table": table}),
+    ]
+    for rows, to, options in cases:
+        before = (tmp_path / to).read_bytes()
+        with pytest.raises(LazyNBError, match="Write somewhere else"):
+            NaiveBayes(TABLE, "y").classify(rows, to=to, **options)
+        assert (tmp_path / to).read_bytes() == before
+
+
+def test_a_hangup_leaves_no_partial_file_behind_a_script(tmp_path):
+    code = (
+        "import pathlib, signal; from lazynb.io.atomic import atomically\n"
+        "with atomically(pathlib.Path('out.csv')): signal.raise_signal(signal.SIGHUP)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, preexec_fn=heed_hangups)
+    assert done.returncode == -signal.SIGHUP and not list(tmp_path.iterdir())
+
+
+def test_a_failure_to_read_is_not_blamed_on_the_output(tmp_path):
+    TABLE.write_csv(tmp_path / "t.csv")
+    table = pl.scan_csv(tmp_path / "t.csv").with_columns(n=pl.col("y").cast(pl.Int8))
+    model = NaiveBayes(table, "y", features=["x"])
+    with pytest.raises(LazyNBError, match="Cannot read"):
+        model.fill(to=tmp_path / "out.parquet")
+    with pytest.raises(LazyNBError, match="Cannot read"):
+        model.classify(table, to=tmp_path / "out.csv")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_many_classes_stream_in_bounded_memory(tmp_path, suffix):
+    code = f"""
+import polars as pl
+from lazynb import NaiveBayes
+model = NaiveBayes(pl.select(y=pl.int_range(1_000), x=pl.lit("a")), "y")
+rows = pl.select(x=pl.repeat("a", 100_000))
+model.classify(rows, to="out.{suffix}", probabilities=True)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    two_threads = os.environ | {"POLARS_MAX_THREADS": "2"}
+    peak = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=two_threads)
+    assert int(peak) < 600_000  # in kilobytes; the probabilities alone are 800,000
+    scan = pl.scan_parquet if suffix == "parquet" else pl.scan_ipc
+    assert scan(tmp_path / f"out.{suffix}").select(pl.sum("p_999")).collect().item() == approx(100)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, separator_named, with_model
-from lazynb.errors import LazyNBError, inert, shown
+from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, refuse_replacing, separator_named, with_model
+from lazynb.errors import LazyNBError, inert, inert_lines, shown
 
 app = Typer(
     add_completion=False,
@@ -32,6 +32,7 @@ class RowsForm(StrEnum):
     jsonl = "jsonl"
     parquet = "parquet"
     arrow = "arrow"
+    xlsx = "xlsx"
 
 
 Row = Annotated[
@@ -41,6 +42,13 @@ Row = Annotated[
     ),
 ]
 Format = Annotated[Form, Option("--format", "-f", help="How to print the result.")]
+Escape = Annotated[
+    bool,
+    Option(
+        "--escape-formulas/--no-escape-formulas",
+        help="In CSV, put an apostrophe before text that a spreadsheet would run.",
+    ),
+]
 Plot = Annotated[
     Path | None, Option(metavar="FILE", help="Save a chart as .png, .svg, .pdf or .html.")
 ]
@@ -54,7 +62,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="A .csv, .tsv, .jsonl, .parquet or .arrow file; else standard output.",
+        help="A .csv, .tsv, .jsonl, .parquet, .arrow or .xlsx file; else standard output.",
     ),
 ]
 RowsFormat = Annotated[
@@ -104,10 +112,19 @@ def _row(pairs: list[str] | None) -> dict[str, str | None]:
     return row
 
 
-def _print(frame: Any, form: str, exact: list[str] | None = None) -> None:
+def _print(frame: Any, form: str, escape: bool, exact: list[str] | None = None) -> None:
     from lazynb.cli.printing import print_frame
 
-    print_frame(frame, form, exact)
+    print_frame(frame, form, exact, escape)
+
+
+def _print_rows(rows: Any, form: RowsForm | None, exact: list[str]) -> None:
+    from lazynb.cli.printing import print_rows_as_json
+
+    if form == RowsForm.json:
+        print_rows_as_json(rows)
+    else:
+        _print(rows, "table", False, exact)
 
 
 def _print_json(value: Any) -> None:
@@ -116,7 +133,7 @@ def _print_json(value: Any) -> None:
     print_json(value)
 
 
-def _show(report: Any, main_table: Any, form: Form, plot: Path | None) -> None:
+def _show(report: Any, main_table: Any, form: Form, escape: bool, plot: Path | None) -> None:
     if plot is not None:
         from lazynb.reports.charts import save
 
@@ -124,14 +141,16 @@ def _show(report: Any, main_table: Any, form: Form, plot: Path | None) -> None:
     if form == Form.json:
         _print_json(vars(report))
     elif form == Form.csv:
-        _print(main_table, form)
+        _print(main_table, form, escape)
     else:
         print(report)
 
 
 @app.command()
 @with_model
-def predict(model: Model, row: Row = None, form: Format = Form.table) -> None:
+def predict(
+    model: Model, row: Row = None, form: Format = Form.table, escape: Escape = True
+) -> None:
     """Predict one row, with each class's probability."""
     import polars as pl
 
@@ -145,9 +164,9 @@ def predict(model: Model, row: Row = None, form: Format = Form.table) -> None:
     )
     frame = frame.sort("probability", descending=True, maintain_order=True)
     if form == Form.csv:
-        return _print(frame.with_columns(predicted=pl.col("label").eq_missing(label)), form)
+        return _print(frame.with_columns(predicted=pl.col("label").eq_missing(label)), form, escape)
     print(f"Prediction: {'none' if label is None else inert(str(label))}\n")
-    return _print(frame, form, exact=["label"])
+    return _print(frame, form, escape, exact=["label"])
 
 
 def _is_shown(output: str | None, form: RowsForm | None) -> bool:
@@ -156,8 +175,6 @@ def _is_shown(output: str | None, form: RowsForm | None) -> bool:
         if form == RowsForm.table:
             raise LazyNBError("--format table is for the screen. Leave it out with --output.")
         return False
-    if sys.stdout.isatty() and form in (RowsForm.parquet, RowsForm.arrow):
-        raise LazyNBError(f"{form} is not text. Give --output, or redirect standard output.")
     return form in (RowsForm.table, RowsForm.json) or (form is None and sys.stdout.isatty())
 
 
@@ -180,6 +197,7 @@ def classify(
     ] = None,
     output: Output = None,
     form: RowsFormat = None,
+    escape: Escape = True,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add p_LABEL for each class.")
     ] = False,
@@ -201,6 +219,8 @@ def classify(
     if rows == "-" == model.source:
         raise LazyNBError("Standard input can be SOURCE or --input, not both.")
     is_shown = _is_shown(output, form)
+    if model.is_snapshot and output is not None:
+        refuse_replacing(Path(output), [model.source])
     result = model.predictor().classify(
         model.readable(rows or model.source),
         prefix=prefix,
@@ -208,6 +228,7 @@ def classify(
         min_probability=min_probability,
         to=None if is_shown else output or "-",
         format=None if is_shown else _written_as(form),
+        escape_formulas=escape,
         table=input_table,
         query=input_query,
         encoding=input_encoding,
@@ -215,9 +236,7 @@ def classify(
         decimal=input_decimal,
     )
     if is_shown:
-        _print(
-            result, form or "table", result.columns[: result.columns.index(prefix + "probability")]
-        )
+        _print_rows(result, form, result.columns[: result.columns.index(prefix + "probability")])
     elif output not in (None, "-"):
         print(f"Classified {result:,} rows into {inert(str(output))}.", file=sys.stderr)
 
@@ -225,7 +244,11 @@ def classify(
 @app.command()
 @with_model
 def fill(
-    model: Model, output: Output = None, form: RowsFormat = None, min_probability: Least = 0.0
+    model: Model,
+    output: Output = None,
+    form: RowsFormat = None,
+    escape: Escape = True,
+    min_probability: Least = 0.0,
 ) -> None:
     """Copy the table with its missing labels predicted."""
     import logging
@@ -237,31 +260,40 @@ def fill(
         log.setLevel(logging.INFO)
     if _is_shown(output, form):
         table = model.lazy().fill(min_probability)
-        _print(table, form or "table", table.columns)
+        _print_rows(table, form, table.columns)
     else:
-        model.lazy().fill(min_probability, to=output or "-", format=_written_as(form))
+        model.lazy().fill(
+            min_probability, to=output or "-", format=_written_as(form), escape_formulas=escape
+        )
 
 
 @app.command()
 @with_model
-def describe(model: Model, form: Format = Form.table) -> None:
+def describe(model: Model, form: Format = Form.table, escape: Escape = True) -> None:
     """Show how each column is used, and why."""
-    _print(model.lazy().describe(), form)
+    _print(model.lazy().describe(), form, escape)
 
 
 @app.command()
 @with_model
-def probabilities(model: Model, form: Format = Form.table) -> None:
+def probabilities(model: Model, form: Format = Form.table, escape: Escape = True) -> None:
     """Show the prior and each conditional table, with counts."""
-    _print(model.predictor().probabilities(), form, exact=["label"])
+    _print(model.predictor().probabilities(), form, escape, exact=["label"])
 
 
 @app.command()
 @with_model
-def explain(model: Model, row: Row = None, form: Format = Form.table, plot: Plot = None) -> None:
+def explain(
+    model: Model,
+    row: Row = None,
+    form: Format = Form.table,
+    escape: Escape = True,
+    plot: Plot = None,
+) -> None:
     """Show what each column adds to one row's prediction."""
+    refuse_replacing(plot, [model.source])
     found = model.predictor().explain(_row(row))
-    _show(found, found.table, form, plot)
+    _show(found, found.table, form, escape, plot)
 
 
 @app.command()
@@ -270,11 +302,13 @@ def evaluate(
     model: Model,
     folds: Annotated[str, Option(metavar="N|loo|COLUMN", help="How to hold rows out.")] = "5",
     form: Format = Form.table,
+    escape: Escape = True,
     plot: Plot = None,
 ) -> None:
     """Cross-validate the model against a baseline."""
+    refuse_replacing(plot, [model.source])
     found = model.lazy().evaluate(int(folds) if folds.removeprefix("-").isdecimal() else folds)
-    _show(found, found.per_class, form, plot)
+    _show(found, found.per_class, form, escape, plot)
 
 
 @app.command()
@@ -291,9 +325,9 @@ def score(
 
 @app.command()
 @with_model
-def importance(model: Model, form: Format = Form.table) -> None:
+def importance(model: Model, form: Format = Form.table, escape: Escape = True) -> None:
     """Rank the columns by what they tell about the class."""
-    _print(model.lazy().importance(), form)
+    _print(model.lazy().importance(), form, escape)
 
 
 @app.command()
@@ -308,7 +342,7 @@ def sql(
 ) -> None:
     """Print one SELECT that classifies a table, for a view."""
     statement = model.lazy().sql(rows_table, prefix=prefix)
-    print("\n".join(map(inert, statement.split("\n"))) if sys.stdout.isatty() else statement)
+    print(inert_lines(statement) if sys.stdout.isatty() else statement)
 
 
 @app.command()
@@ -322,6 +356,8 @@ def snapshot(
     """Save the model as look-up tables, or update saved ones."""
     if output.suffix.lower() != SNAPSHOT_SUFFIX:
         raise LazyNBError(f"End the name in {SNAPSHOT_SUFFIX}, by which commands know a snapshot.")
+    tables = [] if model.is_snapshot else [model.source]
+    refuse_replacing(output, [*tables, *(add or []), *(remove or [])])
     taken = model.saved() if model.is_snapshot else model.lazy().snapshot()
     for rows in add or []:
         taken = taken.add(model.readable(rows))

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lazynb.errors import LazyNBError, inert, shown
+from lazynb.errors import LazyNBError, inert_lines, shown
 
 if TYPE_CHECKING:
     from lazynb.model import NaiveBayes
@@ -144,6 +144,8 @@ class Model:
         """Standard input as a file, since a table is read more than once."""
         if location != "-":
             return location
+        if sys.stdin is None:
+            raise LazyNBError("Standard input is closed. Give a file in place of -.")
         folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lazynb-"))
         path = Path(folder) / "stdin"
         try:
@@ -154,6 +156,19 @@ class Model:
                 f"Cannot keep standard input in {folder}: {error.strerror}."
             ) from None
         return str(path)
+
+
+def refuse_replacing(path: Path | None, locations: list[str]) -> None:
+    """Raise if `path` is, under any name, a file that is read at one of these locations."""
+    from lazynb.paths import find_files
+
+    for location in locations:
+        is_local = location != "-" and "://" not in location
+        if path is not None and path.exists() and is_local and find_files(location).holds(path):
+            raise LazyNBError(
+                f"Writing {shown(str(path), 200)} would replace a file that this command "
+                "reads. Write somewhere else."
+            )
 
 
 def with_model(command: Callable[..., None]) -> Callable[..., None]:
@@ -181,7 +196,7 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
 
 class _Inert(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return "\n".join(map(inert, record.getMessage().split("\n")))
+        return inert_lines(record.getMessage())
 
 
 def _log_statements() -> None:

@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 import sys
 from typing import Any
 
 import polars as pl
 
-from lazynb.errors import inert
+from lazynb.io.json_sink import json_records
+from lazynb.io.outputs import Output
 from lazynb.reports.render import text_table
 
 MOST_ROWS_SHOWN = 2_000
@@ -28,14 +30,19 @@ def print_json(value: Any) -> None:
     print(json.dumps(_strict(value), default=str))
 
 
-def print_frame(frame: pl.DataFrame, form: str, exact: list[str] | None = None) -> None:
+def print_rows_as_json(rows: pl.DataFrame) -> None:
+    """An array of the records that JSON Lines would hold, so that every value is exact."""
+    text = f"[{', '.join(json_records(rows))}]"
+    print(re.sub("[^ -~]+", lambda found: json.dumps(found[0])[1:-1], text))
+
+
+def print_frame(
+    frame: pl.DataFrame, form: str, exact: list[str] | None, escape_formulas: bool
+) -> None:
     if form == "json":
         print_json(frame)
-    elif form == "csv" and sys.stdout.isatty():
-        print("\n".join(map(inert, frame.write_csv().splitlines())))
     elif form == "csv":
-        sys.stdout.flush()
-        sys.stdout.buffer.write(frame.write_csv().encode())
+        Output.at("-", "csv", escape_formulas).write(iter([frame]))
     else:
         page = None if sys.stdout.isatty() else 400
         print(text_table(frame.head(MOST_ROWS_SHOWN), page, exact or []))

@@ -1,69 +1,58 @@
-"""Writes results so that a file appears whole or not at all."""
+"""Where a result is written, and in which format."""
 
 import os
-import shutil
-import sys
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
-from lazynb.engines.relay import drain
-from lazynb.errors import LazyNBError, listing, reason, shown
+from lazynb.errors import LazyNBError, listing, reason, require, shown
+from lazynb.io.atomic import atomically as atomically
+from lazynb.io.atomic import refuse_url
+from lazynb.io.columnar_sink import write_columnar
+from lazynb.io.csv_sink import Formulas, write_csv
+from lazynb.io.excel_sink import write_workbook
+from lazynb.io.json_sink import json_texts, write_json_lines
+from lazynb.io.stdout import standard_output
 from lazynb.paths import Files, format_by_name
 
-FORMATS = ("csv", "jsonl", "parquet", "arrow")
+FORMATS = ("csv", "jsonl", "parquet", "arrow", "xlsx")
+_FAILURES = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
-@contextmanager
-def atomically(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is complete and on the disk."""
-    target = path.resolve()
-    # Hidden, so that no glob over the folder reads it half written.
-    beside = target.with_name(f".{target.name[:80]}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        if target.exists() and not target.is_file():
-            raise LazyNBError(f"Cannot write {shown(str(path), 200)}: it is not a regular file.")
-        try:
-            with beside.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, beside)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            beside.replace(target)
-        finally:
-            beside.unlink(missing_ok=True)
-    except OSError as error:
-        raise LazyNBError(
-            f"Cannot write {shown(str(path), 200)}: {error.strerror or reason(error)}. "
-            "Any earlier file there is unchanged."
-        ) from None
+class _ReadError(Exception):
+    """Carries a failure of the rows past the handlers for failures of the output."""
 
 
 @dataclass(frozen=True)
 class Output:
     path: Path | None  # None is standard output
     format: str
+    formulas: Formulas
 
     @classmethod
-    def at(cls, to: str | os.PathLike[str], file_format: str | None) -> "Output":
+    def at(
+        cls, to: str | os.PathLike[str], file_format: str | None, escape_formulas: bool = True
+    ) -> "Output":
         if not isinstance(to, str | os.PathLike):
             raise LazyNBError(f"to must be a path, or '-' for standard output, not {shown(to)}.")
-        path = None if to == "-" else Path(to).expanduser()
-        if file_format is None:
-            file_format = "csv" if path is None else format_by_name(path)
-        if file_format not in FORMATS or (path is not None and path.suffix.lower() == ".gz"):
+        path = None if to == "-" else Path(os.path.expanduser(to))  # noqa: PTH111
+        suffix, named = "", "csv"
+        if path is not None:
+            refuse_url(path)
+            suffix = path.suffix.lower()
+            named = "xlsx" if suffix == ".xlsx" else format_by_name(path) or ""
+        file_format = named if file_format is None else file_format
+        if file_format not in FORMATS or suffix == ".gz":
             raise LazyNBError(
                 f"Cannot tell how to write {shown(str(to), 200)}. The formats are "
                 f"{listing(FORMATS)}: use one as the file's extension, or as format."
             )
-        return cls(path, file_format)
+        if file_format == "xlsx":
+            require("xlsxwriter", "excel")  # before the work, not after it
+        return cls(path, file_format, Formulas(escape_formulas))
 
     @property
     def is_text(self) -> bool:
@@ -77,35 +66,46 @@ class Output:
                 "part of it. Write somewhere else."
             )
 
-    def write(self, batches: Iterator[pl.DataFrame]) -> None:
-        if self.path is None:
-            sys.stdout.flush()
-            self._write(batches, sys.stdout.buffer)
-            sys.stdout.buffer.flush()
-            return
-        with atomically(self.path) as file:
-            self._write(batches, file)
+    def verbatim_cells(self, values: pl.Series) -> pl.Series:
+        """lazynb's own values, as they have to stand in a verbatim column."""
+        return json_texts(values) if self.format == "jsonl" else self.formulas.escaped(values)
 
-    def _write(self, batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-        first = next(batches)
-        if self.format == "csv":
-            if nested := [name for name, dtype in first.schema.items() if dtype.is_nested()]:
+    def write(self, batches: Iterator[pl.DataFrame], verbatim: Collection[str] = ()) -> None:
+        """Write at least one batch. The cells of `verbatim` columns are in this format already."""
+        self.formulas.count = 0
+        opened = standard_output(self.format) if self.path is None else atomically(self.path)
+        try:
+            with opened as file:
+                self._write(_read(batches), file, frozenset(verbatim))
+        except _ReadError as error:
+            raise error.args[0] from None
+        self.formulas.warn()
+
+    def _write(
+        self, batches: Iterator[pl.DataFrame], file: IO[bytes], verbatim: Collection[str]
+    ) -> None:
+        try:
+            if self.format == "csv":
+                is_tabbed = self.path is not None and self.path.suffix.lower() in (".tsv", ".tab")
+                write_csv(batches, file, "\t" if is_tabbed else ",", verbatim, self.formulas)
+            elif self.format == "jsonl":
+                write_json_lines(batches, file, verbatim)
+            elif self.format == "xlsx":
+                write_workbook(batches, file)
+            else:
+                write_columnar(batches, file, self.format)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise OSError(reason(error)) from None
+
+
+def _read(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    try:
+        for batch in batches:
+            if objects := [name for name, dtype in batch.schema.items() if dtype == pl.Object]:
                 raise LazyNBError(
-                    f"CSV cannot hold {listing(nested)}. Write Parquet or JSON Lines."
+                    f"No file can hold the Python objects in {listing(objects)}. Convert them to "
+                    "text, or leave them out."
                 )
-            is_tabbed = self.path is not None and self.path.suffix.lower() in (".tsv", ".tab")
-            for batch in chain([first], batches):
-                batch.write_csv(
-                    file, include_header=batch is first, separator="\t" if is_tabbed else ","
-                )
-        elif self.format == "jsonl":
-            for batch in chain([first], batches):
-                batch.write_ndjson(file)
-        else:
-            try:
-                sink = (
-                    pl.LazyFrame.sink_parquet if self.format == "parquet" else pl.LazyFrame.sink_ipc
-                )
-                drain(chain([first], batches), first.schema, lambda plan: sink(plan, file))
-            except pl.exceptions.PolarsError as error:
-                raise OSError(reason(error)) from None
+            yield batch
+    except _FAILURES as error:
+        raise _ReadError(error) from None

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.errors import LazyNBError, require, shown
-from lazynb.io.outputs import atomically
+from lazynb.io.atomic import atomically
 from lazynb.values import Floats
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#4a5568"
