@@ -1,16 +1,18 @@
 import io
 import json
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import polars as pl
 import pytest
 from pytest import approx
 
-from lazynb import NaiveBayes
+from lazynb import LazyNBError, NaiveBayes
 from tests import engines
 from tests.conftest import PENGUINS
 
@@ -151,3 +153,104 @@ def test_sigterm_stops_a_background_job_in_a_long_statement(tmp_path):
             assert job.wait(20) > 0
         finally:
             job.kill()
+
+
+URL = "postgresql://me@corp:sw0rdfish@127.0.0.1:1/db"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [URL],
+        ["classify", *MODEL, "-i", PENGUINS, "-o", URL],
+        ["classify", *MODEL, "-i", PENGUINS, "-o", URL + ".csv"],
+        ["snapshot", *MODEL, "-o", URL + ".lnb"],
+        ["explain", *MODEL, "--plot", URL + ".svg"],
+        ["describe", *MODEL, URL],
+        ["describe", *MODEL, "--kind", URL],
+        ["describe", *MODEL, "--format", "host=h password=sw0rdfish"],
+        ["describe", PENGUINS, "-t", URL],
+    ],
+)
+def test_no_argument_echoes_a_password(lazynb, arguments, tmp_path):
+    said = lazynb(*arguments, check=False, cwd=tmp_path).stderr
+    assert "***" in said and "sw0rdfish" not in said and not list(tmp_path.iterdir())
+
+
+def test_nor_does_the_library():
+    assert "sw0rdfish" not in repr(NaiveBayes(URL, "y")) + repr(NaiveBayes(Path(URL), "y"))
+    with pytest.raises(ValueError, match=r"me@corp:\*\*\*@") as caught:
+        NaiveBayes(PENGUINS, "species").fill(to=URL)
+    assert isinstance(caught.value, LazyNBError)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict",
+        "describe",
+        "probabilities",
+        "importance",
+        "evaluate",
+        "explain",
+        "fill",
+        "classify",
+    ],
+)
+def test_every_csv_escapes_formulas(lazynb, command, tmp_path):
+    table = tmp_path / "t.parquet"
+    pl.DataFrame({"@f(": ["=p", "=q"] * 5, "y": ["=a", "=b"] * 5}).write_parquet(table)
+    more = {"classify": ["-i", table], "explain": ["@f(==p"]}.get(command, [])
+    done = lazynb(command, table, "-t", "y", "-f", "csv", *more)
+    assert not re.search("(^|,)[=@]", done.stdout, re.MULTILINE)
+    assert done.stderr.count("apostrophe") == 1
+    plain = lazynb(command, table, "-t", "y", "-f", "csv", "--no-escape-formulas", *more)
+    assert plain.stdout.count("'") == 0 < done.stdout.count("'") and "Warning" not in plain.stderr
+
+
+def test_rows_as_json_are_exact(lazynb, tmp_path):
+    time = pl.lit(1_700_000_000_123_456_789).cast(pl.Datetime("ns"))
+    pl.select(island=pl.lit("Dream"), time=time, note=pl.lit("é\x9b\U0001f427")).write_parquet(
+        tmp_path / "rows.parquet"
+    )
+    printed = lazynb("classify", *MODEL, "-i", tmp_path / "rows.parquet", "-f", "json").stdout
+    [row] = json.loads(printed)
+    assert printed.isascii() and row["note"] == "é\x9b\U0001f427"
+    assert row["time"].endswith(".123456789")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+@pytest.mark.parametrize("form", ["table", "csv", "jsonl", "parquet", "xlsx"])
+def test_standard_output_that_cannot_be_written(redirection, form):
+    command = f'"$0" -m lazynb classify "$1" -t species -i "$1" -f {form} {redirection}'
+    done = subprocess.run(["sh", "-c", command, sys.executable, PENGUINS], capture_output=True)
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done.stderr
+    assert done.stderr.startswith(b"Error: Cannot write standard output")
+
+
+def test_a_reader_that_stops_early_is_no_error_to_report(tmp_path):
+    pl.select(n=pl.int_range(200_000)).write_parquet(tmp_path / "rows.parquet")
+    (tmp_path / "t.csv").write_text("n,y\n1,a\n2,b\n")
+    command = [sys.executable, "-m", "lazynb", "classify", "t.csv", "-t", "y", "-i", "rows.parquet"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as job:
+        job.stdout.readline()
+        job.stdout.close()
+        assert (job.stderr.read(), job.wait()) == (b"", 141)
+
+
+def test_no_command_replaces_what_it_reads(lazynb, tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("x,y\n1,a\n2,b\n")
+    for name in ("link.lnb", "link.svg"):
+        (tmp_path / name).symlink_to(table)
+    lazynb("snapshot", table, "-t", "y", "-o", tmp_path / "new" / "s.lnb")
+    for arguments in [
+        "snapshot t.csv -t y -o link.lnb",
+        "snapshot new/s.lnb --add t.csv -o link.lnb",
+        "explain t.csv -t y --plot link.svg",
+        "classify new/s.lnb -i t.csv -f csv -o new/s.lnb",
+    ]:
+        assert "would replace" in lazynb(*arguments.split(), cwd=tmp_path, check=False).stderr
+    assert table.read_text() == "x,y\n1,a\n2,b\n"
