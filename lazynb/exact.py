@@ -31,7 +31,7 @@ class PowerSums:
     @classmethod
     def of_moments(cls, count: float, mean: float, deviation: float) -> "PowerSums":
         rows, centre = Fraction(count), Fraction(mean)
-        noise = _ROUNDING * (deviation + abs(mean) * math.sqrt(deviation * count) / 100)
+        noise = _ROUNDING * (deviation + abs(mean) * math.sqrt(deviation) * math.sqrt(count) / 100)
         return cls(rows, rows * centre, Fraction(deviation) + rows * centre**2, noise)
 
     def plus(self, other: "PowerSums", sign: int) -> "PowerSums":
@@ -45,6 +45,10 @@ class PowerSums:
     @property
     def deviation(self) -> Fraction:
         return self.squares - self.total**2 / self.count if self.count > 0 else Fraction(0)
+
+    @property
+    def variance(self) -> Fraction:
+        return self.deviation / self.count if self.count else Fraction(0)
 
     @property
     def is_precise(self) -> bool:

@@ -95,6 +95,21 @@ def training_rows(
 def updated(
     statistics: Statistics, ledger: Ledger, rows: pl.DataFrame, request: Request, sign: int
 ) -> tuple[Statistics, Ledger]:
+    """With the rows added (a sign of 1) or removed (-1)."""
+    try:
+        # Floats overflow quietly; the exact sums raise when they are rounded.
+        with np.errstate(all="ignore"):
+            return _updated(statistics, ledger, rows, request, sign)
+    except OverflowError:
+        raise LazyNBError(
+            f"With these rows, one of {listing(statistics.moments.columns)} holds numbers too "
+            "large to square (beyond about 1e150). Leave those rows out, or rescale the column."
+        ) from None
+
+
+def _updated(
+    statistics: Statistics, ledger: Ledger, rows: pl.DataFrame, request: Request, sign: int
+) -> tuple[Statistics, Ledger]:
     change = RowsTable(rows).aggregate(request)
     if change.sums.negative.any():
         raise negative_counts(
@@ -111,7 +126,7 @@ def updated(
     for key, changes, was, place in lines:
         before = ledger.get(key) or _rounded(statistics.moments, was)
         ledger[key] = [
-            _checked(old.plus(new, sign), old, name, request.weight is not None)
+            old.plus(new, 1) if sign > 0 else _remainder(old, new, name, request.weight is not None)
             for old, new, name in zip(before, changes, moments.columns, strict=True)
         ]
         for j, sums in enumerate(ledger[key]):
@@ -152,7 +167,15 @@ def _never_added(what: str) -> LazyNBError:
     return LazyNBError(f"Some of these rows were never added: {what}. Nothing was removed.")
 
 
-def _checked(sums: PowerSums, before: PowerSums, name: str, is_weighted: bool) -> PowerSums:
+def _too_little_precision(what: str) -> LazyNBError:
+    return LazyNBError(
+        f"Removing these rows leaves too little precision in the {what}, most of which they "
+        "account for. Take a new snapshot of the remaining rows."
+    )
+
+
+def _remainder(before: PowerSums, removed: PowerSums, name: str, is_weighted: bool) -> PowerSums:
+    sums = before.plus(removed, -1)
     slack = _ROUNDING * before.count if is_weighted else 0
     if abs(sums.count) <= slack:
         left_over = abs(sums.total) > 1e-6 * float(before.squares * before.count) ** 0.5
@@ -163,13 +186,12 @@ def _checked(sums: PowerSums, before: PowerSums, name: str, is_weighted: bool) -
     tolerance = 1e3 * sums.noise + (1e-12 * float(before.deviation) if is_weighted else 0)
     if sums.count < 0 or sums.deviation < -tolerance or (is_one_row and sums.deviation > tolerance):
         raise _never_added(f"no set of rows has what would remain of {shown(name)}")
-    if is_one_row and sums.noise < 1e-3 * float(sums.total) ** 2:
+    # The last row's value is what remains of the total, with all of the total's rounding.
+    is_known = 1e3 * sums.noise < sums.total**2 and 1e6 * sums.noise <= before.variance
+    if is_one_row and is_known:
         return replace(sums, squares=sums.total**2, noise=0.0)
     if not sums.is_precise:
-        raise LazyNBError(
-            f"Removing these rows leaves too little precision in the variance of {shown(name)}, "
-            "most of which they account for. Take a new snapshot of the remaining rows."
-        )
+        raise _too_little_precision(f"variance of {shown(name)}")
     return sums
 
 
@@ -205,6 +227,11 @@ def _difference(old: Statistics, change: Statistics, together: Statistics) -> St
         rest(a.positive, b.positive, summed),
         a.negative,
     )
+    # Whole numbers subtract exactly, as far as floats hold them all.
+    least = np.where(b.total < 2**53, 0, _ROUNDING * b.total)
+    is_lost = ~np.isfinite(sums.total) | ((sums.positive > 0) & (sums.total <= least))
+    for column in np.flatnonzero(is_lost.any(axis=0)):
+        raise _too_little_precision(f"sum of {shown(a.columns[column])}")
     counts = {
         name: replace(
             was,

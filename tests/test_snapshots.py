@@ -64,6 +64,39 @@ def test_a_large_snapshot_is_exact_about_what_it_added_and_refuses_lost_precisio
         NaiveBayes(pl.concat([table, outlier]), "y").snapshot().remove(outlier)
 
 
+def test_adding_is_never_refused_for_precision():
+    x = 1.7e9 + np.random.default_rng(0).normal(size=250_000)
+    table = pl.DataFrame({"x": x, "y": x > 1.7e9})
+    for cut in (9, len(table) - 9):
+        added = NaiveBayes(table[:cut], "y").snapshot().add(table[cut:])
+        assert_alike(added, NaiveBayes(table, "y"), table[:9], 1e-4)
+
+
+def test_adding_a_number_too_large_to_square():
+    snapshot = NaiveBayes(labelled(A=[1.0, 2.0], B=[7.0, 8.0]), "y").snapshot()
+    with pytest.raises(LazyNBError, match="'x' holds numbers too large to square"):
+        snapshot.add({"x": 1e200, "y": "A"})
+
+
+def test_the_last_row_of_a_large_class_is_precise_or_refused():
+    x = np.random.default_rng(0).normal(size=250_000)
+    table = pl.DataFrame({"x": x, "y": np.arange(len(x)) % 2})
+    left = NaiveBayes(table, "y").snapshot().remove(table[2:])
+    assert_alike(left, NaiveBayes(table[:2], "y"), table[:9], 1e-9)
+    far = table.with_columns(pl.col("x") + 1e8)
+    with pytest.raises(LazyNBError, match="too little precision"):
+        NaiveBayes(far, "y").snapshot().remove(far[2:])
+
+
+@pytest.mark.parametrize("outlier", [1e12, 1e17, 1e308])
+def test_removing_a_count_that_swamped_its_total(outlier):
+    model = NaiveBayes(labelled(A=[1.5, 2.0], B=[7.0, 8.0]), "y", kinds={"x": "poisson"})
+    row, whole = {"x": outlier, "y": "A"}, {"x": 1e15, "y": "B"}
+    assert model.snapshot().add(whole).remove(whole).probabilities().equals(model.probabilities())
+    with pytest.raises(LazyNBError, match="too little precision in the sum of 'x'"):
+        model.snapshot().add(row).remove(row)
+
+
 def test_classes_and_values_come_and_go():
     first = NaiveBayes(labelled(A="rb", B="b"), "y").snapshot()
     second = first.add({"x": "g", "y": "C"})
