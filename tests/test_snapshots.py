@@ -213,3 +213,15 @@ def test_files_of_format_1_still_open():
         )
     fewer = NaiveBayes(TICKETS[1:], "team", **SAVED_WITH["format_1.lnb"])
     assert_alike(lazynb.load(SAVED / "format_1.lnb").remove(TICKETS[0]), fewer, TICKETS, 1e-12)
+
+
+def test_files_of_format_1_answer_as_they_did_when_saved():
+    """The answers are those of lazynb 0.1.0, which saved these files from orders.csv."""
+    recorded = json.loads((SAVED / "format_1_answers.json").read_text(encoding="utf-8"))
+    for name, answers in recorded["files"].items():
+        snapshots = {"joint": lazynb.load(SAVED / name)}
+        if "joint_after_adding" in answers:
+            snapshots["joint_after_adding"] = snapshots["joint"].add(recorded["added"])
+        for key, snapshot in snapshots.items():
+            for row, wanted in zip(recorded["queries"], answers[key], strict=True):
+                assert snapshot.predict_joint_log_proba(row) == approx(wanted, rel=1e-12)
