@@ -1,6 +1,6 @@
 """lazynb as a scikit-learn classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ _LABEL, _WEIGHT = "lazynb label", "lazynb weight"
 
 
 class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Naive Bayes on mixed columns with missing values. `fit` only keeps the table.
+    """Naive Bayes on mixed columns with missing values. `fit` only copies the table.
 
     The parameters are those of `lazynb.NaiveBayes`. An array's columns are named 0, 1, ...
     """
@@ -65,25 +65,26 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if weights.sum() < len(np.unique(codes[weights > 0])):
                 weights = weights * len(weights) / weights.sum()
             roles.append(pl.Series(_WEIGHT, weights))
-        self.table_ = table.hstack(roles)
-        self._model()  # checks the parameters, and reads nothing
+        # polars shares memory with the caller's arrays, and gathering is its one way to copy.
+        self.table_ = table.hstack(roles)[np.arange(len(table))]
+        self.model_ = self._model()
         return self
 
     def predict(self, X: Any) -> Any:
         rows = self._query(X)
         # With alpha=0 no class may fit a row; scikit-learn has no null, so it gets the first.
-        return self.classes_[self._model().predict(rows).fill_null(0).to_numpy()]
+        return self.classes_[self.model_.predict(rows).fill_null(0).to_numpy()]
 
     def predict_proba(self, X: Any) -> Any:
         return np.exp(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Any) -> Any:
         rows = self._query(X)
-        return self._by_class(self._model().predict_log_proba(rows))
+        return self._by_class(self.model_.predict_log_proba(rows))
 
     def predict_joint_log_proba(self, X: Any) -> Any:
         rows = self._query(X)
-        return self._by_class(self._model().predict_joint_log_proba(rows))
+        return self._by_class(self.model_.predict_joint_log_proba(rows))
 
     def _by_class(self, logs: pl.DataFrame) -> Any:
         """A class whose rows all weigh 0 is not in the model, and has probability 0."""
@@ -115,8 +116,8 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if (table := frame_table(X)) is not None:
             validation.validate_data(self, X, reset=reset, skip_check_array=True)
             return next(table.rows())
-        # As objects, a list's numbers stay numbers beside its texts.
-        mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
+        # As objects, a row's numbers stay numbers beside its texts.
+        mixed = isinstance(X, Sequence) and np.asarray(X).dtype.kind in "US"
         array = np.array(X, dtype=object) if mixed else X
         array = validation.validate_data(
             self, array, reset=reset, dtype=None, ensure_all_finite=False

@@ -1,4 +1,10 @@
+from collections import deque
+
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
 from pytest import approx
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -21,10 +27,49 @@ def test_mixed_frames_and_arrays(penguins):
         "cost": {("Chinstrap", "Adelie"): 5},
     }
     model = NaiveBayes(penguins, "species", **options)
-    for X in (rows, rows.to_pandas(), rows.to_numpy(), rows.rows()):
+    sequences = [kind(rows.rows()) for kind in (list, tuple, deque)]
+    for X in (rows, rows.to_pandas(), rows.to_numpy(), *sequences):
         fitted = LazyNBClassifier(**options).fit(X, y)
         assert fitted.predict_proba(X) == approx(model.predict_proba(rows).to_numpy())
         assert list(fitted.predict(X)) == model.predict(rows).to_list()
+
+
+@pytest.mark.parametrize("kind", [list, tuple, deque])
+def test_rows_of_numbers_and_text_keep_their_numbers(kind):
+    X = kind([(1.0, "a"), (2.0, "a"), (8.0, "a"), (9.0, "a")])
+    fitted = LazyNBClassifier().fit(X, [0, 0, 1, 1])
+    assert list(fitted.predict(kind([(1.5, "a"), (8.5, "a")]))) == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i4"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[:, None],
+        lambda x: pd.DataFrame({"x": x}, copy=False),
+        lambda x: pl.DataFrame({"x": x}),
+        lambda x: pa.table({"x": x}),
+    ],
+    ids=["numpy", "pandas", "polars", "arrow"],
+)
+def test_editing_the_inputs_after_fit_changes_nothing(view, dtype):
+    x, y, weights = np.array([1, 2, 4, 7, 9], dtype), np.array([0, 0, 1, 1, 1]), np.arange(1.0, 6)
+    prior, rows = {0: 1, 1: 3}, view(x.copy())
+    fitted = LazyNBClassifier(prior=prior).fit(view(x), y, weights)
+    before = fitted.predict_proba(rows)
+    x[0], y[:], weights[0], prior[0] = 50, 7, 100, 9
+    assert (fitted.predict_proba(rows) == before).all()
+    assert list(fitted.classes_) == [0, 1]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_editing_a_frame_after_fit_changes_nothing(library):
+    columns = {"x": [1.0, 2.0, 4.0, 7.0], "c": ["u", "u", "v", "u"]}
+    X, rows = library.DataFrame(columns), library.DataFrame(columns)
+    fitted = LazyNBClassifier().fit(X, [0, 0, 1, 1])
+    before, cells = fitted.predict_proba(rows), X.loc if library is pd else X
+    cells[0, "x"], cells[0, "c"] = 50.0, "v"
+    assert (fitted.predict_proba(rows) == before).all()
 
 
 def test_pipelines_and_searches(penguins):
