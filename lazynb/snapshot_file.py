@@ -5,26 +5,30 @@ Every name below is part of the format. Changing one needs a new version and a r
 
 import io
 import json
+import math
 import zipfile
-import zlib
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from lazynb.columns import Column, Names
-from lazynb.errors import LazyNBError, reason, shown
+from lazynb.errors import LazyNBError, inert, reason, shown
 from lazynb.exact import PowerSums
 from lazynb.io.outputs import atomically
 from lazynb.layout import Feature, Layout
-from lazynb.options import Options
+from lazynb.options import Options, checked_cost, checked_prior
+from lazynb.parquet_extent import expect
 from lazynb.scoring import Estimate
+from lazynb.snapshot_archive import MOST_DIGITS, Archive, growing
+from lazynb.snapshot_checks import ROLES, check_column, check_estimate, check_layout
 from lazynb.statistics import Counts, Moments, Statistics, Sums
 from lazynb.updating import Ledger
 from lazynb.values import to_text
 
+T = TypeVar("T")
 FORMAT, VERSION = "lazynb snapshot", 1
 _COLUMN = ("name", "type", "family", "tidied", "unit", "is_forced")
 _OPTIONS = ("alpha", "ddof", "half_life", "as_of", "calibrate")
@@ -32,9 +36,28 @@ _CELLS = ("size", "frequency", "newest")
 _MOMENTS = ("count", "mean", "deviation", "squares")
 _SUMS = ("count", "total", "positive", "negative")
 _COUNTS = ("cell", "value", "count", "filled")
+# A database can hold values apart that are one float, so a count table may repeat a pair.
+_MOST_REPEATS = 2_000_000
+# What other libraries raise on bytes that they cannot parse has no common type.
+_DAMAGE = (Exception, pl.exceptions.PanicException)
 
 
 def write(path: Path, estimate: Estimate, ledger: Ledger) -> None:
+    """Save a snapshot, once it is known to read back."""
+    content = _content(estimate, ledger)
+    try:
+        archive = Archive(content)
+        _version_1(archive, archive.manifest())
+    except _DAMAGE as error:
+        raise LazyNBError(
+            f"The snapshot was not saved, because it could not be loaded again ({reason(error)}). "
+            "Rescale or exclude columns of extreme numbers, and take a new snapshot."
+        ) from None
+    with atomically(path) as file:
+        file.write(content)
+
+
+def _content(estimate: Estimate, ledger: Ledger) -> bytes:
     layout, options, statistics = estimate.layout, estimate.options, estimate.statistics
     roles = [("target", layout.target), ("weight", layout.weight), ("time", layout.time)]
     roles += [*(("group", c) for c in layout.by), *((f.kind, f.column) for f in layout.features)]
@@ -67,7 +90,8 @@ def write(path: Path, estimate: Estimate, ledger: Ledger) -> None:
     for i, counts in enumerate(statistics.counts.values()):
         members[f"counts/{i}/values"] = pl.DataFrame({"value": counts.values})
         members |= {f"counts/{i}/{name}": getattr(counts, name) for name in _COUNTS}
-    with atomically(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("manifest.json", json.dumps(manifest))
         for name, member in members.items():
             data = io.BytesIO()
@@ -77,6 +101,7 @@ def write(path: Path, estimate: Estimate, ledger: Ledger) -> None:
             else:
                 np.save(data, member, allow_pickle=False)
                 archive.writestr(f"{name}.npy", data.getvalue())
+    return content.getvalue()
 
 
 def _spelled(sums: PowerSums) -> list[Any]:
@@ -84,94 +109,152 @@ def _spelled(sums: PowerSums) -> list[Any]:
     return [*([hex(f.numerator), hex(f.denominator)] for f in fractions), sums.noise]
 
 
-def _parsed(spelled: list[Any]) -> PowerSums:
-    count, total, squares = (Fraction(int(top, 16), int(bottom, 16)) for top, bottom in spelled[:3])
-    return PowerSums(count, total, squares, float(spelled[3]))
-
-
 def read(path: Path) -> tuple[Estimate, Ledger]:
+    """What `write` saved."""
     title = shown(str(path), 200)
     try:
         content = path.read_bytes()
     except OSError as error:
         raise LazyNBError(f"Cannot read {title}: {error.strerror}.") from None
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            manifest = json.loads(archive.read("manifest.json"))
-            if manifest["format"] != FORMAT:
-                raise ValueError("it is another program's file")
-            if manifest["version"] > VERSION:
-                raise LazyNBError(
-                    f"{title} is a snapshot of format {manifest['version']}, from a newer lazynb; "
-                    f"this one reads format {VERSION}. Upgrade lazynb."
-                )
+        archive = Archive(content)
+        manifest = archive.manifest()
+        expect(manifest["format"] == FORMAT, "it is another program's file")
+        version = _typed(manifest["version"], int)
+        if version <= VERSION:
             return _version_1(archive, manifest)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        pl.exceptions.PolarsError,
-        ArithmeticError,
-        EOFError,
-        LookupError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except MemoryError:
+        raise LazyNBError(f"There is not enough free memory to load {title}.") from None
+    except _DAMAGE as error:
         raise LazyNBError(
-            f"{title} is damaged or is not a lazynb snapshot ({reason(error)}). Save it again."
+            f"{title} is damaged or is not a lazynb snapshot ({inert(reason(error))}). "
+            "Save it again."
         ) from None
+    raise LazyNBError(
+        f"{title} is a snapshot of format {shown(version)}, from a newer lazynb; "
+        f"this one reads format {VERSION}. Upgrade lazynb."
+    )
 
 
-def _version_1(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> tuple[Estimate, Ledger]:
-    def frame(name: str) -> pl.DataFrame:
-        return pl.read_parquet(archive.read(f"{name}.parquet"))
+def _typed(value: Any, wanted: type[T]) -> T:
+    if not isinstance(value, wanted):
+        raise ValueError(f"its manifest has {shown(value)} in the place of a {wanted.__name__}")
+    if isinstance(value, str):
+        value.encode()  # JSON can spell a lone surrogate, which no column can hold
+    return value
 
-    def arrays(folder: str, names: tuple[str, ...]) -> dict[str, Any]:
-        return {
-            n: np.load(io.BytesIO(archive.read(f"{folder}{n}.npy")), allow_pickle=False)
-            for n in names
-        }
 
-    columns = [
-        (about["use"], Column(dtype=dtype, **{key: about[key] for key in _COLUMN}))
-        for about, dtype in zip(manifest["columns"], frame("types").dtypes, strict=True)
-    ]
-    of_use = dict(columns)
-    roles = ("target", "weight", "time", "group")
-    layout = Layout(
-        Names(manifest["names"]),
+def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, Ledger]:
+    layout = _layout(archive, manifest)
+    check_layout(layout, manifest["moments"], manifest["sums"], manifest["counts"])
+    options, statistics = _options(layout, manifest), _statistics(archive, manifest)
+    edges = {
+        name: [np.array(of_group, dtype=np.float64) for of_group in by_group]
+        for name, by_group in manifest["edges"].items()
+    }
+    weights = np.array(manifest["weights"], dtype=np.float64) if manifest["weights"] else None
+    estimate = Estimate(layout, options, statistics, edges, weights)
+    check_estimate(estimate)
+    exact = zip(statistics.cells.iter_rows(), manifest["exact"], strict=True)
+    ledger = {key: [*map(_parsed, line)] for key, line in exact if line}
+    widths = {*map(len, ledger.values())}
+    expect(widths <= {len(statistics.moments.columns)}, "its exact sums are of other columns")
+    return estimate, ledger
+
+
+def _layout(archive: Archive, manifest: dict[str, Any]) -> Layout:
+    described, types = manifest["columns"], archive.extent("types")
+    expect((types.rows, types.columns) == (0, len(described)), "its types are of other columns")
+    columns = []
+    for about, dtype in zip(described, archive.frame("types").dtypes, strict=True):
+        flags = ("tidied", "is_forced")
+        fields: Any = {key: _typed(about[key], bool if key in flags else str) for key in _COLUMN}
+        column = Column(dtype=dtype, **fields)
+        check_column(column, about["use"])
+        columns.append((about["use"], column))
+    uses, of_use = [use for use, _ in columns], dict(columns)
+    expect(max(map(uses.count, ("target", "weight", "time"))) == 1, "two columns share a role")
+    return Layout(
+        Names(_typed(name, str) for name in _typed(manifest["names"], list)),
         of_use["target"],
-        tuple(Feature(column, use) for use, column in columns if use not in roles),
-        manifest["left_out"],
+        tuple(Feature(column, use) for use, column in columns if use not in ROLES),
+        {name: _typed(why, str) for name, why in manifest["left_out"].items()},
         tuple(column for use, column in columns if use == "group"),
         of_use.get("weight"),
         of_use.get("time"),
     )
-    prior = manifest["prior"]
+
+
+def _options(layout: Layout, manifest: dict[str, Any]) -> Options:
+    prior, costs = manifest["prior"], manifest["cost"]
     options = Options(
         layout.target.name,
         kinds={feature.name: feature.kind for feature in layout.features},
-        prior=prior if isinstance(prior, str) else dict(prior),
-        cost={(actual, predicted): cost for actual, predicted, cost in manifest["cost"]},
+        prior=checked_prior(prior if isinstance(prior, str) else dict(prior)),
+        cost=checked_cost({(actual, predicted): cost for actual, predicted, cost in costs}),
         where=manifest["where"],
         time=None if layout.time is None else layout.time.name,
         **{name: manifest["options"][name] for name in _OPTIONS},
     )
-    statistics = Statistics(
-        frame("cells"),
-        moments=Moments(tuple(manifest["moments"]), **arrays("moments/", _MOMENTS)),
-        sums=Sums(tuple(manifest["sums"]), **arrays("sums/", _SUMS)),
+    expect(options.half_life is None or _typed(options.half_life, float) > 0, "half_life is wrong")
+    expect(options.as_of is None or math.isfinite(_typed(options.as_of, float)), "as_of is wrong")
+    return options
+
+
+def _statistics(archive: Archive, manifest: dict[str, Any]) -> Statistics:
+    cells = archive.extent("cells").rows
+
+    def arrays(folder: str, names: tuple[str, ...], *width: int) -> dict[str, Any]:
+        return {name: _floats(archive, folder + name, (cells, *width)) for name in names}
+
+    moments, sums = tuple(manifest["moments"]), tuple(manifest["sums"])
+    return Statistics(
+        archive.cells(),
+        moments=Moments(moments, **arrays("moments/", _MOMENTS, len(moments))),
+        sums=Sums(sums, **arrays("sums/", _SUMS, len(sums))),
         counts={
-            name: Counts(frame(f"counts/{i}/values")["value"], **arrays(f"counts/{i}/", _COUNTS))
+            name: _counts(archive, f"counts/{i}/", cells)
             for i, name in enumerate(manifest["counts"])
         },
         **arrays("", _CELLS),
     )
-    edges = {name: [*map(np.array, edges)] for name, edges in manifest["edges"].items()}
-    weights = None
-    if manifest["weights"]:
-        weights = np.array(manifest["weights"], dtype=np.float64)
-    exact = zip(statistics.cells.iter_rows(), manifest["exact"], strict=True)
-    ledger = {key: [*map(_parsed, line)] for key, line in exact if line}
-    return Estimate(layout, options, statistics, edges, weights), ledger
+
+
+def _floats(archive: Archive, name: str, shape: tuple[int, ...]) -> Any:
+    expect(archive.shape(name) == shape, f"{name}.npy does not have the shape {shape}")
+    return archive.array(name, np.float64)
+
+
+def _counts(archive: Archive, folder: str, cells: int) -> Counts:
+    shape, values = archive.shape(f"{folder}cell"), archive.extent(f"{folder}values").rows
+    fits = len(shape) == 1 and shape == archive.shape(f"{folder}value")
+    expect(fits and values <= shape[0], f"the members of {folder} differ in length")
+    for first in growing(2 * _MOST_REPEATS, shape[0]):
+        cell, value = (archive.array(folder + name, np.intp, first) for name in ("cell", "value"))
+        is_within = (cell >= 0) & (cell < cells) & (value >= 0) & (value < values)
+        expect(is_within.all(), f"an index in {folder} is out of range")
+        if first > _MOST_REPEATS:
+            repeats = first - pl.Series(cell * values + value).n_unique()
+            expect(repeats <= _MOST_REPEATS, f"the entries of {folder} repeat")
+    expect(np.bincount(value, minlength=values).all(), f"a value in {folder} has no count")
+    return Counts(
+        values=archive.frame(f"{folder}values")["value"],
+        cell=cell,
+        value=value,
+        count=_floats(archive, f"{folder}count", shape),
+        filled=_floats(archive, f"{folder}filled", (cells,)),
+    )
+
+
+def _parsed(spelled: list[Any]) -> PowerSums:
+    *fractions, noise = spelled
+    count, total, squares = (_fraction(*fraction) for fraction in fractions)
+    expect(min(count, squares) >= 0 and noise >= 0, "an exact sum is negative")
+    return PowerSums(count, total, squares, float(noise))
+
+
+def _fraction(top: str, bottom: str) -> Fraction:
+    expect(max(len(top), len(bottom)) <= MOST_DIGITS, "an exact sum has too many digits")
+    denominator = int(bottom, 16)
+    expect(denominator.bit_count() == 1, "an exact sum is not a sum of floats")
+    return Fraction(int(top, 16), denominator)
