@@ -1,6 +1,7 @@
 """The saved form of a snapshot: a ZIP of JSON, Parquet and .npy members. See docs/snapshots.md.
 
-Every name below is part of the format. Changing one needs a new version and a reader for this one.
+Every member and key named here is part of the format. Changing one needs a new version and a
+reader for this one.
 """
 
 import io
@@ -30,12 +31,26 @@ from lazynb.values import to_text
 
 T = TypeVar("T")
 FORMAT, VERSION = "lazynb snapshot", 1
-_COLUMN = ("name", "type", "family", "tidied", "unit", "is_forced")
-_OPTIONS = ("alpha", "ddof", "half_life", "as_of", "calibrate")
-_CELLS = ("size", "frequency", "newest")
-_MOMENTS = ("count", "mean", "deviation", "squares")
-_SUMS = ("count", "total", "positive", "negative")
-_COUNTS = ("cell", "value", "count", "filled")
+# Each maps the format's names, which never change, to attributes, which may.
+_COLUMN = {
+    "name": "name",
+    "type": "type",
+    "family": "family",
+    "tidied": "tidied",
+    "unit": "unit",
+    "is_forced": "is_forced",
+}
+_OPTIONS = {
+    "alpha": "alpha",
+    "ddof": "ddof",
+    "half_life": "half_life",
+    "as_of": "as_of",
+    "calibrate": "calibrate",
+}
+_CELLS = {"size": "size", "frequency": "frequency", "newest": "newest"}
+_MOMENTS = {"count": "count", "mean": "mean", "deviation": "deviation", "squares": "squares"}
+_SUMS = {"count": "count", "total": "total", "positive": "positive", "negative": "negative"}
+_COUNTS = {"cell": "cell", "value": "value", "count": "count", "filled": "filled"}
 # A database can hold values apart that are one float, so a count table may repeat a pair.
 _MOST_REPEATS = 2_000_000
 # What other libraries raise on bytes that they cannot parse has no common type.
@@ -68,8 +83,8 @@ def _content(estimate: Estimate, ledger: Ledger) -> bytes:
         "version": VERSION,
         "names": list(layout.finder),
         "left_out": layout.left_out,
-        "columns": [{"use": use} | {k: getattr(c, k) for k in _COLUMN} for use, c in columns],
-        "options": {name: np.asarray(getattr(options, name)).item() for name in _OPTIONS},
+        "columns": [{"use": use} | _named(c, _COLUMN) for use, c in columns],
+        "options": {k: np.asarray(v).item() for k, v in _named(options, _OPTIONS).items()},
         "where": None if options.where is None else str(options.where),
         "prior": prior if isinstance(prior, str) else [[to_text(k), p] for k, p in prior.items()],
         "cost": [[*map(to_text, pair), cost] for pair, cost in options.cost.items()],
@@ -84,12 +99,12 @@ def _content(estimate: Estimate, ledger: Ledger) -> bytes:
         "types": pl.DataFrame(schema={f"c{i}": c.dtype for i, (_, c) in enumerate(columns)}),
         "cells": statistics.cells,
     }
-    members |= {name: getattr(statistics, name) for name in _CELLS}
-    members |= {f"moments/{name}": getattr(statistics.moments, name) for name in _MOMENTS}
-    members |= {f"sums/{name}": getattr(statistics.sums, name) for name in _SUMS}
+    members |= _named(statistics, _CELLS)
+    members |= _named(statistics.moments, _MOMENTS, "moments/")
+    members |= _named(statistics.sums, _SUMS, "sums/")
     for i, counts in enumerate(statistics.counts.values()):
         members[f"counts/{i}/values"] = pl.DataFrame({"value": counts.values})
-        members |= {f"counts/{i}/{name}": getattr(counts, name) for name in _COUNTS}
+        members |= _named(counts, _COUNTS, f"counts/{i}/")
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("manifest.json", json.dumps(manifest))
@@ -102,6 +117,16 @@ def _content(estimate: Estimate, ledger: Ledger) -> bytes:
                 np.save(data, member, allow_pickle=False)
                 archive.writestr(f"{name}.npy", data.getvalue())
     return content.getvalue()
+
+
+def _named(holder: object, names: dict[str, str], folder: str = "") -> dict[str, Any]:
+    """Attributes under the format's names."""
+    return {folder + name: getattr(holder, attribute) for name, attribute in names.items()}
+
+
+def _attributes(found: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    """The reverse of `_named`. Names that the format lacks are ignored."""
+    return {attribute: found[name] for name, attribute in names.items()}
 
 
 def _spelled(sums: PowerSums) -> list[Any]:
@@ -168,8 +193,8 @@ def _layout(archive: Archive, manifest: dict[str, Any]) -> Layout:
     columns = []
     for about, dtype in zip(described, archive.frame("types").dtypes, strict=True):
         flags = ("tidied", "is_forced")
-        fields: Any = {key: _typed(about[key], bool if key in flags else str) for key in _COLUMN}
-        column = Column(dtype=dtype, **fields)
+        found = {key: _typed(about[key], bool if key in flags else str) for key in _COLUMN}
+        column = Column(dtype=dtype, **_attributes(found, _COLUMN))
         check_column(column, about["use"])
         columns.append((about["use"], column))
     uses, of_use = [use for use, _ in columns], dict(columns)
@@ -194,7 +219,7 @@ def _options(layout: Layout, manifest: dict[str, Any]) -> Options:
         cost=checked_cost({(actual, predicted): cost for actual, predicted, cost in costs}),
         where=manifest["where"],
         time=None if layout.time is None else layout.time.name,
-        **{name: manifest["options"][name] for name in _OPTIONS},
+        **_attributes(manifest["options"], _OPTIONS),
     )
     expect(options.half_life is None or _typed(options.half_life, float) > 0, "half_life is wrong")
     expect(options.as_of is None or math.isfinite(_typed(options.as_of, float)), "as_of is wrong")
@@ -204,8 +229,9 @@ def _options(layout: Layout, manifest: dict[str, Any]) -> Options:
 def _statistics(archive: Archive, manifest: dict[str, Any]) -> Statistics:
     cells = archive.extent("cells").rows
 
-    def arrays(folder: str, names: tuple[str, ...], *width: int) -> dict[str, Any]:
-        return {name: _floats(archive, folder + name, (cells, *width)) for name in names}
+    def arrays(folder: str, names: dict[str, str], *width: int) -> dict[str, Any]:
+        found = {name: _floats(archive, folder + name, (cells, *width)) for name in names}
+        return _attributes(found, names)
 
     moments, sums = tuple(manifest["moments"]), tuple(manifest["sums"])
     return Statistics(
@@ -237,20 +263,16 @@ def _counts(archive: Archive, folder: str, cells: int) -> Counts:
             repeats = first - pl.Series(cell * values + value).n_unique()
             expect(repeats <= _MOST_REPEATS, f"the entries of {folder} repeat")
     expect(np.bincount(value, minlength=values).all(), f"a value in {folder} has no count")
-    return Counts(
-        values=archive.frame(f"{folder}values")["value"],
-        cell=cell,
-        value=value,
-        count=_floats(archive, f"{folder}count", shape),
-        filled=_floats(archive, f"{folder}filled", (cells,)),
-    )
+    found = {"cell": cell, "value": value, "count": _floats(archive, f"{folder}count", shape)}
+    found["filled"] = _floats(archive, f"{folder}filled", (cells,))
+    return Counts(archive.frame(f"{folder}values")["value"], **_attributes(found, _COUNTS))
 
 
 def _parsed(spelled: list[Any]) -> PowerSums:
     *fractions, noise = spelled
     count, total, squares = (_fraction(*fraction) for fraction in fractions)
     expect(min(count, squares) >= 0 and noise >= 0, "an exact sum is negative")
-    return PowerSums(count, total, squares, float(noise))
+    return PowerSums(count=count, total=total, squares=squares, noise=float(noise))
 
 
 def _fraction(top: str, bottom: str) -> Fraction:

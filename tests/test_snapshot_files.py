@@ -86,6 +86,41 @@ def test_a_wrong_value_in_the_manifest(source, place, value, tmp_path):
     assert_refused(zipped(tmp_path / "s.lnb", with_value(source, place, value)))
 
 
+def test_the_names_that_save_writes(tmp_path):
+    model = NaiveBayes(labelled("g c x", A=[(1, "r", 1.5)], B=[(1, "b", 8.0)]), "y", by="g")
+    model.snapshot().save(tmp_path / "s.lnb")
+    members = {name: parsed(name, data) for name, data in members_of(tmp_path / "s.lnb").items()}
+    assert [*members] == [
+        *("manifest.json", "types.parquet", "cells.parquet"),
+        *("size.npy", "frequency.npy", "newest.npy"),
+        *(f"moments/{name}.npy" for name in ("count", "mean", "deviation", "squares")),
+        *(f"sums/{name}.npy" for name in ("count", "total", "positive", "negative")),
+        "counts/0/values.parquet",
+        *(f"counts/0/{name}.npy" for name in ("cell", "value", "count", "filled")),
+    ]
+    manifest = members["manifest.json"]
+    assert [*manifest] == [
+        *("format", "version", "names", "left_out", "columns", "options", "where", "prior"),
+        *("cost", "moments", "sums", "counts", "edges", "weights", "exact"),
+    ]
+    assert [*manifest["options"]] == ["alpha", "ddof", "half_life", "as_of", "calibrate"]
+    column = manifest["columns"][0]
+    assert [*column] == ["use", "name", "type", "family", "tidied", "unit", "is_forced"]
+    assert manifest["exact"][0] == [[["0x1", "0x1"], ["0x3", "0x2"], ["0x9", "0x4"], 0.0]]
+    assert members["cells.parquet"].columns == ["k0", "label"]
+    assert members["counts/0/values.parquet"].columns == ["value"]
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.lnb")), ids=lambda path: path.stem)
+def test_a_stored_file_is_saved_again_with_the_same_content(path, tmp_path):
+    lazynb.load(path).save(tmp_path / "s.lnb")
+    stored, saved = members_of(path), members_of(tmp_path / "s.lnb")
+    assert [*saved] == [*stored]
+    for name in stored:
+        old, new = parsed(name, stored[name]), parsed(name, saved[name])
+        assert old.equals(new) if name.endswith(".parquet") else np.array_equal(old, new), name
+
+
 def test_unknown_keys_pass(tmp_path):
     wanted = lazynb.load(PLAIN).probabilities()
     for place in (["later"], ["options", "later"], ["columns", 0, "later"]):
