@@ -316,3 +316,14 @@ def test_random_damage_gives_a_result_or_an_error(tmp_path):
         mutate(source, tmp_path / "s.lnb", random.Random(seed))
         results.append(use(tmp_path / "s.lnb", rows))
     assert min(results) == 0 and max(results) == 8
+
+
+def test_a_date_beyond_the_calendar_opens(tmp_path):
+    days = pl.Series([1, 2**31 - 1], dtype=pl.Int32).cast(pl.Date)
+    table, path = labelled(A=[date(1970, 1, 2)], B=[date(1970, 1, 3)]), tmp_path / "s.lnb"
+    NaiveBayes(table, "y", kinds={"x": "categorical"}).snapshot().save(path)
+    members, name = members_of(path), "counts/0/values.parquet"
+    members[name] = pl.DataFrame(
+        {"value": days[parsed(name, members[name])["value"].rank("min") - 1]}
+    )
+    assert lazynb.load(zipped(path, members)).predict(days.to_frame("x")).to_list() == ["A", "B"]
