@@ -9,6 +9,7 @@ import json
 import math
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -24,7 +25,8 @@ SPARE_BYTES = 2_000_000  # of a member, beyond what its content accounts for
 MOST_DIGITS = 2_000
 MOST_EDGES = 100  # 31 quantiles, and both sides of each value that fills a bin
 # Names, labels and offsets differ from each other, so each takes room even when compressed.
-_ITEMS_IN_A_BYTE, _SPARE_ITEMS = 16, 500_000
+_FIELDS_IN_A_BYTE, _ITEMS_IN_A_BYTE = 16, 4  # of Parquet's metadata, and of JSON
+_SPARE_ITEMS = 200_000
 _SHORT_TEXT = 64
 _FIRST_READ_BYTES = 2**26
 _GROWING_KEYS = (
@@ -46,7 +48,7 @@ class Archive:
 
     def __init__(self, content: bytes) -> None:
         self._zip = zipfile.ZipFile(io.BytesIO(content))
-        self._most_items = _SPARE_ITEMS + _ITEMS_IN_A_BYTE * len(content)
+        self._size = len(content)
         self._extents: dict[str, Extent] = {}
 
     @contextmanager
@@ -80,7 +82,8 @@ class Archive:
         """The measures of a table, from its metadata."""
         if name not in self._extents:
             with self._open(f"{name}.parquet") as (file, size):
-                extent = self._extents[name] = extent_of(file, size, self._most_items)
+                most_fields = _SPARE_ITEMS + _FIELDS_IN_A_BYTE * self._size
+                extent = self._extents[name] = extent_of(file, size, most_fields)
                 needed = extent.stored + (0 if extent.rows else extent.schema)
                 # The footer repeats some of what the pages or the schema say.
                 expect(size <= SPARE_BYTES + 8 * needed, "it is larger than its content")
@@ -109,7 +112,7 @@ class Archive:
         if self._zip.getinfo("manifest.json").file_size > SPARE_BYTES:
             by_cell = MOST_EDGES * (len(self.cells()) + 1) * self.extent("types").columns
             with self._open("manifest.json") as (file, size):
-                needed = _needed(json.loads(_outline(file, self._most_items // 4 + by_cell)))
+                needed = _needed(json.loads(_outline(file, by_cell, self._size)))
                 expect(size <= SPARE_BYTES + needed, "it is larger than its content")
         with self._open("manifest.json") as (file, size):
             return json.loads(file.read(size).decode())
@@ -124,24 +127,29 @@ def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype
     return shape, is_fortran, dtype
 
 
-def _outline(file: IO[bytes], most_items: int) -> str:
+def _outline(file: IO[bytes], by_cell: int, compressed: int) -> str:
     """JSON with a mark, which gives the length, in the place of each long string."""
-    outline, text, length, items, is_text, escape = bytearray(), b"", 0, 0, False, b""
+    outline, items, different = bytearray(), 0, set()
+    text, length, checksum, is_text, escape = b"", 0, 0, False, b""
     while chunk := file.read(2**20):
-        chunk = (escape + chunk).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        chunk = (escape + chunk).replace(b"\\\\", b"__").replace(b'\\"', b"_'")
         escape = b"\\" if chunk.endswith(b"\\") else b""
         for number, piece in enumerate(chunk.removesuffix(escape).replace(b"\\", b"_").split(b'"')):
             if number and is_text:
                 mark = b"\\u0000%d at %d" % (length, len(outline))
                 outline += b'"%b"' % (text if length <= _SHORT_TEXT else mark)
-                text, length = b"", 0
+                different.add(checksum)
+                text, length, checksum = b"", 0, 0
             is_text ^= number > 0
             if is_text:
                 text, length = (text + piece)[:_SHORT_TEXT], length + len(piece)
+                checksum = zlib.crc32(piece, checksum)
             else:
                 outline += piece
                 items += len(piece) - len(piece.translate(None, b"[{:,"))
-        expect(items <= most_items, "it has more items than the other members account for")
+        # Apart from the cells' items, the most that texts can make is a cost for each pair.
+        by_text = _ITEMS_IN_A_BYTE * min(compressed, len(different) ** 2)
+        expect(items <= _SPARE_ITEMS + by_cell + by_text, "it has more items than it can need")
         expect(len(outline) <= SPARE_BYTES + 2 * _SHORT_TEXT * items, "it is padded")
     return outline.decode()
 

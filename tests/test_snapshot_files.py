@@ -191,6 +191,7 @@ def inflating_members():
     yield with_value(PLAIN, ["more"], text)
     yield with_value(PLAIN, ["more"], [text[:1000]] * (MANY // 1000))
     yield with_value(PLAIN, ["names", 0], text)
+    yield with_value(PLAIN, ["names"], [text[:60]] * (MANY // 30))
     yield with_value(PLAIN, ["exact", 0, 0, 1, 0], "0x" + text)
     yield {"size.npy": np.zeros(MANY // 8)}
     yield {"size.npy": members["size.npy"] + bytes(MANY)}
