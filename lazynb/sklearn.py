@@ -58,7 +58,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None:
             weights = validation.check_array(sample_weight, ensure_2d=False, dtype=np.float64)
             if weights.shape != codes.shape or not weights.any():
-                raise ValueError(
+                raise LazyNBError(
                     "sample_weight needs one weight for each row, not all of them zero."
                 )
             # scikit-learn's weights are relative, and often sum to 1; lazynb's count rows.
