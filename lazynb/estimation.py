@@ -21,7 +21,7 @@ from lazynb.query import Query
 from lazynb.request import Need, Request
 from lazynb.scoring import Estimate
 from lazynb.statistics import Statistics, add_up, merged
-from lazynb.times import check_calendar
+from lazynb.time_check import check_calendar
 from lazynb.values import Floats, distinct, listed
 
 # For a larger batch, listing its values costs more than counting all of the table's.
