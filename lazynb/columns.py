@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.spellings import Spellings
 
 Family = Literal["text", "boolean", "integer", "float", "decimal", "time", "list", "other"]
 NUMERIC: frozenset[Family] = frozenset({"integer", "float", "decimal"})
@@ -31,11 +32,16 @@ class Column:
     type: str  # as the engine spells it
     family: Family
     dtype: pl.DataType
+    ignores: Literal["", "padding", "case"] = ""  # what a database's type does not compare
     # The rest applies to columns that were typed from the cells of a text file.
     tidied: bool = False  # cells were trimmed and normalised, so query values must be too
+    decimal: str = "."  # the mark that decides a number such as 1.234
     unit: str = ""  # written beside every number
     is_forced: bool = False  # cells that are not numbers count as missing
     problem: str = ""  # why the column cannot be used until its kind is named
+    missing: tuple[str, ...] = ()  # in text, the only marks of no value; among numbers, more
+    spellings: Spellings | None = None
+    note: str = ""  # what was taken as missing, or merged
 
     @property
     def level_dtype(self) -> pl.DataType:
@@ -64,6 +70,11 @@ def column_of(name: str, dtype: pl.DataType) -> Column:
     return Column(name, type(dtype).__name__, family_of(dtype), dtype)
 
 
+def numbered_names(count: int) -> list[str]:
+    """The names of the columns of a file that has no header."""
+    return [f"column_{number}" for number in range(1, count + 1)]
+
+
 def folded(name: str) -> str:
     return name.strip().casefold()
 
@@ -71,8 +82,9 @@ def folded(name: str) -> str:
 class Names:
     """Finds a column by its exact name, or by the only name equal but for case and spaces."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], advice: str = "") -> None:
         self._exact = dict.fromkeys(names)
+        self._advice = advice  # for a name that is nothing like any of them
         self._folded: dict[str, list[str]] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -96,9 +108,10 @@ class Names:
     def require(self, name: str, purpose: str) -> str:
         found = self.find(name)
         if found is None:
+            near = suggestion(name, self._exact)
             raise LazyNBError(
-                f"The table has no column {shown(name)} ({purpose})."
-                f"{suggestion(name, self._exact)} Its columns are {listing(self._exact, 30)}."
+                f"The table has no column {shown(name)} ({purpose}).{near} Its columns are "
+                f"{listing(self._exact, 30)}. {'' if near else self._advice}".rstrip()
             )
         return found
 

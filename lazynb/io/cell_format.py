@@ -1,0 +1,103 @@
+"""How a column of text cells is written, and their conversion into values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from lazynb.columns import Column, column_of
+from lazynb.missing import are_missing
+from lazynb.numbers import BOOLEAN_WORDS, CURRENCIES, read_numbers
+from lazynb.spellings import Spellings, tidy
+from lazynb.times import read_times
+
+PADDED = r"^\s*[+-]?0\d+\s*$"
+DATE_LIKE = (
+    r"^(\d{4}-\d\d-\d\d.*|(\d{1,2}[/.-]\d{1,2}[/.-](\d{4}|\d\d)|\d{4}[/.]\d{1,2}[/.]\d{1,2}|"
+    r"\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})([ T,]+\d{1,2}:\d\d.*)?)$"
+)
+# Other words for a Boolean, such as F or no, may well be categories, so they stay text.
+_TRUE_OR_FALSE = {word: BOOLEAN_WORDS[word] for word in ("true", "false")}
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    """Two equal formats read every cell alike."""
+
+    dtype: pl.DataType = field(default_factory=pl.String)
+    decimal: str | None = None  # None: no cell shows the mark
+    unit: str = ""
+    is_forced: bool = False  # cells that are not numbers are missing, because `kinds` says so
+    is_date: bool = False  # text that spells dates in some local way
+    problem: str = ""
+    missing: tuple[str, ...] = ()  # in text, the only marks; among numbers, further ones
+    variants: Mapping[str, str] = field(default_factory=dict)  # and their commonest spellings
+    spellings: Spellings | None = field(default=None, compare=False)
+    note: str = field(default="", compare=False)  # what was taken as missing, or merged
+
+    @property
+    def is_text(self) -> bool:
+        return self.dtype == pl.String and not self.is_date
+
+    def column(self, name: str) -> Column:
+        """The column that cells of this format make."""
+        column = column_of(name, self.dtype)
+        return replace(
+            column,
+            family="time" if self.is_date else column.family,
+            tidied=True,
+            decimal=self.decimal or ".",
+            unit=self.unit,
+            is_forced=self.is_forced,
+            problem=self.problem,
+            missing=self.missing,
+            spellings=self.spellings,
+            note=self.note,
+        )
+
+    def read(self, cells: pl.Series) -> pl.Series:
+        """The values; null where a cell is missing, or is a stray."""
+        if self.dtype == pl.String:
+            values = tidy(cells)
+            changes = {**self.variants, **dict.fromkeys(self.missing)}
+            is_changed = changes and values.is_in(list(changes)).any()
+            return values.replace(changes) if is_changed else values
+        if self.missing:
+            cells = cells.set(cells.str.strip_chars().is_in(self.missing), None)
+        if self.dtype.is_numeric():
+            return read_numbers(cells, self.decimal or ".", self.unit, self.dtype)
+        if self.dtype == pl.Boolean:
+            return read_true_or_false(cells)
+        return read_times(cells, self.dtype)
+
+    def keeps(self, cells: pl.Series) -> bool:
+        """Whether these cells are all known values, which `read` would leave as they are."""
+        known = self.spellings.values if self.spellings else []
+        return len(cells) <= len(known) + 1 and not {*cells.to_list()}.difference(known, [None])
+
+    def strays(self, cells: pl.Series, values: pl.Series) -> pl.Series:
+        """The cells that `read` could not read, and that are no marks of a missing value."""
+        if self.is_forced or self.dtype == pl.String or values.null_count() == cells.null_count():
+            return cells.clear()
+        unread = cells.filter(values.is_null()).drop_nulls().unique(maintain_order=True)
+        return unread.filter(~are_missing(unread, self.missing))
+
+    def is_put_in_doubt(self, cells: pl.Series, values: pl.Series) -> bool:
+        """Whether a column with these further cells could have another format."""
+        if len(self.strays(cells, values)):
+            return True
+        if self.is_date:
+            return not (tidy(cells).str.contains(DATE_LIKE) | are_missing(cells)).all()
+        if not self.dtype.is_numeric():
+            return False
+        doubts = [PADDED] * (self.dtype == pl.Int64) + [r"\d[.,]|[.,]\d"] * (self.decimal is None)
+        if not self.unit or self.unit in CURRENCIES:
+            return bool(doubts) and bool(cells.str.contains("|".join(doubts)).any())
+        is_bare = values.is_not_null() & ~cells.str.contains(self.unit, literal=True)
+        return bool(is_bare.any() or (doubts and cells.str.contains("|".join(doubts)).any()))
+
+
+def read_true_or_false(cells: pl.Series) -> pl.Series:
+    """The cells that spell `true` or `false` as Booleans; null for any other."""
+    words = cells.str.strip_chars().str.to_lowercase()
+    return words.replace_strict(_TRUE_OR_FALSE, default=None, return_dtype=pl.Boolean)
