@@ -15,11 +15,11 @@ from lazynb.errors import LazyNBError, shown
 from lazynb.grid import Grid
 from lazynb.kinds import likelihood_of
 from lazynb.layout import Layout
-from lazynb.notices import warn
 from lazynb.options import Options
 from lazynb.query import Query
 from lazynb.request import Need, Request
 from lazynb.scoring import Estimate
+from lazynb.spellings import look_alikes
 from lazynb.statistics import Statistics, add_up, merged
 from lazynb.time_check import check_calendar
 from lazynb.values import Floats, distinct, listed
@@ -142,11 +142,17 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
     check_classes(labels.n_unique() if request.keys else len(labels), request)
     if request.weight is not None and "fold" not in request.keys:
         check_weights(statistics, request.weight.name)
-    if times is not None and times.undated and not table.has_warned_of_undated:
-        table.has_warned_of_undated = True
-        warn(
+    if times is not None and times.undated:
+        table.warnings.setdefault(
+            "undated",
             f"{times.undated:,.0f} labelled row(s) have no time in {shown(options.time)}, "
-            "and were left out."
+            "and were left out.",
+        )
+    is_typed_text = request.target.family == "text" and not request.target.tidied
+    if is_typed_text and (pair := look_alikes(labels.to_list())):
+        table.warnings["labels"] = (
+            f"The target {shown(options.target)} holds both {shown(pair[0])} and {shown(pair[1])}, "
+            "which count as different classes. If they mean the same, spell them alike."
         )
     return statistics
 

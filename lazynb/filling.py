@@ -1,6 +1,5 @@
 """A copy of the training table with its missing labels predicted."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ import polars as pl
 from lazynb.answers import Verdicts
 from lazynb.engines.table import Table, TableChangedError, log
 from lazynb.errors import LazyNBError
+from lazynb.io.json_sink import RECORD, json_texts, with_member
 from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, of_batch
-from lazynb.jobs import Job, checked_rows, header_only, verbatim_columns
+from lazynb.jobs import Job, checked_rows, header_only
 from lazynb.knowledge import Live
 from lazynb.options import Options
 from lazynb.query import read_levels
@@ -25,18 +25,16 @@ def fill(table: Table, options: Options, verdicts: Verdicts, output: Output | No
     table.hold_state()
     filler = Filler(Job.prepare(Live(table, options), header_only(table.names), verdicts))
     if output is not None:
-        batches = checked_rows(table, typed=not output.is_text)
-        verbatim = verbatim_columns(table, output)
-        spell = output.verbatim_cells if filler.target.name in verbatim else None
+        batches = (filler.batch(*batch, output) for batch in checked_rows(table, output.format))
         try:
-            output.write((filler.batch(rows, output.is_text, spell) for rows in batches), verbatim)
+            output.write(batches, table.verbatim_columns(output.format))
         except TableChangedError as error:
             raise LazyNBError(str(error)) from None
         result: Any = filler.filled
     elif table.pandas is not None:
         result = filler.pandas(table.pandas)
     else:
-        result = pl.concat(filler.batch(rows, False) for rows in checked_rows(table, typed=True))
+        result = pl.concat(filler.batch(*batch, None) for batch in checked_rows(table, None))
     log.info("Filled %s of %s missing labels.", f"{filler.filled:,}", f"{filler.missing:,}")
     filler.job.notices.warn()
     return result
@@ -58,21 +56,22 @@ class Filler:
         self.filled += predicted.count()
         return gaps[predicted.is_not_null().to_numpy()], predicted.drop_nulls()
 
-    def batch(
-        self, rows: Rows, as_written: bool, spell: Callable[[pl.Series], pl.Series] | None = None
-    ) -> pl.DataFrame:
-        """`spell` puts the new labels in the form of the column's other cells."""
-        gaps = self._gaps(rows)
+    def batch(self, rows: Rows, frame: pl.DataFrame, output: Output | None) -> pl.DataFrame:
+        """`frame`, which is what the output gets of the rows, with their new labels."""
+        gaps, name = self._gaps(rows), self.target.name
         where, new = self._predicted(gaps, of_batch(rows.frame(as_written=True)[gaps], rows.table))
-        new = new if spell is None else spell(new)
-        frame, name = rows.frame(as_written), self.target.name
+        if name not in frame.columns:
+            texts = zip(frame[RECORD][where], json_texts(new), strict=True)
+            name, new = RECORD, pl.Series([with_member(text, name, y) for text, y in texts])
+        elif output and rows.table and name in rows.table.verbatim_columns(output.format):
+            new = output.formulas.escaped(new)
         labels = frame.get_column(name).alias("")
         if labels.dtype == pl.String and new.dtype != pl.String:
             new = pl.Series([to_text(label) for label in new], dtype=pl.String)
         position = np.arange(len(labels))
         position[where] = len(labels) + np.arange(len(where))
         labels = pl.concat([labels, new.alias("").cast(labels.dtype)]).gather(position)
-        return frame.replace_column(rows.names.index(name), labels.alias(name))
+        return frame.clone().replace_column(frame.columns.index(name), labels.alias(name))
 
     def pandas(self, frame: Any) -> Any:
         """Through pandas itself, which keeps the index and every column's type."""

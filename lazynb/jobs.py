@@ -42,10 +42,9 @@ class Job:
         query = read_query(rows, self.matched, self.scorer.estimate.layout, self.notices)
         return self.verdicts.of(self.scorer, query, self.notices)
 
-    def beside(self, rows: Rows, as_written: bool) -> Iterator[pl.DataFrame]:
-        """The rows with their verdicts, in parts that stay small however many the classes."""
+    def beside(self, rows: Rows, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """`frame` with the rows' verdicts, in parts that stay small however many the classes."""
         query = read_query(rows, self.matched, self.scorer.estimate.layout, self.notices)
-        frame = rows.frame(as_written)
         size = _VERDICTS_AT_ONCE // len(self.verdicts.names(self.scorer))
         for start in range(0, max(rows.length, 1), size):
             part = query.part(slice(start, start + size))
@@ -66,7 +65,8 @@ def classify_to(consult: Consult, source: Source, verdicts: Verdicts, output: Ou
         if header is None:
             with open_table(source, [*knowledge.names]) as table:
                 _refuse_losing_rows(table, output)
-                header, verbatim = header_only(table.names), verbatim_columns(table, output)
+                header, verbatim = header_only(table.names), table.verbatim_columns(output.format)
+                table.warnings.clear()  # they come again when the rows are read
         verdicts.refuse_clash(header.names, None)
         job = Job.prepare(knowledge, header, verdicts)
         verdicts.refuse_clash(header.names, job.scorer)
@@ -75,21 +75,21 @@ def classify_to(consult: Consult, source: Source, verdicts: Verdicts, output: Ou
     job, names, verbatim = consult(prepare)
     written = 0
 
-    def classified(rows: Rows) -> Iterator[pl.DataFrame]:
+    def classified(rows: Rows, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         nonlocal written
         written += rows.length
-        yield from job.beside(rows, as_written=output.is_text)
+        yield from job.beside(rows, frame)
 
     def batches() -> Generator[pl.DataFrame, None, None]:
         if given is not None:
-            yield from classified(given)
+            yield from classified(given, given.frame())
             return
         # The rows are closed before the output takes its place, which may be theirs.
         with open_table(source, [*job.scorer.estimate.layout.finder]) as table:
             if table.names != names:
                 raise TableChangedError(f"The columns of {source} changed. Try again.")
-            for rows in checked_rows(table, not output.is_text):
-                yield from classified(rows)
+            for rows, frame in checked_rows(table, output.format):
+                yield from classified(rows, frame)
 
     try:
         with closing(batches()) as result:
@@ -98,11 +98,6 @@ def classify_to(consult: Consult, source: Source, verdicts: Verdicts, output: Ou
         raise LazyNBError(str(error)) from None
     job.notices.warn()
     return written
-
-
-def verbatim_columns(table: Table, output: Output) -> list[str]:
-    """The table's columns whose cells are in the output's own format already."""
-    return table.names if _file_format(table) == output.format == "csv" else []
 
 
 def _file_format(table: Table) -> str | None:
@@ -121,11 +116,9 @@ def _refuse_losing_rows(table: Table, output: Output) -> None:
         )
 
 
-def checked_rows(table: Table, typed: bool) -> Iterator[Rows]:
-    if typed:
-        table.settle_types()
-    for batch in table.rows():
-        yield of_batch(batch, table)
+def checked_rows(table: Table, file_format: str | None) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    for batch, passed_on in table.rows_for(file_format):
+        yield of_batch(batch, table), passed_on
     table.check_unchanged()  # before the output takes its place
 
 

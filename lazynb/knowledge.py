@@ -11,6 +11,7 @@ from lazynb.options import Options
 from lazynb.paths import Files
 from lazynb.query import Query
 from lazynb.scoring import Scorer
+from lazynb.values import listed
 
 _SEARCHED_VALUES = 10_000
 
@@ -72,6 +73,6 @@ class Stored:
         return self._scorer
 
     def similar(self, layout: Layout, name: str, start: str) -> list[str]:
-        values = self._scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES]
+        values = listed(self._scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES])
         alike = [v for v in values if isinstance(v, str) and v.strip().lower().startswith(start)]
         return alike[:MOST_SIMILAR]

@@ -15,7 +15,7 @@ from lazynb.request import Need, Request
 
 _ROW_NUMBER = re.compile(
     r"id|index|row_?(names?|id|num|number|nr)|level_0|__index_level_\d+__"
-    r"|unnamed: \d+|\.\.\.1|编号|序号|"
+    r"|unnamed: 0|\.\.\.1|编号|序号|"
 )
 # What DuckDB and Spark call the unnamed first column of an exported frame.
 _UNNAMED_FIRST = re.compile(r"column0+|_c0")
@@ -110,7 +110,7 @@ def lay_out(
     table: Table, options: Options, asked: Collection[str] | None = None, fold: str | None = None
 ) -> Layout:
     """The layout of the table, or of the part that a query of the `asked` columns needs."""
-    names = Names(table.names)
+    names = Names(table.names, table.naming_advice)
     roles = _roles(names, options, fold)
     kinds = {names.require(name, "in kinds"): kind for name, kind in options.kinds.items()}
     left_out = {name: f"the {role}" for name, role in roles.items()}
@@ -126,8 +126,11 @@ def lay_out(
     if asked is not None and not options.learns_bins:
         candidates = [name for name in candidates if name in asked or kinds.get(name) in _POOLED]
 
-    hints = {name: _hint(kind) for name, kind in kinds.items()}
-    hints |= {name: _ROLE_HINTS.get(role, "category") for name, role in roles.items()}
+    hints: dict[str, Hint] = {name: "label" for name in candidates if _has_code_name(name)}
+    hints |= {name: _ROLE_HINTS.get(role, "label") for name, role in roles.items()}
+    for name, declared in kinds.items():
+        if name not in roles or (declared, hints[name]) == ("categorical", "label"):
+            hints[name] = _hint(declared)
     columns = table.columns([*roles, *candidates], hints)
     features = []
     for name in candidates:
@@ -142,7 +145,7 @@ def lay_out(
     by = tuple(columns[name] for name, role in roles.items() if role == "group")
     return Layout(
         names,
-        of_role["target"],
+        _as_target(of_role["target"]),
         tuple(features),
         left_out,
         by,
@@ -150,6 +153,11 @@ def lay_out(
         of_role.get("time"),
         of_role.get("fold"),
     )
+
+
+def _as_target(column: Column) -> Column:
+    # Labels come back as they are spelled.
+    return replace(column, ignores="") if column.ignores == "case" else column
 
 
 def _hint(kind: Kind) -> Hint:
@@ -213,12 +221,18 @@ def _kind(
 
 
 def _is_code(column: Column) -> bool:
-    return column.type == CATEGORY or _CODE.search(column.name.strip()) is not None
+    return column.type == CATEGORY or _has_code_name(column.name)
+
+
+def _has_code_name(name: str) -> bool:
+    return _CODE.search(name.strip()) is not None
 
 
 def _why_left_out(column: Column, names: list[str]) -> str:
     name = folded(column.name)
     unnamed = _UNNAMED_FIRST.fullmatch(name) and not any(map(_UNNAMED_SECOND.fullmatch, names))
+    if re.fullmatch(r"unnamed: [1-9]\d*", name):
+        return "a column with no name; name it in kinds to use it"
     # A float called "index" is a measurement.
     if (unnamed or _ROW_NUMBER.fullmatch(name)) and (column.family != "float" or name != "index"):
         return "a row number; name it in kinds to use it"

@@ -14,11 +14,10 @@ from lazynb.answers import Verdicts
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown, suggestion
-from lazynb.io.files import TextOptions
 from lazynb.io.outputs import Output
 from lazynb.io.sources import Source, consult
+from lazynb.io.text_options import text_options
 from lazynb.knowledge import Knowledge, Live
-from lazynb.notices import warn
 from lazynb.options import Cost, Options, Prior
 from lazynb.predictor import Predictor
 from lazynb.reports.description import described
@@ -53,6 +52,8 @@ class NaiveBayes(Predictor):
         time, half_life, as_of: rows dated after `as_of` (now) are left out, and a row's weight
             halves with each `half_life` ("30d") of its age.
         encoding, separator, decimal: of text files.
+        header: False if a text file or workbook has none, or the names of its columns.
+        missing: the cells of a text file or workbook that are missing, in place of NA, ? and so on.
         calibrate: bin the numbers and weigh the columns, for probabilities that can be trusted.
     """
 
@@ -79,6 +80,8 @@ class NaiveBayes(Predictor):
         encoding: str | None = None,
         separator: str | None = None,
         decimal: str | None = None,
+        header: bool | Iterable[str] = True,
+        missing: Iterable[str] | None = None,
         calibrate: bool = False,
         **unknown: Any,
     ) -> None:
@@ -102,7 +105,7 @@ class NaiveBayes(Predictor):
             as_of=checks.as_of_seconds(as_of),
             calibrate=calibrate,
         )
-        self._text = TextOptions(encoding, separator, decimal)
+        self._text = text_options(encoding, separator, decimal, header, missing)
         self._source = Source(source, Selection(table, query, where), self._text)
 
     def __repr__(self) -> str:
@@ -151,12 +154,7 @@ class NaiveBayes(Predictor):
         )
 
     def _with_table(self, work: Callable[[Table], T]) -> T:
-        result, caution = consult(
-            self._source, [self._options.target], lambda table: (work(table), table.caution())
-        )
-        if caution is not None:
-            warn(caution)
-        return result
+        return consult(self._source, [self._options.target], work)
 
     def _consult(self, work: Callable[[Knowledge], T]) -> T:
         return self._with_table(lambda table: work(Live(table, self._options)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import FrameType
 
 from lazynb.errors import LazyNBWarning, listing, shown
+from lazynb.missing import TEXT_MARKS
 
 _PACKAGE = str(Path(__file__).parent)
 EXAMPLES = 3
@@ -18,6 +19,11 @@ class Notices:
     unseen: dict[str, object] = field(default_factory=dict)  # a column and one of its new values
     near: dict[str, str] = field(default_factory=dict)
     impossible: bool = False
+
+    def add_unseen(self, column: str, value: object) -> None:
+        """Note a value that the column never held. A mark such as NA is simply missing."""
+        if not (isinstance(value, str) and value in TEXT_MARKS):
+            self.unseen.setdefault(column, value)
 
     def warn(self) -> None:
         if self.absent:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import polars as pl
 
 from lazynb.errors import LazyNBError, listing, shown, suggestion
-from lazynb.values import to_seconds
+from lazynb.times import to_moment
 
 Kind = Literal[
     "categorical", "gaussian", "binned", "poisson", "multinomial", "bernoulli", "complement"
@@ -44,6 +44,7 @@ class Options:
 
     def __post_init__(self) -> None:
         _check_amount(self.alpha, "alpha")
+        object.__setattr__(self, "alpha", float(self.alpha))  # numpy cannot add a Fraction
         if self.ddof not in (0, 1):
             raise LazyNBError(f"ddof must be 0 or 1, not {shown(self.ddof)}.")
         if not isinstance(self.where, str | pl.Expr | None):
@@ -126,10 +127,10 @@ def half_life_seconds(half_life: object) -> float | None:
     return seconds
 
 
-def as_of_seconds(as_of: object) -> float | None:
+def as_of_seconds(as_of: Any) -> float | None:
     try:
-        return None if as_of is None else to_seconds(as_of)
-    except (AttributeError, ValueError):
+        return None if as_of is None else to_moment(as_of).timestamp()
+    except (AttributeError, OverflowError, ValueError):
         raise LazyNBError(
             f"as_of must be a date, a datetime or text such as '2024-01-31', not {shown(as_of)}."
         ) from None

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import polars as pl
@@ -15,11 +15,11 @@ from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, nearest
 from lazynb.forks import refuse_after_fork
-from lazynb.io.files import TextOptions
 from lazynb.io.frames import is_a
 from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, is_stored, of_batch
 from lazynb.io.sources import Source, consult
+from lazynb.io.text_options import TextOptions, text_options
 from lazynb.knowledge import Knowledge
 from lazynb.layout import Layout
 from lazynb.notices import EXAMPLES, Notices
@@ -87,6 +87,8 @@ class Predictor(ABC):
         encoding: str | None = None,
         separator: str | None = None,
         decimal: str | None = None,
+        header: bool | Iterable[str] | None = None,
+        missing: Iterable[str] | None = None,
     ) -> Any:
         """`rows` plus `prediction` and its `probability`. A Spark frame gives a Spark frame.
 
@@ -99,11 +101,11 @@ class Predictor(ABC):
             format: "csv", "jsonl", "parquet", "arrow" or "xlsx", if `to` does not show it.
             escape_formulas: in CSV, put an apostrophe before text that a spreadsheet would run.
             table, query: which rows, if `rows` is a database.
-            encoding, separator, decimal: of a text file of rows, if not the model's.
+            encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
         """
         refuse_after_fork()
         verdicts = Verdicts(prefix, probabilities, min_probability)
-        text = TextOptions(encoding, separator, decimal).over(self._text)
+        text = text_options(encoding, separator, decimal, header, missing).over(self._text)
         source = Source(rows, Selection(table, query), text)
         if not is_stored(rows) and (table is not None or query is not None):
             raise LazyNBError("table and query are for databases; these rows are a table already.")
@@ -157,9 +159,7 @@ def decision(predictor: Predictor, rows: Any) -> tuple[Any, Any]:
 
 
 def _loaded(table: Table) -> Rows:
-    frame = pl.concat(table.rows())
-    table.settle_types()
-    return of_batch(frame, table)
+    return of_batch(table.load(), table)
 
 
 def _find_near_matches(knowledge: Knowledge, layout: Layout, notices: Notices) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lazynb.columns import Column, Names
+from lazynb.columns import Column, Names, numbered_names
 from lazynb.errors import LazyNBError, listing, shown
 from lazynb.io.rows import Rows
 from lazynb.kinds import likelihood_of
@@ -51,6 +51,11 @@ def match_table(rows: Rows, layout: Layout, notices: Notices) -> dict[str, str]:
             raise LazyNBError(
                 f"The rows have none of the model's columns. They have {listing(rows.names)}; "
                 f"the model uses {listing(notices.absent)}."
+            )
+        if notices.absent and rows.names == numbered_names(len(rows.names)):
+            raise LazyNBError(
+                f"The rows have no header and fewer columns than the table, so it is unclear "
+                f"which they lack. Give their names with header, out of {listing(layout.finder)}."
             )
     return matched
 

@@ -13,7 +13,8 @@ from lazynb import snapshot_file, updating
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.estimation import check_weights, estimate, request_for
-from lazynb.io.files import TextOptions
+from lazynb.forks import refuse_after_fork
+from lazynb.io.text_options import TextOptions
 from lazynb.knowledge import Knowledge, Stored
 from lazynb.layout import lay_out
 from lazynb.notices import Notices
@@ -66,6 +67,7 @@ class Snapshot(Predictor):
         return work(self._knowledge)
 
     def _updated(self, rows: Any, sign: int) -> "Snapshot":
+        refuse_after_fork()
         found, layout = self._estimate, self._estimate.layout
         if obstacle := _obstacle(found.options):
             raise LazyNBError(
@@ -79,7 +81,8 @@ class Snapshot(Predictor):
             if given.is_single
             else match_table(given, layout, notices)
         )
-        frame, request = updating.training_rows(given, matched, found)
+        layout = updating.with_new_spellings(layout, given, matched)
+        frame, request = updating.training_rows(given, matched, replace(found, layout=layout))
         statistics, ledger = updating.updated(found.statistics, self._ledger, frame, request, sign)
         notices.warn()
         declared = layout.target.dtype
@@ -112,4 +115,5 @@ def snapshot_of(table: Table, options: Options, text: TextOptions) -> Snapshot:
 
 def load(path: str | os.PathLike[str]) -> Snapshot:
     """The snapshot that `Snapshot.save` wrote. Loading runs no code from the file."""
+    refuse_after_fork()
     return Snapshot(*snapshot_file.read(Path(path).expanduser()))

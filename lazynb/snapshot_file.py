@@ -15,16 +15,18 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column, Names
+from lazynb.columns import Column, Names, column_of
 from lazynb.errors import LazyNBError, inert, reason, shown
 from lazynb.exact import PowerSums
-from lazynb.io.outputs import atomically
+from lazynb.io.atomic import atomically
 from lazynb.layout import Feature, Layout
 from lazynb.options import Options, checked_cost, checked_prior
 from lazynb.parquet_extent import expect
+from lazynb.paths import format_by_name
 from lazynb.scoring import Estimate
 from lazynb.snapshot_archive import MOST_DIGITS, Archive, growing
 from lazynb.snapshot_checks import ROLES, check_column, check_estimate, check_layout
+from lazynb.spellings import Spellings
 from lazynb.statistics import Counts, Moments, Statistics, Sums
 from lazynb.updating import Ledger
 from lazynb.values import to_text
@@ -40,6 +42,8 @@ _COLUMN = {
     "unit": "unit",
     "is_forced": "is_forced",
 }
+# A column has these only where they differ from its defaults.
+_OPTIONAL_COLUMN = {"ignores": "ignores", "decimal": "decimal", "missing": "missing"}
 _OPTIONS = {
     "alpha": "alpha",
     "ddof": "ddof",
@@ -59,6 +63,9 @@ _DAMAGE = (Exception, pl.exceptions.PanicException)
 
 def write(path: Path, estimate: Estimate, ledger: Ledger) -> None:
     """Save a snapshot, once it is known to read back."""
+    named = format_by_name(path)
+    if named and path.is_file() and (named == "excel" or not zipfile.is_zipfile(path)):
+        raise LazyNBError(f"Saving as {shown(str(path), 200)} would replace a table. Use .lnb.")
     content = _content(estimate, ledger)
     try:
         archive = Archive(content)
@@ -83,7 +90,7 @@ def _content(estimate: Estimate, ledger: Ledger) -> bytes:
         "version": VERSION,
         "names": list(layout.finder),
         "left_out": layout.left_out,
-        "columns": [{"use": use} | _named(c, _COLUMN) for use, c in columns],
+        "columns": [{"use": use} | _column_entry(column) for use, column in columns],
         "options": {k: np.asarray(v).item() for k, v in _named(options, _OPTIONS).items()},
         "where": None if options.where is None else str(options.where),
         "prior": prior if isinstance(prior, str) else [[to_text(k), p] for k, p in prior.items()],
@@ -117,6 +124,40 @@ def _content(estimate: Estimate, ledger: Ledger) -> bytes:
                 np.save(data, member, allow_pickle=False)
                 archive.writestr(f"{name}.npy", data.getvalue())
     return content.getvalue()
+
+
+def _column_entry(column: Column) -> dict[str, Any]:
+    usual = _named(column_of("", column.dtype), _OPTIONAL_COLUMN)
+    unusual = {k: v for k, v in _named(column, _OPTIONAL_COLUMN).items() if v != usual[k]}
+    if column.spellings is not None:
+        unusual["merges_spellings"] = column.spellings.merges
+    return _named(column, _COLUMN) | unusual
+
+
+def _column(entry: dict[str, Any], dtype: pl.DataType) -> Column:
+    flags = ("tidied", "is_forced")
+    found: dict[str, Any] = {
+        key: _typed(entry[key], bool if key in flags else str) for key in _COLUMN
+    }
+    found = _named(column_of("", dtype), _OPTIONAL_COLUMN) | entry | found
+    found["missing"] = tuple(_typed(mark, str) for mark in found["missing"])
+    expect(found["decimal"] in (".", ","), "a decimal mark is unknown")
+    expect(found["ignores"] in ("", "padding", "case"), "a way to compare text is unknown")
+    merges = entry.get("merges_spellings")
+    spellings = None if merges is None else Spellings([], _typed(merges, bool))
+    return Column(
+        dtype=dtype, spellings=spellings, **_attributes(found, _COLUMN | _OPTIONAL_COLUMN)
+    )
+
+
+def _restore_spellings(layout: Layout, statistics: Statistics) -> None:
+    values = {name: counts.values for name, counts in statistics.counts.items()}
+    keys = zip((*layout.by, layout.target), statistics.cells, strict=True)
+    values |= {column.name: cells.drop_nulls() for column, cells in keys}
+    for column in (layout.target, *layout.asked_columns):
+        if column.spellings is not None:
+            expect(column.dtype == pl.String, "a column that is not text has spellings")
+            column.spellings.complete(values[column.name])
 
 
 def _named(holder: object, names: dict[str, str], folder: str = "") -> dict[str, Any]:
@@ -180,6 +221,7 @@ def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, Le
     weights = np.array(manifest["weights"], dtype=np.float64) if manifest["weights"] else None
     estimate = Estimate(layout, options, statistics, edges, weights)
     check_estimate(estimate)
+    _restore_spellings(layout, statistics)
     exact = zip(statistics.cells.iter_rows(), manifest["exact"], strict=True)
     ledger = {key: [*map(_parsed, line)] for key, line in exact if line}
     widths = {*map(len, ledger.values())}
@@ -192,9 +234,7 @@ def _layout(archive: Archive, manifest: dict[str, Any]) -> Layout:
     expect((types.rows, types.columns) == (0, len(described)), "its types are of other columns")
     columns = []
     for about, dtype in zip(described, archive.frame("types").dtypes, strict=True):
-        flags = ("tidied", "is_forced")
-        found = {key: _typed(about[key], bool if key in flags else str) for key in _COLUMN}
-        column = Column(dtype=dtype, **_attributes(found, _COLUMN))
+        column = _column(about, dtype)
         check_column(column, about["use"])
         columns.append((about["use"], column))
     uses, of_use = [use for use, _ in columns], dict(columns)

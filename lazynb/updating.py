@@ -1,11 +1,13 @@
 """Adds rows to a snapshot's statistics, or takes them out."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from lazynb.columns import Column
 from lazynb.engines.polars import RowsTable
 from lazynb.engines.polars_rows import counted
 from lazynb.engines.table import Table
@@ -16,12 +18,13 @@ from lazynb.exact import MOST_EXACT_VALUES, PowerSums, power_sums
 from lazynb.io.rows import Rows
 from lazynb.kinds import likelihood_of
 from lazynb.kinds.amounts import negative_counts
+from lazynb.layout import Feature, Layout
 from lazynb.notices import Notices
 from lazynb.query import read_levels
 from lazynb.request import Need, Request
 from lazynb.scoring import Estimate
 from lazynb.statistics import Counts, Moments, Statistics, Sums, add_up, merged, selected
-from lazynb.values import Floats, as_series, find_rows, to_numbers
+from lazynb.values import Floats, as_series, find_rows, listed, to_levels, to_numbers
 
 # For some cells, by their keys and label, the power sums of each Gaussian column.
 Ledger: TypeAlias = dict[tuple[Any, ...], list[PowerSums]]
@@ -58,6 +61,22 @@ def exact_ledger(table: Table, request: Request, statistics: Statistics) -> Ledg
     # A table that changed between the two reads has only its first state to go by.
     slack = np.sqrt(moments.deviation)[..., None] * (0, 1e-9, 0)
     return ledger if (abs(exact - summed) <= 1e-7 * abs(summed) + slack).all() else {}
+
+
+def with_new_spellings(layout: Layout, rows: Rows, matched: dict[str, str]) -> Layout:
+    """The layout, knowing the commonest spelling of each value that the rows bring."""
+
+    def extended(column: Column) -> Column:
+        if column.spellings is None or column.name not in matched:
+            return column
+        values = rows.values(matched[column.name], column, numeric=False)
+        counts = Counter(listed(to_levels(values, column, Notices())))
+        del counts[None]
+        return replace(column, spellings=column.spellings.including(counts))
+
+    features = tuple(Feature(extended(f.column), f.kind) for f in layout.features)
+    by = tuple(map(extended, layout.by))
+    return replace(layout, target=extended(layout.target), features=features, by=by)
 
 
 def training_rows(

@@ -1,9 +1,8 @@
 """Converts query values to the form in which a column of the table is compared."""
 
 import math
-import unicodedata
 from collections.abc import Sized
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,21 +14,18 @@ from numpy.typing import NDArray
 from lazynb.columns import Column
 from lazynb.errors import LazyNBError, shown
 from lazynb.hashing import MOST_VALUES, HashIndex
+from lazynb.missing import are_missing, is_missing
 from lazynb.notices import Notices
+from lazynb.numbers import BOOLEAN_WORDS, PLAIN_NUMBER, plain_numbers, read_asked_numbers
+from lazynb.spellings import tidy_text
+from lazynb.times import in_calendar, read_moments, to_moment
+from lazynb.words import lowered
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 # A few values travel as a list, which costs microseconds; many travel as a series.
 Values: TypeAlias = list[Any] | pl.Series
 
-# What people and spreadsheets write among numbers to say that there is none, in lower case.
-MISSING_MARKS = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "\\n", "-", "--", "–", "—", "?", "."}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
-BOOLEAN_WORDS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), False
-)
 _PLAIN_TYPES = (str, int, bool)
 
 
@@ -47,7 +43,9 @@ def plain(value: Any) -> Any:
 
 
 def listed(values: Values) -> list[Any]:
-    return values if isinstance(values, list) else values.to_list()
+    if isinstance(values, list):
+        return values
+    return (in_calendar(values) if values.dtype in (pl.Date, pl.Datetime) else values).to_list()
 
 
 def as_series(values: Values, dtype: pl.DataType) -> pl.Series:
@@ -61,39 +59,43 @@ def distinct(values: Values) -> list[Any]:
     return [value for value in dict.fromkeys(values) if value is not None]
 
 
-def to_moment(value: Any) -> datetime:
-    if isinstance(value, str):
-        return datetime.fromisoformat(value.strip())
-    return value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-
-
-def to_seconds(value: Any) -> float:
-    """Seconds since 1970. A time without a zone counts as UTC."""
-    moment = to_moment(value)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
 def to_number(value: Any, column: Column) -> float:
     """A float, NaN when the value is missing."""
     value = plain(value)
     if value is None:
         return math.nan
+    if isinstance(value, str) and not _is_plain_number(value, column):
+        return float(to_numbers([value], column)[0])
     try:
-        if isinstance(value, str):
-            text = value.strip()
-            if text.lower() in MISSING_MARKS:
-                return math.nan
-            if column.family == "time":
-                return to_seconds(text)
-            if column.family == "boolean" and text.lower() in BOOLEAN_WORDS:
-                return float(BOOLEAN_WORDS[text.lower()])
-            number = float(text.replace(column.unit, "", 1))
-            return number if math.isfinite(number) else math.nan
-        if column.family == "time" and isinstance(value, date):
-            return to_seconds(value)
-        return float(value)
+        is_time = column.family == "time" and isinstance(value, date)
+        number = to_moment(value).timestamp() if is_time else float(value)
     except (TypeError, ValueError, OverflowError):
         raise not_a_number(value, column) from None
+    return number if math.isfinite(number) else math.nan
+
+
+def _is_plain_number(text: str, column: Column) -> bool:
+    is_read_plainly = column.family != "time" and column.decimal == "." and not column.missing
+    return is_read_plainly and PLAIN_NUMBER.fullmatch(text) is not None
+
+
+def read_cells(cells: pl.Series, column: Column) -> pl.Series:
+    """Text as the column's numbers, or its times in seconds; null where a cell is missing."""
+    if column.missing:
+        cells = cells.set(cells.str.strip_chars().is_in(column.missing), None)
+    if column.family == "time":
+        numbers = read_moments(cells).dt.epoch("us") / 1e6
+    else:
+        numbers = read_asked_numbers(cells, column.decimal, column.unit)
+    if column.family == "boolean":
+        words = cells.str.strip_chars().str.to_lowercase()
+        flags = words.replace_strict(BOOLEAN_WORDS, default=None, return_dtype=pl.Boolean)
+        numbers = numbers.fill_null(flags.cast(pl.Float64))
+    if numbers.null_count() > cells.null_count() and not column.is_forced:
+        unread = cells.filter(numbers.is_null())
+        if len(strays := unread.filter(~are_missing(unread))):
+            raise not_a_number(strays[0], column)
+    return numbers
 
 
 def not_a_number(value: Any, column: Column) -> LazyNBError:
@@ -106,7 +108,12 @@ def not_a_number(value: Any, column: Column) -> LazyNBError:
 
 def to_numbers(values: Values, column: Column) -> list[float] | Floats:
     if isinstance(values, list):
-        return [to_number(value, column) for value in values]
+        # Text that is no Unicode is no number either, and must not stop polars.
+        texts = [v.encode(errors="replace").decode() for v in values if isinstance(v, str)]
+        read = iter(to_numbers(pl.Series(texts, dtype=pl.String), column) if texts else ())
+        return [next(read) if isinstance(v, str) else to_number(v, column) for v in values]
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        values = read_cells(values.cast(pl.String), column)
     if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
         numbers: Floats = values.cast(pl.Float64).to_numpy()
         return np.where(np.isinf(numbers), np.nan, numbers) if np.isinf(numbers).any() else numbers
@@ -121,7 +128,8 @@ class _CannotOccurError(Exception):
 
 def to_level(value: Any, column: Column, notices: Notices) -> Any:
     """The value in the column's own type; None when it is missing or cannot occur there."""
-    if type(value) is str and column.family == "text" and value.isascii() and not column.tidied:
+    is_exact = column.family == "text" and not (column.tidied or column.ignores)
+    if is_exact and type(value) is str and value.isascii():
         return value
     value = plain(value)
     if isinstance(value, Sized) and not isinstance(value, str):
@@ -144,15 +152,24 @@ def _converted(value: Any, column: Column) -> Any:
     if column.level_dtype == pl.String:
         text = to_text(value)
         text.encode()  # a lone surrogate is in no table
-        return (unicodedata.normalize("NFC", text.strip()) or None) if column.tidied else text
-    if isinstance(value, str) and value.strip().lower() in MISSING_MARKS:
+        if column.ignores:
+            return text.rstrip(" ") if column.ignores == "padding" else lowered(text)
+        if not column.tidied:
+            return text
+        if isinstance(value, int | float) and column.spellings and not column.spellings.merges:
+            return column.spellings.find(value) or text
+        return _respelled(tidy_text(text), column)
+    if isinstance(value, str) and is_missing(value, column.missing):
         return None
     if column.family == "boolean":
         return BOOLEAN_WORDS[to_text(value).strip().lower()]
     if column.family == "time":
-        return _time_level(to_moment(value), column.dtype)
-    if isinstance(value, str):
-        value = value.replace(column.unit, "", 1)
+        return _time_level(value, column.dtype)
+    if isinstance(value, str) and not _is_plain_number(value, column):
+        spelled = (
+            plain_numbers(pl.Series([value]), m, column.unit)[0] for m in column.decimal + ".,"
+        )
+        value = next(filter(None, spelled), "")
     if column.family == "float":
         return plain(np.float32(value) if column.dtype == pl.Float32 else float(value))
     number = Decimal(value if isinstance(value, int) else str(value))
@@ -164,10 +181,17 @@ def _converted(value: Any, column: Column) -> Any:
     return exact
 
 
-def _time_level(moment: datetime, dtype: pl.DataType) -> date:
+def _respelled(text: str, column: Column) -> str | None:
+    """A tidy cell as the text file's column spells it; None if it marks a missing value."""
+    if not text or text in column.missing:
+        return None
+    return (column.spellings and column.spellings.merges and column.spellings.find(text)) or text
+
+
+def _time_level(value: Any, dtype: pl.DataType) -> date:
     if isinstance(dtype, pl.Datetime):
-        utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        return utc if dtype.time_zone else utc.replace(tzinfo=None)
+        return to_moment(value) if dtype.time_zone else to_moment(value).replace(tzinfo=None)
+    moment = value if isinstance(value, datetime) else to_moment(value)
     if moment.time() != datetime.min.time():
         raise _CannotOccurError
     return moment.date()
@@ -177,9 +201,16 @@ def to_levels(values: Values, column: Column, notices: Notices) -> Values:
     if isinstance(values, list):
         return [to_level(value, column, notices) for value in values]
     dtype = column.level_dtype
-    if column.family == "text" and values.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if values.dtype in (pl.Date, pl.Datetime):
+        values = in_calendar(values)
+    if dtype == pl.String and values.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = values.cast(pl.String)
-        return tidy(text) if column.tidied else text
+        if not (column.tidied or column.ignores):
+            return text
+        written = text.drop_nulls().unique()
+        levels = pl.Series([_converted(cell, column) for cell in written], dtype=dtype)
+        is_changed = levels.ne_missing(written)
+        return text.replace(written.filter(is_changed), levels.filter(is_changed))
     if values.dtype == dtype and column.family != "float":
         return values
     if not _is_hashable(values):
@@ -187,20 +218,6 @@ def to_levels(values: Values, column: Column, notices: Notices) -> Values:
     known = values.drop_nulls().unique(maintain_order=True)
     converted = [to_level(value, column, notices) for value in known]
     return pl.Series([*converted, None], dtype=dtype).gather(Index(known).find(values))
-
-
-def tidy(cells: pl.Series) -> pl.Series:
-    """Cells of a text file without outer spaces and with composed accents; empty is null."""
-    cells = cells.str.strip_chars()
-    sizes = cells.str.len_bytes()
-    if sizes.min() == 0:
-        cells = cells.set(sizes == 0, None)
-    if sizes.sum() != cells.str.len_chars().sum():
-        written = cells.drop_nulls().unique()
-        composed = written.str.normalize("NFC")
-        if not composed.equals(written):
-            cells = cells.replace(written, composed)
-    return cells
 
 
 def _is_hashable(values: pl.Series) -> bool:
@@ -216,7 +233,7 @@ class Index:
 
     @cached_property
     def positions(self) -> dict[Any, int]:
-        return {value: i for i, value in enumerate(listed(self.known))}
+        return {value: i for i, value in enumerate(listed(self.known)) if value is not None}
 
     def find(self, values: Values) -> Indices:
         """The position of each value, or -1."""

@@ -22,11 +22,16 @@ def word_pattern() -> str:
     return f"[{characters(IN_RUNS)}]+|[{characters(ALONE)}]"
 
 
+def lowered(text: str) -> str:
+    """In lower case, as every engine makes it."""
+    return text.replace(*DOTTED_I).lower().replace(*FINAL_SIGMA)
+
+
 def split_text(text: str) -> list[str]:
     if text.isascii():
         return re.findall("[a-z0-9]+", text.lower())
     words = re.findall(word_pattern(), text)
-    return [word.replace(*DOTTED_I).lower().replace(*FINAL_SIGMA) for word in words]
+    return [lowered(word) for word in words]
 
 
 def split_texts(texts: pl.Expr) -> pl.Expr:

@@ -73,3 +73,10 @@ def test_spark_over_files(spark_engine, parts):
     one = NaiveBayes(spark.read.parquet(str(parts / "0.parquet")), "y")
     assert_guarded(one, parts / "0.parquet")
     assert one.classify(TABLE, to=parts / "new.parquet") == 5
+
+
+def test_a_view_in_a_duckdb_file(parts):
+    writer = engines.DuckDB("views.duckdb")
+    with writer.connection:
+        writer.run("CREATE VIEW v AS FROM 'h é/*.parquet'")
+    assert_guarded(NaiveBayes("views.duckdb", "y"), "views.duckdb", parts / "2.parquet")

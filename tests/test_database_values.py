@@ -8,8 +8,9 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from lazynb import LazyNBError, NaiveBayes
-from lazynb.values import BOOLEAN_WORDS, MISSING_MARKS
+from lazynb import LazyNBError, NaiveBayes, load
+from lazynb.missing import MISSING_MARKS
+from lazynb.numbers import BOOLEAN_WORDS
 
 LONG = 2**53
 
@@ -89,6 +90,7 @@ def test_an_infinite_date_in_a_frame_is_missing():
     days = pl.Series([2**31 - 1, 0, 1], dtype=pl.Int32).cast(pl.Date)
     model = NaiveBayes(pl.DataFrame({"x": days, "y": list("AAB")}), "y", kinds={"x": "categorical"})
     assert model.probabilities().filter(column="x")["value"].n_unique() == 2
+    assert model.predict(pl.DataFrame({"x": days})).to_list() == ["A", "A", "B"]
 
 
 def test_postgres_columns_keep_their_types_unless_a_cell_would_not_survive(postgresql_engine):
@@ -196,3 +198,34 @@ class TestSQLite:
             sqlite_engine.run(select)
         with pytest.raises(LazyNBError, match="1,200"):
             model_of(sqlite_engine).sql("cells")
+
+
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1"
+
+
+@pytest.mark.parametrize(
+    ("name", "spelled", "cells", "asked"),
+    [
+        ("postgresql", "char(5)", ["ab", "ab ", "cd"], "ab   "),
+        ("postgresql", "citext", ["Écru", "ÉCRU", "Red"], "éCRu"),
+        ("postgresql", "inet", ["::a", "::A", "::b"], "::A"),
+        ("postgresql", "uuid", [f"{UUID}1", f"{UUID}1", f"{UUID}2"], f"{UUID.upper()}1"),
+        ("duckdb", "uuid", [f"{UUID}1", f"{UUID}1", f"{UUID}2"], f"{UUID.upper()}1"),
+    ],
+)
+def test_values_match_as_their_type_compares_them(request, tmp_path, name, spelled, cells, asked):
+    database = request.getfixturevalue(f"{name}_engine")
+    if spelled == "citext":
+        database.run("CREATE EXTENSION IF NOT EXISTS citext")
+    rows = ", ".join(f"('{cell}', '{label}')" for cell, label in zip(cells, "AAB", strict=True))
+    table_of(database, f"x {spelled}, y {'citext' if spelled == 'citext' else 'TEXT'}", rows)
+    model = model_of(database, prior="uniform")
+    model.snapshot().save(tmp_path / "saved")
+    for source in (model, load(tmp_path / "saved")):
+        assert source.predict_proba({"x": asked}) == approx({"A": 9 / 13, "B": 4 / 13})
+        assert source.predict(pl.DataFrame({"x": [asked] * 20_000})).unique().to_list() == ["A"]
+        for cell, label in database.run("SELECT * FROM cells"):
+            assert source.predict({"x": cell}) == label
+    assert model_of(database, by="x").predict_proba({"x": asked}) == {"A": 1, "B": 0}
+    rows = database.load(pl.DataFrame({"x": [asked]}))
+    assert database.run(model.sql(rows)) == [(asked, "A", approx(9 / 13))]

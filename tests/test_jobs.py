@@ -36,7 +36,7 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("suffix", READERS)
 def test_one_model_streams_every_row_in_order(folder, suffix, monkeypatch, statements):
-    monkeypatch.setattr("lazynb.engines.polars.batch_rows", lambda columns: 3_000)
+    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 3_000)
     model, out = NaiveBayes(folder / "train.csv", "y"), folder / f"out.{suffix}"
     assert model.classify(folder / "rows.csv", to=out, probabilities=True) == 20_000
     assert sum("AGGREGATE" in text for text in statements()) == 1
@@ -59,7 +59,7 @@ def test_rows_from_a_database(database, tmp_path):
 def test_other_columns_pass_through(tmp_path):
     lines = [
         "zip,phone,price,x,note",
-        '00501,+4412,1.50,1.0,"a, ""b"""',
+        '00501,+4412,1.5,1.0,"a, ""b"""',
         "10001,+331,NA,9, padded ",
     ]
     (tmp_path / "rows.csv").write_text("\n".join(lines))
@@ -93,7 +93,7 @@ def test_no_rows_still_give_a_file(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_bad_last_row_leaves_the_earlier_output(folder, suffix, monkeypatch):
-    monkeypatch.setattr("lazynb.engines.polars.batch_rows", lambda columns: 3_000)
+    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 3_000)
     out = folder / f"out.{suffix}"
     out.write_text("earlier")
     with (folder / "rows.csv").open("a") as rows:

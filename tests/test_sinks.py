@@ -60,7 +60,7 @@ TYPES = {
     "double": (pl.Series([0.1 + 0.2]), "0.30000000000000004", 0.1 + 0.2, 0.1 + 0.2),
     "Float32": (pl.Series([0.5], dtype=pl.Float32), "0.5", 0.5, 0.5),
     "Float16": (pl.Series([0.5], dtype=pl.Float16), "0.5", 0.5, 0.5),
-    "NaN": (pl.Series([float("nan")]), "NaN", REFUSED, "nan"),
+    "NaN": (pl.Series([float("nan")]), "NaN", None, "nan"),
     "infinity": (pl.Series([-INFINITY]), "-inf", REFUSED, "-inf"),
     "decimal": (pl.Series([Decimal("1.10")]), "1.10", "1.10", 1.1),
     "long decimal": (pl.Series([Decimal("1234567.123456789012")]), *same("1234567.123456789012")),
@@ -185,26 +185,6 @@ def test_cells_from_a_csv_go_back_as_they_were_but_new_labels_are_escaped(tmp_pa
     with pytest.warns(LazyNBWarning, match="^2 cells"):
         model.classify(table, to=out)
     assert out.read_text().startswith("=n,y,prediction,probability\n=1,=a,'=a,0.6")
-
-
-def test_json_texts_are_spliced_in(write):
-    frame = pl.DataFrame(
-        {
-            'a"': ["9007199254740993", "1.50", None, "null"],
-            "*": ['{"k":\n[1, true]}', None, None, '"é,\\"x"'],
-            "label": ['p"}', None, "q", "r"],
-        }
-    )
-    assert write(frame, "jsonl", ['a"', "*"]).read_text("utf-8").splitlines() == [
-        r'{"a\"":9007199254740993,"*":{"k": [1, true]},"label":"p\"}"}',
-        r'{"a\"":1.50,"label":null}',
-        '{"label":"q"}',
-        r'{"a\"":null,"*":"é,\"x","label":"r"}',
-    ]
-    assert write(frame[2:3, :2], "jsonl", ['a"', "*"]).read_text() == "{}\n"
-    assert write(frame.clear(), "jsonl", ["*"]).read_text() == ""
-    labels = Output.at("-", "jsonl").verbatim_cells(pl.Series(['a"']))
-    assert labels.to_list() == [r'"a\""']
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pytest import approx
 
 import lazynb
 from lazynb import LazyNBError, NaiveBayes
@@ -327,4 +328,6 @@ def test_a_date_beyond_the_calendar_opens(tmp_path):
     members[name] = pl.DataFrame(
         {"value": days[parsed(name, members[name])["value"].rank("min") - 1]}
     )
-    assert lazynb.load(zipped(path, members)).predict(days.to_frame("x")).to_list() == ["A", "B"]
+    taken = lazynb.load(zipped(path, members))
+    assert taken.predict_proba(days.to_frame("x"))["A"].to_list() == approx([2 / 3, 1 / 2])
+    assert taken.probabilities()["value"].drop_nulls().unique().to_list() == ["1970-01-02"]

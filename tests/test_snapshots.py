@@ -225,3 +225,10 @@ def test_files_of_format_1_answer_as_they_did_when_saved():
         for key, snapshot in snapshots.items():
             for row, wanted in zip(recorded["queries"], answers[key], strict=True):
                 assert snapshot.predict_joint_log_proba(row) == approx(wanted, rel=1e-12)
+
+
+def test_saving_does_not_replace_a_table(tmp_path):
+    (tmp_path / "t.csv").write_text("y\na\n")
+    with pytest.raises(LazyNBError, match="would replace a table"):
+        NaiveBayes(tmp_path / "t.csv", "y").snapshot().save(tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "y\na\n"

@@ -7,7 +7,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, refuse_replacing, separator_named, with_model
+from lazynb.cli.flags import (
+    SNAPSHOT_SUFFIX,
+    Model,
+    refuse_replacing,
+    separator_named,
+    split_names,
+    with_model,
+)
 from lazynb.errors import LazyNBError, inert, inert_lines, shown
 
 app = Typer(
@@ -212,6 +219,15 @@ def classify(
         str | None, Option(metavar="CHAR", help="If not --separator.")
     ] = None,
     input_decimal: Annotated[str | None, Option(metavar=".|,", help="If not --decimal.")] = None,
+    input_header: Annotated[
+        list[str] | None, Option(metavar="A,B", help="If not --header.")
+    ] = None,
+    input_no_header: Annotated[
+        bool, Option("--input-no-header", help="The rows have none.")
+    ] = False,
+    input_missing: Annotated[
+        list[str] | None, Option(metavar="A,B", help="If not --missing.")
+    ] = None,
 ) -> None:
     """Add a prediction to each row of a table."""
     if rows is None and input_table is None and input_query is None:
@@ -234,6 +250,8 @@ def classify(
         encoding=input_encoding,
         separator=separator_named(input_separator),
         decimal=input_decimal,
+        header=split_names(input_header) if input_header else False if input_no_header else None,
+        missing=split_names(input_missing) if input_missing else None,
     )
     if is_shown:
         _print_rows(result, form, result.columns[: result.columns.index(prefix + "probability")])

@@ -100,6 +100,15 @@ def _shared(
         Text, _flag(metavar="CHAR", help="Between cells (or 'tab'); else sniffed.")
     ] = None,
     decimal: Annotated[Text, _flag(metavar=".|,", help="The decimal mark; else sniffed.")] = None,
+    header: Annotated[
+        Texts, _flag(metavar="A,B", help="The columns' names, for a file that has no header.")
+    ] = None,
+    no_header: Annotated[
+        bool, _flag("--no-header", help="The file has none; its columns are column_1 and so on.")
+    ] = False,
+    missing: Annotated[
+        Texts, _flag(metavar="A,B", help="The cells that are missing, in place of NA, ? and so on.")
+    ] = None,
     verbose: Annotated[
         bool, _flag("--verbose", "-v", help="Log each statement or plan that runs.")
     ] = False,
@@ -185,6 +194,8 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
             name: value for name, value in flags.items() if value is not None and value is not False
         }
         options = {name: _PARSERS.get(name, lambda v: v)(value) for name, value in options.items()}
+        if options.pop("no_header", False):
+            options.setdefault("header", False)
         with ExitStack() as cleanup:
             command(Model(source, target, options, cleanup), **given)
 
@@ -213,7 +224,7 @@ def _items(text: str) -> list[str]:
     return next(csv.reader([text]), None) or [""]
 
 
-def _names(given: list[str]) -> list[str]:
+def split_names(given: list[str]) -> list[str]:
     return [name for text in given for name in _items(text)]
 
 
@@ -255,9 +266,11 @@ def separator_named(text: str | None) -> str | None:
 
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
-    "features": _names,
-    "exclude": _names,
-    "by": _names,
+    "features": split_names,
+    "exclude": split_names,
+    "by": split_names,
+    "header": split_names,
+    "missing": split_names,
     "kinds": lambda given: _settings(given, "--kind COLUMN=KIND"),
     "prior": _prior,
     "cost": _cost,

@@ -9,7 +9,9 @@ from typing import Any
 
 from lazynb.columns import Column, Family
 from lazynb.errors import LazyNBError, shown
-from lazynb.values import BOOLEAN_WORDS, MISSING_MARKS
+from lazynb.missing import MISSING_MARKS
+from lazynb.numbers import BOOLEAN_WORDS
+from lazynb.words import DOTTED_I, FINAL_SIGMA
 
 LARGEST = "1.7976931348623157e308"
 _BETWEEN = f"{{0}} BETWEEN -{LARGEST} AND {LARGEST}"
@@ -125,10 +127,21 @@ class Dialect:
     def level(self, x: str, column: Column) -> str:
         """A column as categories."""
         if column.family == "text":
-            return self.exact_text.format(self.type_levels.get(column.type, "{0}").format(x))
+            x = self.type_levels.get(column.type, "{0}").format(x)
+            text = f"CAST({x} AS {self.text})"
+            if column.ignores == "case":
+                return self.lowered(text)
+            return self.exact_text.format(f"rtrim({text})" if column.ignores else x)
         if column.family == "float":
             return self.guarded(x, column)
         return self.levels.get(column.family, "{0}").format(x, self.otherwise(x, column))
+
+    def lowered(self, text: str) -> str:
+        """The SQL form of `words.lowered`."""
+        if self.lower is None:
+            return text
+        lower = self.lower.format("replace({}, '{}', '{}')".format(text, *DOTTED_I))
+        return self.exact_text.format("replace({}, '{}', '{}')".format(lower, *FINAL_SIGMA))
 
     def level_type(self, column: Column) -> str:
         if column.family in ("text", "list") or self.is_loosely_typed:

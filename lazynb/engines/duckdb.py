@@ -118,7 +118,8 @@ class DuckDBSession(Session):
         for name, sql_type in described:
             dtype = _dtype(sql_type)
             spelled = "ENUM" if sql_type.id == "enum" else str(sql_type)
-            columns.append(Column(name, spelled, family_of(dtype), dtype))
+            column = Column(name, spelled, family_of(dtype), dtype)
+            columns.append(replace(column, ignores="case") if sql_type.id == "uuid" else column)
         return columns
 
     def tables(self) -> list[str]:

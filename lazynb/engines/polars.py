@@ -8,6 +8,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -165,26 +166,30 @@ class LazyTable(PolarsTable):
 
 def stream(plan: pl.LazyFrame, columns: int) -> Iterator[pl.DataFrame]:
     """A plan's rows in batches; one empty batch if there are none."""
+    empty = pl.DataFrame(schema=plan.collect_schema())
+    return tracked(gathered(chain([empty], pieces(plan)), batch_rows(columns)))
+
+
+def pieces(plan: pl.LazyFrame) -> Iterable[pl.DataFrame]:
+    """A plan's rows, in whatever pieces polars makes them."""
     if log.isEnabledFor(logging.DEBUG):
         log.debug("polars scan:\n%s", plan.explain())
-    empty = True
-    for batch in tracked(_gathered(plan.collect_batches(), batch_rows(columns))):
-        empty = False
-        yield batch
-    if empty:
-        yield pl.DataFrame(schema=plan.collect_schema())
+    return plan.collect_batches()
 
 
-def _gathered(pieces: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """Batches of this many rows. polars' own `chunk_size` would copy them."""
-    held = None
-    for piece in pieces:
-        held = piece if held is None or held.is_empty() else held.vstack(piece)
-        while len(held) >= rows:
-            yield held.head(rows)
-            held = held.slice(rows)
-    if held is not None and len(held):
-        yield held
+def gathered(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """At least one batch, of this many rows. polars' own `chunk_size` would copy them."""
+    held: list[pl.DataFrame] = []
+    length, is_first = 0, True
+    for frame in frames:
+        held.append(frame)
+        length += len(frame)
+        while length >= rows:
+            whole = pl.concat(held)
+            yield whole.head(rows)
+            held, length, is_first = [whole.slice(rows)], length - rows, False
+    if length or is_first:
+        yield pl.concat(held)
 
 
 def rescanned(plan: pl.LazyFrame) -> pl.LazyFrame:

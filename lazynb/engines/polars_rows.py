@@ -1,15 +1,13 @@
 """Turns a batch of a polars table into training rows: aliased, converted and filtered."""
 
 import math
-from datetime import date
 
 import polars as pl
 
 from lazynb.columns import Column
 from lazynb.request import Request
 from lazynb.statistics import Times
-
-_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
+from lazynb.times import in_calendar
 
 
 def source_names(request: Request) -> list[str]:
@@ -28,10 +26,8 @@ def _only_finite(numbers: pl.Series) -> pl.Series:
 def _level(values: pl.Series, column: Column) -> pl.Series:
     if column.family == "float":
         return _only_finite(values.cast(pl.Float64))
-    if column.family == "time":
-        # Python has no date for a database's 'infinity', nor for any other year.
-        days = values.cast(pl.Date).to_physical()
-        return values.set(~days.is_between(_FIRST_DAY, _LAST_DAY).fill_null(True), None)
+    if values.dtype.is_temporal():
+        return in_calendar(values)
     # Enums and categoricals stay as they are, because they group faster than text.
     return values.cast(pl.String) if column.dtype == pl.Null else values
 

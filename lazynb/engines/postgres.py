@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakSet
 
 import polars as pl
@@ -45,6 +45,12 @@ _DTYPES: dict[str, pl.DataType] = {
     "timestamptz": pl.Datetime("us", "UTC"),
     "bytea": pl.Binary(),
     "uuid": pl.String(),
+}
+_IGNORED: dict[str, Literal["", "padding", "case"]] = {
+    "bpchar": "padding",
+    "uuid": "case",
+    "inet": "case",
+    "cidr": "case",
 }
 _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
 # Columns share a grouping while its groups stay few enough to hash in memory.
@@ -144,7 +150,11 @@ class PostgresSession(Session):
         )
         found = self.run(sql, [[column.type_code for column in described]])
         types = {oid: about for oid, *about in found}
-        return [_column(column, *types[column.type_code]) for column in described]
+        columns = [_column(column, *types[column.type_code]) for column in described]
+        ignored = dict(_IGNORED)
+        if any(column.type == "citext" for column in columns) and (unicode := self._with_unicode()):
+            self.dialect, ignored["citext"] = unicode, "case"
+        return [replace(column, ignores=ignored.get(column.type, "")) for column in columns]
 
     def tables(self) -> list[str]:
         sql = (
@@ -189,6 +199,15 @@ class PostgresSession(Session):
     def dialect_for(self, request: Request) -> Dialect:
         if not any(column.family == "text" for column in request.texts.values()):
             return self.dialect
+        if dialect := self._with_unicode():
+            return dialect
+        raise LazyNBError(
+            "PostgreSQL can split text into words only in a UTF8 database that has a Unicode "
+            "collation (C.utf8 or ICU). Use such a database, or a text[] column of words."
+        )
+
+    def _with_unicode(self) -> Dialect | None:
+        """The dialect that lower-cases as Python does, if the database can."""
         sql = (
             "SELECT collname FROM pg_collation WHERE getdatabaseencoding() = 'UTF8' AND collname "
             "IN ('pg_c_utf8', 'C.utf8', 'C.UTF-8', 'und-x-icu') ORDER BY collname = 'und-x-icu'"
@@ -196,10 +215,7 @@ class PostgresSession(Session):
         for (collation,) in self.run(sql):
             lower = f"lower({{0}} COLLATE {self.dialect.identifier(collation)})"
             return replace(self.dialect, lower=lower)
-        raise LazyNBError(
-            "PostgreSQL can split text into words only in a UTF8 database that has a Unicode "
-            "collation (C.utf8 or ICU). Use such a database, or a text[] column of words."
-        )
+        return None
 
 
 def _column(described: Any, name: str, category: str, item: str | None, of: str | None) -> Column:

@@ -17,7 +17,15 @@ from lazynb.engines.scanned import FilesOnDemand
 from lazynb.engines.sql_counts import Counting, Shape
 from lazynb.engines.sql_rows import Relation, TrainingRows, nested, select
 from lazynb.engines.sql_statement import Statement
-from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, TableChangedError, log
+from lazynb.engines.table import (
+    MOST_SIMILAR,
+    SEARCHED_ROWS,
+    Hint,
+    Table,
+    TableChangedError,
+    WrongGuessError,
+    log,
+)
 from lazynb.engines.tally import Care, aliases_of, assembled, check_classes, moments_of
 from lazynb.errors import LazyNBError, listing, shown, suggestion
 from lazynb.paths import Files
@@ -111,7 +119,6 @@ class SqlTable(Table):
             )
         self.relation = Relation(session.dialect, source, self.reference)
         self._keys: set[str] = set()  # the columns that have been through `as_key`
-        self._is_retyped = False
         self.files = FilesOnDemand(self.find_files)
         self._held: object = None
 
@@ -228,17 +235,14 @@ class SqlTable(Table):
 
     def _settle_keys(self, request: Request) -> None:
         # Only now is it known which columns are categories, so that no other pays for a survey.
+        is_retyped = False
         for column in request.levels.values():
             if column.name not in self._keys:
                 self._keys.add(column.name)
                 if (key := self.as_key(column)) != column:
-                    self.described[column.name], self._is_retyped = key, True
-        if self._is_retyped:
-            raise LazyNBError("The table's keys need another type. Try again.")
-
-    def confirm_types(self) -> bool:
-        is_retyped, self._is_retyped = self._is_retyped, False
-        return is_retyped
+                    self.described[column.name], is_retyped = key, True
+        if is_retyped:
+            raise WrongGuessError
 
     def aggregate(self, request: Request) -> Statistics:
         self._settle_keys(request)

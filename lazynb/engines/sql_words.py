@@ -5,7 +5,7 @@ from lazynb.engines.sql_rows import TrainingRows, group_by, nested, one_of, sele
 from lazynb.engines.sql_statement import Part
 from lazynb.request import Need
 from lazynb.statistics import EMPTIED
-from lazynb.words import DOTTED_I, FINAL_SIGMA, word_pattern
+from lazynb.words import word_pattern
 
 
 def word_parts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -> list[Part]:
@@ -55,17 +55,10 @@ def _word_counts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -
         text = "piece" if dialect.pieces is None or once_a_row else "run"
         pattern = bind(word_pattern()) if "{1}" in dialect.words else ""
         source = _explode(dialect, carried, dialect.words.format(text, pattern), "token", source)
-        word = _lower_case(dialect, "token")
+        word = dialect.lowered("token")
     once = "DISTINCT " if once_a_row else ""
     words = select([once + carried[0], *carried[1:], f"{word} AS word"], source)
     return summed("word", nested(words, "words"))
-
-
-def _lower_case(dialect: Dialect, token: str) -> str:
-    if dialect.lower is None:
-        return token
-    lowered = dialect.lower.format("replace({}, '{}', '{}')".format(token, *DOTTED_I))
-    return dialect.exact_text.format("replace({}, '{}', '{}')".format(lowered, *FINAL_SIGMA))
 
 
 def _absent_words(rows: TrainingRows, alias: str, need: Need, table: str) -> Part:

@@ -196,7 +196,7 @@ class SQLiteTable(SqlTable):
         x = self.reference(name)
         text = f"CASE WHEN {SQLITE_MISSING.format(x)} THEN 0 ELSE 4 END"
         widest = _widest(x, integer="2", text=text)
-        if hint == "category":
+        if hint in ("category", "label"):
             return widest
         # Some text among many numbers does not make them categories. Text sorts from '' up.
         is_mostly_numbers = f"2 * count(*) FILTER (WHERE +{x} < '') > count({x})"

@@ -3,6 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import polars as pl
@@ -15,7 +16,8 @@ from lazynb.statistics import Statistics
 log = logging.getLogger("lazynb")
 
 # How the options use a column. It settles the type of a text file's cells.
-Hint = Literal["none", "category", "number", "counts", "time"]
+# A "category" is one that `kinds` names; a "label" is a target, a group key or a code.
+Hint = Literal["none", "category", "label", "number", "counts", "time"]
 # How many rows are searched for a near match to a value that was never seen.
 SEARCHED_ROWS = 100_000
 MOST_SIMILAR = 10
@@ -25,14 +27,23 @@ class TableChangedError(Exception):
     """What was read does not describe one state of the table; the call must start again."""
 
 
+class WrongGuessError(Exception):
+    """A column's type is not what its first rows suggested; the call must start again."""
+
+
 class Table(ABC):
     names: list[str]
+    naming_advice = ""  # for a name that is no column's
     files: Sequence[Files] = ()  # that it is read from
     pandas: Any = None  # the frame, if it is one
-    has_warned_of_undated = False  # a call may count the table many times, but warns once
 
     # Raises TableChangedError if its files are not as they were when it was opened.
     check_unchanged: Callable[[], None] = staticmethod(lambda: None)
+
+    @cached_property
+    def warnings(self) -> dict[str, str]:
+        """By subject, since a call may count the table many times but warns once, at its end."""
+        return {}
 
     @abstractmethod
     def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]: ...
@@ -59,20 +70,28 @@ class Table(ABC):
     def hold_state(self) -> None:  # noqa: B027
         """Make all further reads see one state of the table, or raise."""
 
-    def caution(self) -> str | None:
-        """Anything doubtful in what was counted, for the call to warn about."""
-        return None
-
     def confirm_types(self) -> bool:
         """Check types that were guessed from the first rows against all; say if any changed."""
         return False
 
     def settle_types(self) -> None:  # noqa: B027
-        """Make the type of every column final, which `typed` relies on."""
+        """Make the type of every column final."""
+
+    def load(self) -> pl.DataFrame:
+        """All of `rows`. After this, `typed` and `values` work even once the table is closed."""
+        return pl.concat(self.rows())
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
         """A batch of `rows` with the types that a typed output should give it."""
         return batch
+
+    def rows_for(self, file_format: str | None) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Each batch of `rows`, and what an output in this format gets of it."""
+        return ((batch, self.typed(batch)) for batch in self.rows())
+
+    def verbatim_columns(self, file_format: str | None) -> list[str]:
+        """The columns that `rows_for` gives in the format's own spelling."""
+        return []
 
     def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
         """A column of a batch of `rows`, as query values for another table's `column`."""

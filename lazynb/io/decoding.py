@@ -12,22 +12,25 @@ from typing import Any
 
 def scratch_file(cleanup: ExitStack) -> Path:
     """A private path that is gone when the call ends."""
-    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lazynb-"))) / "copy"
+    folder = tempfile.TemporaryDirectory(prefix="lazynb-", ignore_cleanup_errors=True)
+    return Path(cleanup.enter_context(folder)) / "copy"
 
 
-def as_utf8(path: Path, encoding: str | None, file_format: str, cleanup: ExitStack) -> Path:
-    """The file itself if polars can scan it; else a decoded copy."""
+def as_utf8(path: Path, encoding: str | None, cleanup: ExitStack) -> Path:
+    """The file itself if it is UTF-8 whose lines end in line feeds; else a copy that is."""
     with path.open("rb") as file:
-        start = file.read(65_536)
-    codec = codecs.lookup(encoding or "utf-8").name
-    is_zipped, is_utf8 = start.startswith(b"\x1f\x8b"), codec.startswith("utf-8")
-    is_marked_json = file_format == "jsonl" and start.startswith(codecs.BOM_UTF8)
-    ends_lines_in_cr = not is_zipped and b"\r" in start.split(b"\n", 1)[0].rstrip(b"\r\0")
-    if is_utf8 and not (is_zipped or is_marked_json or ends_lines_in_cr):
-        return path
+        is_zipped = file.read(2) == b"\x1f\x8b"
     opener: Callable[..., Any] = gzip.open if is_zipped else open
-    decoded, newline = scratch_file(cleanup), None if ends_lines_in_cr else ""
-    source = opener(path, "rt", encoding="utf-8-sig" if is_utf8 else codec, newline=newline)
+    codec = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+    with opener(path, "rt", encoding=codec, newline="") as source:
+        start = source.read(16_384)
+    ends_lines_in_cr = "\r" in start.partition("\n")[0].rstrip("\r") and (
+        start.count("\r") > 2 * start.count("\n")
+    )
+    if codec == "utf-8" and not (is_zipped or ends_lines_in_cr):
+        return path
+    decoded = scratch_file(cleanup)
+    source = opener(path, "rt", encoding=codec, newline=None if ends_lines_in_cr else "")
     with source, decoded.open("w", encoding="utf-8", newline="") as target:
         shutil.copyfileobj(source, target, 1 << 20)
     return decoded

@@ -1,127 +1,132 @@
-"""Finds the table in a CSV file, and scans its cells as text."""
+"""Finds the table in a CSV file: its separator, its header and its rows."""
 
+import codecs
 import csv
-import io
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
+from lazynb.columns import folded
 from lazynb.errors import LazyNBError, shown
-from lazynb.io.cells import IRREGULAR
-from lazynb.io.header import check_footer, header_names, header_row
+from lazynb.io.csv_body import CsvBody
+from lazynb.io.csv_records import RecordParser
+from lazynb.io.header import FIRST_ROWS, Header, Row, check_footer, column_names, find_header
+from lazynb.io.parts import Part
+from lazynb.io.text_options import TextOptions
 
 _SEPARATORS = ",;\t|"
-_LOOKED_AT = 100  # lines searched for the header
-_ALWAYS_CHECKED_BYTES = 4_000_000
-_EXTRA = "\0extra"
+_QUOTED_BETWEEN_SPACES = re.compile(r'"[^"]*"( ("[^"]*"|[^ ",;\t|]+))+\s*')
 
 
-@dataclass
-class DelimitedFile:
-    path: Path  # UTF-8
-    title: str  # as the user knows it
-    separator: str
-    names: list[str]
-    skipped: int  # lines, to the end of the header
-    widths: set[int]  # the numbers of cells that a row may have
-    is_spaced: bool  # a space follows each separator
-    is_checked: bool = False
-
-    def scan(self) -> pl.LazyFrame:
-        fields = [f"c{i}" for i in range(len(self.names))]
-        plan = pl.scan_csv(
-            self.path,
-            glob=False,
-            separator=self.separator,
-            has_header=False,
-            skip_lines=self.skipped,
-            schema=dict.fromkeys([*fields, _EXTRA], pl.String),
-            missing_columns="insert",
-            extra_columns="ignore",
-            truncate_ragged_lines=True,
-            raise_if_empty=False,
-        )
-        cells = [pl.col(field) for field in fields]
-        if self.is_spaced:
-            cells = [
-                cell.str.replace(r'^ +"(.*)"$', "$1").str.strip_chars_start() for cell in cells
-            ]
-        # polars pads a short row and, when it reads only some columns, overlooks a long one.
-        irregular = pl.col(fields[-1]).is_null() | pl.col(_EXTRA).is_not_null()
-        named = (cell.alias(name) for cell, name in zip(cells, self.names, strict=True))
-        return plan.select(*named, irregular.alias(IRREGULAR))
-
-    def check_rows(self) -> None:
-        """Raises for the first row with too few or too many cells."""
-        if self.is_checked:
-            return
-        self.is_checked = True
-        line = pl.first().str.replace_all('"[^"]*"', "")
-        cells = line.str.count_matches(self.separator, literal=True) + 1
-        odd = (cells != len(self.names)) & (line.str.strip_chars(self.separator + " \r") != "")
-        lines = pl.scan_lines(self.path, glob=False).slice(self.skipped)
-        if not lines.select(odd.any()).collect().item():
-            return
-        with self.path.open(encoding="utf-8-sig", newline="") as file:
-            for number, row in _records(file, self.separator):
-                fits = len(row) in self.widths and not "".join(row[len(self.names) :]).strip()
-                if number > self.skipped and not fits and "".join(row).strip():
-                    raise LazyNBError(
-                        f"Line {number:,} of {self.title} has {len(row)} cells, but the header has "
-                        f"{len(self.names)}: {shown(self.separator.join(row))}. The line may be a "
-                        "footer, cut short, or hold a separator that needs quotes. Correct it."
-                    )
+def read_csv(
+    path: Path, title: str, options: TextOptions, known: Collection[str], cleanup: ExitStack
+) -> Part:
+    """A UTF-8 file's cells, as text. `known` are names that its header is likely to hold."""
+    with path.open("rb") as file:
+        top = 3 if file.read(3) == codecs.BOM_UTF8 else 0
+        file.seek(top)
+        lines = [line.decode() for line in islice(file, FIRST_ROWS)]
+        _refuse_other_formats(lines, path, title)
+        parser = _parser(lines, options.separator, known)
+        file.seek(top)
+        rows, starts = _first_rows(file, parser)
+        header = find_header(rows, options.header, known, title)
+        below = [row for row in rows[header.first_data_row :] if "".join(row).strip()]
+        file.seek(starts[header.position])
+        if _lacks_row_names(header, below, parser, is_quoted=file.read(1) == b'"'):
+            header = replace(header, cells=["", *header.cells])
+        # A separator at the end of each line adds a blank cell.
+        is_ended = bool(below) and not "".join(below[0][len(header.cells) :]).strip()
+        width = max(len(header.cells), len(below[0]) if is_ended else 0)
+        body = CsvBody(path, title, parser, starts[header.first_data_row], width, header.named)
+        if below:
+            file.seek(start := max(body.end - 65_536, body.start))
+            last = file.read(body.end - start).rstrip(b"\r\n").rpartition(b"\n")[2]
+            check_footer(
+                parser.read_line(last.decode(errors="ignore").encode()) or [], below, title
+            )
+    plan = _named(body.scan(cleanup), header, body)
+    return Part(plan, title, "." if parser.separator == "," else None, short_rows=body.short_rows)
 
 
-def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the number of its last line."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    return ((reader.line_num, row) for row in reader)
-
-
-def _sniffed(lines: list[str], known: Collection[str]) -> str:
-    """The separator of the first line that names a known column, or else of the first line."""
-    folded = {name.strip().casefold() for name in known if name.strip()}
-
-    def names_a_column(line: str) -> bool:
-        cells = re.split(f"[{_SEPARATORS}]", line.casefold())
-        return len(cells) > 1 and any(cell.strip('" \r\n') in folded for cell in cells)
-
-    line = next(filter(names_a_column, lines), next(filter(str.strip, lines), ""))
-    try:
-        return csv.Sniffer().sniff(re.sub('"[^"]*"|\'', "", line), _SEPARATORS).delimiter
-    except csv.Error:
-        return ","
-
-
-def delimited_file(
-    path: Path, title: str, separator: str | None, known: Collection[str]
-) -> DelimitedFile:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = [line for _, line in zip(range(_LOOKED_AT), file, strict=False)]
+def _refuse_other_formats(lines: list[str], path: Path, title: str) -> None:
     if "\0" in "".join(lines[:1]):
         raise UnicodeError("it holds NUL bytes, as UTF-16 does")
-    separator = separator or _sniffed(lines, known)
-    records = list(_records(iter(lines), separator))
-    rows = [row for _, row in records]
-    position = header_row(rows, known, title)
-    below = [row for row in rows[position + 1 :] if "".join(row).strip()]
-    names = header_names(rows[position], below, title)
-    widths = {len(names), len(rows[position]), *(len(r) for r in below[:1] if len(r) > len(names))}
-    skipped = records[position][0]
-    is_spaced = lines[skipped - 1].count(separator + " ") >= len(names) - 1 > 0
-    found = DelimitedFile(path, title, separator, names, skipped, widths, is_spaced)
-    size = path.stat().st_size
-    with path.open("rb") as binary:
-        binary.seek(max(size - 65_536, 0))
-        tail = io.StringIO(binary.read().decode(errors="ignore"), newline=None).readlines()
-    last = [line for line in tail if line.strip(separator + " \n")][-1:]
-    if below:
-        check_footer(next(_records(iter(last), separator))[1], below, title)
-    if size <= _ALWAYS_CHECKED_BYTES:
-        found.check_rows()
-    return found
+    first = next((line for line in lines if line.strip() and line[0] != "%"), "")
+    if path.suffix.lower() == ".arff" or re.match(r"@relation\s", first, re.IGNORECASE):
+        raise LazyNBError(
+            f"{title} is an ARFF file, which lazynb does not read. Save it as CSV, or pass the "
+            "frame that scipy.io.arff reads from it."
+        )
+
+
+def _parser(lines: list[str], separator: str | None, known: Collection[str]) -> RecordParser:
+    """For the first line that names a known column, or else the first that is no title."""
+    names = {folded(name) for name in known} - {""}
+
+    def names_a_column(line: str) -> bool:
+        cells = re.split(f'[{_SEPARATORS}]|" "', line)
+        return len(cells) > 1 and any(folded(cell.strip('" \r\n')) in names for cell in cells)
+
+    line = next(filter(names_a_column, lines), next(filter(str.strip, lines), ""))
+    unquoted = re.sub('"[^"]*"|\'', "", line)
+    if separator is None and _QUOTED_BETWEEN_SPACES.fullmatch(line):
+        separator = " "
+    try:
+        separator = separator or csv.Sniffer().sniff(unquoted, _SEPARATORS).delimiter
+    except csv.Error:
+        separator = ","
+    is_spaced = (
+        separator != " " and unquoted.count(separator + " ") == unquoted.count(separator) > 0
+    )
+    return RecordParser(separator, is_spaced)
+
+
+def _first_rows(file: IO[bytes], parser: RecordParser) -> tuple[list[Row], list[int]]:
+    """The first records, where each starts, and where the last ends."""
+    rows: list[Row] = []
+    starts = [file.tell()]
+    while len(rows) < FIRST_ROWS and (line := file.readline()):
+        file.seek(starts[-1])
+        row, _ = parser.read(file)
+        if row is None:
+            file.seek(starts[-1] + len(line))
+        rows.append(row or parser.read_line(line) or [])
+        starts.append(file.tell())
+    return rows, starts
+
+
+def _lacks_row_names(
+    header: Header, below: list[Row], parser: RecordParser, is_quoted: bool
+) -> bool:
+    """Whether each row starts with its own name, which the header omits, as R writes tables."""
+    if {len(row) for row in below} != {len(header.cells) + 1} or not any(r[-1] for r in below):
+        return False
+    are_different = len({row[0] for row in below}) == len(below)
+    return are_different and (is_quoted or parser.separator in " \t")
+
+
+def _named(plan: pl.LazyFrame, header: Header, body: CsvBody) -> pl.LazyFrame:
+    """The columns under their names, less any at the end that have neither a name nor a value."""
+    width = header.named
+    if width < body.width:
+        unnamed = pl.nth(range(width, body.width)).str.strip_chars()
+        first_values = plan.select(unnamed.filter(unnamed != "").first()).collect().row(0)
+        for position, value in enumerate(first_values, width):
+            if value is not None and position >= len(header.cells):
+                raise LazyNBError(
+                    f"A row of {body.title} has more cells than the header; {shown(value)} is "
+                    "left over. Put quotes around a cell that holds the separator."
+                )
+            width = width if value is None else position + 1
+    names = column_names(header.cells[:width])
+    cells = [pl.nth(position) for position in range(width)]
+    if body.parser.is_spaced:
+        cells = [cell.str.strip_chars_start(" ") for cell in cells]
+    return plan.select(cell.alias(name) for cell, name in zip(cells, names, strict=True))

@@ -14,7 +14,10 @@ from lazynb.columns import CATEGORY, NUMERIC, Column, column_of
 from lazynb.engines.polars import MemoryTable, PolarsTable, Where, batch_rows
 from lazynb.engines.table import Hint
 from lazynb.errors import LazyNBError, require, shown
-from lazynb.values import MISSING_MARKS, plain, to_text
+from lazynb.io.cell_format import CellFormat
+from lazynb.io.frame_text import frame_text_format
+from lazynb.missing import is_missing
+from lazynb.values import plain, to_text
 
 _FEWEST_ROWS_CONVERTED = 100_000
 
@@ -57,15 +60,18 @@ class ArrowTable(PolarsTable):
         if self.where is not None:
             # In one piece, since a condition such as x > x.mean() spans the batches.
             read = list(dict.fromkeys([*names, *self.where_names()]))
-            yield from MemoryTable(self._slice(read), self.where).batches(names, most)
+            yield from MemoryTable(self._values(read), self.where).batches(names, most)
             return
         length = self._length if most is None else min(most, self._length)
         size = max(batch_rows(len(names)), _FEWEST_ROWS_CONVERTED)
         for start in range(0, max(length, 1), size):
-            yield self._slice(names, start, min(start + size, length))
+            yield self._values(names, start, min(start + size, length))
 
     def rows(self) -> Iterator[pl.DataFrame]:
         yield self._slice(self.names)
+
+    def _values(self, names: list[str], start: int = 0, stop: int | None = None) -> pl.DataFrame:
+        return self._slice(names, start, stop)
 
     def _slice(self, names: list[str], start: int = 0, stop: int | None = None) -> pl.DataFrame:
         parts = {name: self._fetch(name)[start:stop] for name in names}
@@ -82,6 +88,7 @@ class ArrowTable(PolarsTable):
 class PandasTable(ArrowTable):
     def __init__(self, frame: Any, where: Where) -> None:
         self.pandas = frame
+        self._formats: dict[str, CellFormat | None] = {}
         labels = dict(zip(unique_names(frame.columns), frame.columns, strict=True))
         super().__init__(list(labels), len(frame), lambda n: _from_pandas(frame[labels[n]]), where)
 
@@ -91,7 +98,20 @@ class PandasTable(ArrowTable):
         for name, column in columns.items():
             if column.family in NUMERIC and types[name].name == "category":
                 columns[name] = replace(column, type=CATEGORY)
+            elif column.dtype == pl.String:
+                if name not in self._formats:
+                    hint = hints.get(name, "none")
+                    self._formats[name] = frame_text_format(name, self._fetch(name), hint)
+                if form := self._formats[name]:
+                    columns[name] = form.column(name)
         return columns
+
+    def _values(self, names: list[str], start: int = 0, stop: int | None = None) -> pl.DataFrame:
+        frame = self._slice(names, start, stop)
+        for position, name in enumerate(names):
+            if form := self._formats.get(name):
+                frame.replace_column(position, form.read(frame[name].alias("")).alias(name))
+        return frame
 
 
 def unique_names(labels: Any) -> list[str]:
@@ -117,10 +137,7 @@ def _from_pandas(column: Any) -> Any:
 def from_objects(objects: list[Any]) -> pl.Series:
     """Python values of mixed types: numbers if the rest only mark missing ones, else text."""
     values = [plain(value) for value in objects]
-    unmarked = [
-        None if isinstance(value, str) and value.strip().lower() in MISSING_MARKS else value
-        for value in values
-    ]
+    unmarked = [None if isinstance(v, str) and is_missing(v) else v for v in values]
     types = set(map(type, unmarked)) - {type(None)}
     try:
         if types and types <= {int, float}:

@@ -9,12 +9,11 @@ from typing import IO
 import polars as pl
 
 from lazynb.errors import LazyNBError, listing, reason, require, shown
-from lazynb.io.atomic import atomically as atomically
-from lazynb.io.atomic import refuse_url
+from lazynb.io.atomic import atomically, refuse_url
 from lazynb.io.columnar_sink import write_columnar
 from lazynb.io.csv_sink import Formulas, write_csv
 from lazynb.io.excel_sink import write_workbook
-from lazynb.io.json_sink import json_texts, write_json_lines
+from lazynb.io.json_sink import write_json_lines
 from lazynb.io.stdout import standard_output
 from lazynb.paths import Files, format_by_name
 
@@ -36,7 +35,7 @@ class Output:
     def at(
         cls, to: str | os.PathLike[str], file_format: str | None, escape_formulas: bool = True
     ) -> "Output":
-        if not isinstance(to, str | os.PathLike):
+        if not isinstance(to, str | os.PathLike) or "\0" in str(to):
             raise LazyNBError(f"to must be a path, or '-' for standard output, not {shown(to)}.")
         path = None if to == "-" else Path(os.path.expanduser(to))  # noqa: PTH111
         suffix, named = "", "csv"
@@ -54,21 +53,12 @@ class Output:
             require("xlsxwriter", "excel")  # before the work, not after it
         return cls(path, file_format, Formulas(escape_formulas))
 
-    @property
-    def is_text(self) -> bool:
-        """Whether cells can pass through exactly as they were written."""
-        return self.format == "csv"
-
     def refuse_overwriting(self, training: Sequence[Files]) -> None:
         if self.path is not None and any(files.would_read(self.path) for files in training):
             raise LazyNBError(
                 f"Writing {shown(str(self.path), 200)} would replace the training table or become "
                 "part of it. Write somewhere else."
             )
-
-    def verbatim_cells(self, values: pl.Series) -> pl.Series:
-        """lazynb's own values, as they have to stand in a verbatim column."""
-        return json_texts(values) if self.format == "jsonl" else self.formulas.escaped(values)
 
     def write(self, batches: Iterator[pl.DataFrame], verbatim: Collection[str] = ()) -> None:
         """Write at least one batch. The cells of `verbatim` columns are in this format already."""
@@ -89,7 +79,7 @@ class Output:
                 is_tabbed = self.path is not None and self.path.suffix.lower() in (".tsv", ".tab")
                 write_csv(batches, file, "\t" if is_tabbed else ",", verbatim, self.formulas)
             elif self.format == "jsonl":
-                write_json_lines(batches, file, verbatim)
+                write_json_lines(batches, file)
             elif self.format == "xlsx":
                 write_workbook(batches, file)
             else:

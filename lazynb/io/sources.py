@@ -1,6 +1,5 @@
 """Opens whatever the user gave as a table, for the length of one call."""
 
-import csv
 import os
 import re
 import time
@@ -16,17 +15,19 @@ import polars as pl
 
 from lazynb.engines.polars import LazyTable, rescanned
 from lazynb.engines.sql import Selection
-from lazynb.engines.table import Table, TableChangedError
+from lazynb.engines.table import Table, TableChangedError, WrongGuessError
 from lazynb.errors import LazyNBError, reason, require, shown
 from lazynb.forks import refuse_after_fork
-from lazynb.io.files import TextOptions, open_files
+from lazynb.io.files import open_files
 from lazynb.io.frames import frame_table, is_a
 from lazynb.io.scans import scanned_files
+from lazynb.io.text_options import TextOptions
+from lazynb.notices import warn
 from lazynb.paths import DATABASES, Files, find_files, fingerprint
 
 T = TypeVar("T")
 _ATTEMPTS = 5
-_READ_ERRORS = (OSError, EOFError, zlib.error, csv.Error)
+_READ_ERRORS = (OSError, EOFError, zlib.error)
 _CONNECTIONS = [
     ("duckdb", "duckdb", ("DuckDBPyConnection", "DuckDBPyRelation")),
     ("sqlite", "sqlite3", ("Connection",)),
@@ -69,6 +70,8 @@ def consult(source: Source, known: Collection[str], work: Callable[[Table], T]) 
                 while True:
                     try:
                         return work(table)
+                    except WrongGuessError:
+                        continue
                     except LazyNBError:
                         if not table.confirm_types():
                             raise
@@ -88,15 +91,16 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
         origin = origin()
     try:
         with ExitStack() as cleanup:
-            yield _open(origin, source, known, cleanup)
+            table = _open(origin, source, known, cleanup)
+            yield table
     except UnicodeError as error:
         raise _undecodable(source, error) from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *_READ_ERRORS) as error:
         if "utf-8" in str(error).lower().replace("utf8", "utf-8"):
             raise _undecodable(source, error) from None
-        is_misquoted = re.search("CSV malformed|as dtype `str`", str(error))
-        hint = " A quote may be unclosed or stray." if is_misquoted else ""
-        raise LazyNBError(f"Cannot read {source}: {reason(error)}.{hint}") from None
+        raise LazyNBError(f"Cannot read {source}: {reason(error)}.") from None
+    for warning in table.warnings.values():
+        warn(warning)
 
 
 def _undecodable(source: Source, error: BaseException) -> LazyNBError:
@@ -127,13 +131,12 @@ def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStac
         return cleanup.enter_context(_opened("postgres", "open_url", location, selection))
     files = find_files(location)
     if files.format in DATABASES:
-        table = cleanup.enter_context(_open_database(files, selection))
-    else:
-        if files.format != "excel" or selection.query is not None:
-            _refuse_selection(selection)
-        check = cleanup.enter_context(_unchanged(files.paths, source))
-        table = open_files(files, selection.table, selection.where, source.text, known, cleanup)
-        table.check_unchanged = check
+        return cleanup.enter_context(_open_database(files, selection))
+    if files.format != "excel" or selection.query is not None:
+        _refuse_selection(selection)
+    check = cleanup.enter_context(_unchanged(files.paths, source))
+    table = open_files(files, selection.table, selection.where, source.text, known, cleanup)
+    table.check_unchanged = check
     table.files = [files]
     return table
 

@@ -97,8 +97,8 @@ class Categorical(Likelihood):
         for column, values, found in zip(self.columns, asked, slots, strict=True):
             rows = ((found == UNKNOWN) & (group is None or group >= 0)).nonzero()[0]
             new = [values[row] for row in rows] if isinstance(values, list) else values[rows]
-            if examples := distinct(new if isinstance(new, list) else new.drop_nulls().head(1)):
-                notices.unseen.setdefault(column.name, examples[0])
+            for value in distinct(new if isinstance(new, list) else new.drop_nulls().head(100)):
+                notices.add_unseen(column.name, value)
 
     def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
         slots = self.slots(position, asked, np.array([group]))

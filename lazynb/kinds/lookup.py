@@ -80,5 +80,5 @@ class Lookup:
         slots = (self.table == table).nonzero()[0]
         known = listed(self.indexes[table].known)
         values = [known[value] for value in self.value[slots] - self.offsets[table]]
-        order = sorted(range(len(slots)), key=values.__getitem__)
+        order = sorted((i for i, v in enumerate(values) if v is not None), key=values.__getitem__)
         return slots[order], [values[i] for i in order]

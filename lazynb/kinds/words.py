@@ -28,6 +28,7 @@ from lazynb.kinds.lookup import UNKNOWN, Lookup
 from lazynb.layout import Feature
 from lazynb.notices import Notices
 from lazynb.request import Need
+from lazynb.spellings import tidy, tidy_text
 from lazynb.statistics import absent_words, add_up
 from lazynb.values import Floats, Indices, Values, distinct, plain, to_text
 from lazynb.words import split_text, split_texts
@@ -65,7 +66,10 @@ class Words(Likelihood):
 
     @staticmethod
     def read_value(value: Any, column: Column, notices: Notices) -> Any:
-        return _words_of(plain(value), column)
+        is_missing = (
+            isinstance(value, str) and column.tidied and value.strip() in ("", *column.missing)
+        )
+        return None if is_missing else _words_of(plain(value), column)
 
     @classmethod
     def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
@@ -74,7 +78,10 @@ class Words(Likelihood):
         if column.family == "list" and isinstance(values.dtype, pl.List | pl.Array):
             return values.alias("").cast(pl.List(pl.String)).list.drop_nulls()
         if column.family == "text" and values.dtype in (pl.String, pl.Categorical, pl.Enum):
-            return pl.select(split_texts(pl.lit(values.cast(pl.String)))).to_series()
+            texts = values.cast(pl.String)
+            if column.tidied:
+                texts = tidy(texts).replace(dict.fromkeys(column.missing))
+            return pl.select(split_texts(pl.lit(texts))).to_series()
         return pl.Series(cls.read(values.to_list(), column, notices), dtype=pl.List(pl.String))
 
     @classmethod
@@ -224,7 +231,7 @@ def _words_of(value: Any, column: Column) -> list[str] | None:
         return None
     several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     if column.family == "text" and not several and not isinstance(value, Mapping):
-        return split_text(to_text(value))
+        return split_text(tidy_text(to_text(value)) if column.tidied else to_text(value))
     if column.family == "list" and several:
         return [to_text(item) for item in map(plain, value) if item is not None]
     if column.family == "list" and isinstance(value, str):

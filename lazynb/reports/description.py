@@ -24,9 +24,10 @@ def described(table: Table, options: Options) -> pl.DataFrame:
     for name, column in table.columns(table.names, {}).items():
         feature = features.get(name)
         if feature is None or column.problem:
-            rows.append((name, column.type, None, layout.left_out.get(name, column.problem)))
+            kind, use = None, layout.left_out.get(name, column.problem)
         else:
-            rows.append((name, column.type, feature.kind, _note(feature, name in prose)))
+            kind, use = feature.kind, _note(feature, name in prose) or ""
+        rows.append((name, column.type, kind, "; ".join(filter(None, (use, column.note))) or None))
     return pl.DataFrame(
         rows, dict.fromkeys(("column", "type", "kind", "note"), pl.String), orient="row"
     )
