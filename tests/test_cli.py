@@ -254,3 +254,16 @@ def test_no_command_replaces_what_it_reads(lazynb, tmp_path):
     ]:
         assert "would replace" in lazynb(*arguments.split(), cwd=tmp_path, check=False).stderr
     assert table.read_text() == "x,y\n1,a\n2,b\n"
+
+
+def test_header_and_missing_flags(lazynb, tmp_path):
+    (tmp_path / "t.csv").write_text("1,a\n2,a\n9,b\n8,b\n8,tbd\n")
+    done = lazynb(
+        "fill", "t.csv", "-t", "column_2", "--no-header", "--missing", "tbd", cwd=tmp_path
+    )
+    assert done.stdout == "column_1,column_2\n1,a\n2,a\n9,b\n8,b\n8,b\n"
+    rows = ["-i", "-", "--input-header", "x", "--input-missing", "99"]
+    done = lazynb(
+        "classify", "t.csv", "-t", "y", "--header", "x,y", *rows, input="9\n99", cwd=tmp_path
+    )
+    assert [line[:4] for line in done.stdout.splitlines()] == ["x,pr", "9,b,", "99,a"]
