@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lazynb import forks  # noqa: F401  (it has to be watching before any fork)
+from lazynb.base import forks  # noqa: F401  (it has to be watching before any fork)
 from lazynb.errors import LazyNBError, LazyNBWarning
 
 if TYPE_CHECKING:

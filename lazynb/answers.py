@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.columns import folded
+from lazynb.base.arrays import Floats, Indices, as_series
+from lazynb.base.columns import folded
+from lazynb.base.notices import Notices
+from lazynb.base.options import check_probability
 from lazynb.decision import NO_CHOICE, posterior
 from lazynb.errors import LazyNBError, listing, shown
 from lazynb.io.frames import to_pandas
 from lazynb.io.rows import Rows
 from lazynb.layout import Layout
-from lazynb.notices import Notices
-from lazynb.options import check_probability
 from lazynb.query import Query, read_levels
 from lazynb.scoring import Scorer, Scores
-from lazynb.values import Floats, Indices, as_series
 
 
 @dataclass(slots=True)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats, Indices
+from lazynb.base.notices import Notices
 from lazynb.decision import log_posterior
 from lazynb.held_out import HeldOut
-from lazynb.notices import Notices
 from lazynb.scoring import Estimate, Scorer
-from lazynb.values import Floats, Indices
 
 SAMPLE_ROWS = 50_000
 _MOST_TERMS = 1_000_000  # rows by columns by classes, in the fit

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column
+from lazynb.base.arrays import Floats, Index, Indices
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
+from lazynb.base.values import to_level
 from lazynb.errors import LazyNBError, listing, shown
-from lazynb.notices import Notices
-from lazynb.options import Options
-from lazynb.values import Floats, Index, Indices, to_level
 
 TIE = 1e-9
 NO_CHOICE = -1

@@ -4,8 +4,6 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
-from importlib import import_module
-from typing import Any
 from urllib.parse import unquote
 
 # A user's name may hold an @, and a Path keeps only one of the two slashes.
@@ -79,14 +77,3 @@ def redacted(text: str, address: str | None = None) -> str:
     for secret in sorted({*secrets, *pieces, *map(unquote, secrets)}, key=len, reverse=True):
         text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "***", text)
     return text
-
-
-def require(module: str, extra: str) -> Any:
-    """Import an optional dependency, or say which extra provides it."""
-    try:
-        return import_module(module)
-    except ImportError:
-        raise LazyNBError(
-            f"This needs the {module} package. Install lazynb with its {extra!r} extra: "
-            f'pip install ".[{extra}]" in a clone.'
-        ) from None

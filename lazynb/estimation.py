@@ -7,22 +7,22 @@ import numpy as np
 import polars as pl
 
 from lazynb import calibration
-from lazynb.bins import quantile_edges
+from lazynb.base.arrays import Floats, distinct, listed
+from lazynb.base.options import Options
+from lazynb.base.spellings import look_alikes
 from lazynb.engines.polars import PolarsTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, shown
-from lazynb.grid import Grid
 from lazynb.kinds import likelihood_of
 from lazynb.layout import Layout
-from lazynb.options import Options
 from lazynb.query import Query
-from lazynb.request import Need, Request
 from lazynb.scoring import Estimate
-from lazynb.spellings import look_alikes
-from lazynb.statistics import Statistics, add_up, merged
+from lazynb.stats.bins import quantile_edges
+from lazynb.stats.grid import Grid
+from lazynb.stats.request import Need, Request
+from lazynb.stats.statistics import Statistics, add_up, merged
 from lazynb.time_check import check_calendar
-from lazynb.values import Floats, distinct, listed
 
 # For a larger batch, listing its values costs more than counting all of the table's.
 MOST_ROWS_LISTED = 10_000

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lazynb.values import Floats, Indices
+from lazynb.base.arrays import Floats, Indices
 
 # Tables and batches of up to this many numbers are summed exactly. Larger ones are summed by
 # their engine, and carry a bound on its rounding.

@@ -6,6 +6,9 @@ import numpy as np
 import polars as pl
 
 from lazynb.answers import Verdicts
+from lazynb.base.arrays import Indices, as_series
+from lazynb.base.options import Options
+from lazynb.base.values import to_text
 from lazynb.engines.table import Table, TableChangedError, log
 from lazynb.errors import LazyNBError
 from lazynb.io.json_sink import RECORD, json_texts, with_member
@@ -13,9 +16,7 @@ from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, of_batch
 from lazynb.jobs import Job, checked_rows, header_only
 from lazynb.knowledge import Live
-from lazynb.options import Options
 from lazynb.query import read_levels
-from lazynb.values import Indices, as_series, to_text
 
 
 def fill(table: Table, options: Options, verdicts: Verdicts, output: Output | None) -> Any:

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats, Index
+from lazynb.base.notices import Notices
 from lazynb.kinds import likelihood_of
 from lazynb.kinds.base import Own
-from lazynb.notices import Notices
 from lazynb.query import Query
 from lazynb.scoring import Scorer
-from lazynb.statistics import decay
-from lazynb.values import Floats, Index
+from lazynb.stats.statistics import decay
 
 
 class HeldOut:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from lazynb.answers import Verdicts
+from lazynb.base.notices import Notices
 from lazynb.engines.polars import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
 from lazynb.errors import LazyNBError, shown
@@ -15,7 +16,6 @@ from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, is_stored, of_batch
 from lazynb.io.sources import Source, open_table
 from lazynb.knowledge import Knowledge
-from lazynb.notices import Notices
 from lazynb.query import match_table, read_query
 from lazynb.scoring import Scorer
 

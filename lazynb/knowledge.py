@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from lazynb.columns import Names
+from lazynb.base.arrays import listed
+from lazynb.base.columns import Names
+from lazynb.base.options import Options
+from lazynb.base.paths import Files
 from lazynb.engines.table import MOST_SIMILAR, Table
 from lazynb.estimation import estimate, request_for
 from lazynb.layout import Layout, lay_out
-from lazynb.options import Options
-from lazynb.paths import Files
 from lazynb.query import Query
 from lazynb.scoring import Scorer
-from lazynb.values import listed
 
 _SEARCHED_VALUES = 10_000
 

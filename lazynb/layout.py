@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from lazynb.columns import CATEGORY, NUMERIC, Column, Family, Names, folded
+from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, folded
+from lazynb.base.options import Kind, Options
 from lazynb.engines.table import Hint, Table
 from lazynb.errors import LazyNBError, shown
-from lazynb.options import Kind, Options
-from lazynb.request import Need, Request
+from lazynb.stats.request import Need, Request
 
 _ROW_NUMBER = re.compile(
     r"id|index|row_?(names?|id|num|number|nr)|level_0|__index_level_\d+__"

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import polars as pl
 
 from lazynb import filling
-from lazynb import options as checks
 from lazynb.answers import Verdicts
+from lazynb.base import options as checks
+from lazynb.base.options import Cost, Options, Prior
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown, suggestion
@@ -18,7 +19,6 @@ from lazynb.io.outputs import Output
 from lazynb.io.sources import Source, consult
 from lazynb.io.text_options import text_options
 from lazynb.knowledge import Knowledge, Live
-from lazynb.options import Cost, Options, Prior
 from lazynb.predictor import Predictor
 from lazynb.reports.description import described
 from lazynb.reports.evaluation import Evaluation

@@ -9,20 +9,20 @@ import polars as pl
 
 from lazynb import answers, jobs
 from lazynb.answers import Question, Verdicts
-from lazynb.columns import Names
+from lazynb.base.columns import Names
+from lazynb.base.forks import refuse_after_fork
+from lazynb.base.libraries import is_a
+from lazynb.base.notices import EXAMPLES, Notices
 from lazynb.decision import log_posterior, posterior
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, nearest
-from lazynb.forks import refuse_after_fork
-from lazynb.io.frames import is_a
 from lazynb.io.outputs import Output
 from lazynb.io.rows import Rows, at_hand, is_stored, of_batch
 from lazynb.io.sources import Source, consult
 from lazynb.io.text_options import TextOptions, text_options
 from lazynb.knowledge import Knowledge
 from lazynb.layout import Layout
-from lazynb.notices import EXAMPLES, Notices
 from lazynb.query import match_row, match_table, read_query
 from lazynb.reports.explanation import Explanation, explained
 from lazynb.reports.probabilities import probability_table

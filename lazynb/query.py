@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lazynb.columns import Column, Names, numbered_names
+from lazynb.base.arrays import Values
+from lazynb.base.columns import Column, Names, numbered_names
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_levels
 from lazynb.errors import LazyNBError, listing, shown
 from lazynb.io.rows import Rows
 from lazynb.kinds import likelihood_of
 from lazynb.kinds.base import Asked
 from lazynb.layout import Layout
-from lazynb.notices import Notices
-from lazynb.values import Values, to_levels
 
 
 @dataclass(slots=True)

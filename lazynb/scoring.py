@@ -6,17 +6,17 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from lazynb.base.arrays import Floats, Indices
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
+from lazynb.base.threads import each
 from lazynb.decision import Classes
-from lazynb.grid import Grid, of_rows
 from lazynb.kinds import likelihood_of
 from lazynb.kinds.base import Likelihood, Own, Settings, less
 from lazynb.layout import Feature, Layout
-from lazynb.notices import Notices
-from lazynb.options import Options
 from lazynb.query import Query
-from lazynb.statistics import Statistics
-from lazynb.threads import each
-from lazynb.values import Floats, Indices
+from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.statistics import Statistics
 
 T = TypeVar("T")
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.

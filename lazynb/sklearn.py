@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.errors import LazyNBError, require, shown
+from lazynb.base.libraries import require
+from lazynb.base.options import Cost, Prior
+from lazynb.errors import LazyNBError, shown
 from lazynb.io.frames import frame_table, from_objects
 from lazynb.model import NaiveBayes
-from lazynb.options import Cost, Prior
 
 require("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402

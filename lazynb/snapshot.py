@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 import polars as pl
 
 from lazynb import snapshot_file, updating
+from lazynb.base.forks import refuse_after_fork
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.estimation import check_weights, estimate, request_for
-from lazynb.forks import refuse_after_fork
 from lazynb.io.text_options import TextOptions
 from lazynb.knowledge import Knowledge, Stored
 from lazynb.layout import lay_out
-from lazynb.notices import Notices
-from lazynb.options import Options
 from lazynb.predictor import Predictor
 from lazynb.query import match_row, match_table
 from lazynb.scoring import Estimate, Scorer

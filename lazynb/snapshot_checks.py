@@ -5,17 +5,17 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from lazynb.columns import NUMERIC, Column, Family, family_of
+from lazynb.base.arrays import Floats, find_rows
+from lazynb.base.columns import NUMERIC, Column, Family, family_of
+from lazynb.base.options import Kind
 from lazynb.errors import shown
 from lazynb.kinds import likelihood_of
 from lazynb.layout import Layout
-from lazynb.options import Kind
 from lazynb.parquet_extent import expect
-from lazynb.request import MOST_CLASSES
 from lazynb.scoring import Estimate
 from lazynb.snapshot_archive import MOST_EDGES
-from lazynb.statistics import Statistics
-from lazynb.values import Floats, find_rows
+from lazynb.stats.request import MOST_CLASSES
+from lazynb.stats.statistics import Statistics
 
 ROLES = ("target", "weight", "time", "group")
 _VAST = 1e200

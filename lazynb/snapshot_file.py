@@ -15,21 +15,21 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column, Names, column_of
+from lazynb.base.columns import Column, Names, column_of
+from lazynb.base.options import Options, checked_cost, checked_prior
+from lazynb.base.paths import format_by_name
+from lazynb.base.spellings import Spellings
+from lazynb.base.values import to_text
 from lazynb.errors import LazyNBError, inert, reason, shown
 from lazynb.exact import PowerSums
 from lazynb.io.atomic import atomically
 from lazynb.layout import Feature, Layout
-from lazynb.options import Options, checked_cost, checked_prior
 from lazynb.parquet_extent import expect
-from lazynb.paths import format_by_name
 from lazynb.scoring import Estimate
 from lazynb.snapshot_archive import MOST_DIGITS, Archive, growing
 from lazynb.snapshot_checks import ROLES, check_column, check_estimate, check_layout
-from lazynb.spellings import Spellings
-from lazynb.statistics import Counts, Moments, Statistics, Sums
+from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
 from lazynb.updating import Ledger
-from lazynb.values import to_text
 
 T = TypeVar("T")
 FORMAT, VERSION = "lazynb snapshot", 1

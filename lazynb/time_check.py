@@ -2,9 +2,9 @@
 
 import re
 
-from lazynb.columns import Column
+from lazynb.base.columns import Column
 from lazynb.errors import LazyNBError, shown
-from lazynb.statistics import Times
+from lazynb.stats.statistics import Times
 
 _YEAR, _MONTH, _DAY = r"(1[5-9]|2[0-4]|99)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 # By the digits before the point. As Unix seconds, each would be before 1974 or after 2285.

@@ -7,7 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column
+from lazynb.base.arrays import Floats, as_series, find_rows, listed
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_levels, to_numbers
 from lazynb.engines.polars import RowsTable
 from lazynb.engines.polars_rows import counted
 from lazynb.engines.table import Table
@@ -19,12 +22,10 @@ from lazynb.io.rows import Rows
 from lazynb.kinds import likelihood_of
 from lazynb.kinds.amounts import negative_counts
 from lazynb.layout import Feature, Layout
-from lazynb.notices import Notices
 from lazynb.query import read_levels
-from lazynb.request import Need, Request
 from lazynb.scoring import Estimate
-from lazynb.statistics import Counts, Moments, Statistics, Sums, add_up, merged, selected
-from lazynb.values import Floats, as_series, find_rows, listed, to_levels, to_numbers
+from lazynb.stats.request import Need, Request
+from lazynb.stats.statistics import Counts, Moments, Statistics, Sums, add_up, merged, selected
 
 # For some cells, by their keys and label, the power sums of each Gaussian column.
 Ledger: TypeAlias = dict[tuple[Any, ...], list[PowerSums]]

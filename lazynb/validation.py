@@ -5,22 +5,22 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lazynb.columns import column_of
+from lazynb.base.arrays import Floats
+from lazynb.base.columns import column_of
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
+from lazynb.base.threads import each
 from lazynb.engines.polars import MemoryTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
 from lazynb.estimation import checked_statistics, estimate, request_for, unasked
-from lazynb.grid import Grid
 from lazynb.held_out import HeldOut
 from lazynb.layout import Layout, lay_out
-from lazynb.notices import Notices
-from lazynb.options import Options
 from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
-from lazynb.request import Request
 from lazynb.scoring import Estimate, Scorer
-from lazynb.statistics import Statistics, merged, without_fold
-from lazynb.threads import each
-from lazynb.values import Floats
+from lazynb.stats.grid import Grid
+from lazynb.stats.request import Request
+from lazynb.stats.statistics import Statistics, merged, without_fold
 
 LEAVE_ONE_OUT = "loo"
 MOST_FOLDS, MOST_CLASSES, MOST_RECOUNTS = 1_000, 2_000, 5_000

@@ -8,27 +8,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from lazynb.answers import Verdicts
-from lazynb.columns import NUMERIC, Column
+from lazynb.base.columns import NUMERIC, Column
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
+from lazynb.base.sql_text import group_by, named, nested, order_by, select, window, with_tables
 from lazynb.decision import TIE, Classes, as_labels
 from lazynb.engines.dialects import Parameters
 from lazynb.engines.sql import Selection, SqlTable
-from lazynb.engines.sql_rows import (
-    TrainingRows,
-    group_by,
-    named,
-    nested,
-    order_by,
-    select,
-    window,
-    with_tables,
-)
+from lazynb.engines.sql_rows import TrainingRows
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
 from lazynb.estimation import checked_statistics, request_for, unasked
 from lazynb.io.rows import Rows
 from lazynb.layout import Layout, lay_out
-from lazynb.notices import Notices
-from lazynb.options import Options
 from lazynb.query import match_table, require_keys
 
 MOST_FEATURES = 200

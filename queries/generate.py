@@ -8,14 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
-from lazynb.columns import Column, family_of
+from lazynb.base.columns import Column, family_of
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
 from lazynb.engines import dialects
 from lazynb.engines.sql import Selection, Session, SqlTable
 from lazynb.estimation import request_for
 from lazynb.io.rows import at_hand
 from lazynb.layout import lay_out
-from lazynb.notices import Notices
-from lazynb.options import Options
 from lazynb.query import read_query
 from lazynb.view import View
 

@@ -12,10 +12,10 @@ from pytest import approx
 
 import lazynb
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
+from lazynb.base.missing import are_missing, is_missing
+from lazynb.base.spellings import tidy, tidy_text
+from lazynb.base.times import read_moments, to_moment
 from lazynb.io import cell_counts, column_formats
-from lazynb.missing import are_missing, is_missing
-from lazynb.spellings import tidy, tidy_text
-from lazynb.times import read_moments, to_moment
 from tests.conftest import PENGUINS
 
 

@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes, load
-from lazynb.missing import MISSING_MARKS
-from lazynb.numbers import BOOLEAN_WORDS
+from lazynb.base.missing import MISSING_MARKS
+from lazynb.base.numbers import BOOLEAN_WORDS
 
 LONG = 2**53
 

@@ -13,7 +13,8 @@ import pytest
 from polars.testing import assert_frame_equal
 from pytest import approx
 
-from lazynb import LazyNBError, NaiveBayes, progress
+from lazynb import LazyNBError, NaiveBayes
+from lazynb.base import progress
 from tests import engines
 from tests.tables import labelled
 

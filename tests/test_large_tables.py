@@ -12,9 +12,9 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.bins import bin_of
+from lazynb.base.hashing import DistinctValues, HashIndex
 from lazynb.engines import polars_scan
-from lazynb.hashing import DistinctValues, HashIndex
+from lazynb.stats.bins import bin_of
 
 ROWS = 600_000
 ROW = {"few": "v1", "many": "v77", "late": "v0", "store_id": 3, "x": 0.4, "far": 1e4 + 1}

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.paths import find_files
+from lazynb.base.paths import find_files
 from tests.tables import labelled
 
 PART = labelled(A=[1.0, 2.0], B=[8.0, 9.0])

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from lazynb import LazyNBWarning, NaiveBayes
-from lazynb.words import split_text
+from lazynb.base.words import split_text
 from tests.tables import labelled
 
 PEERS = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "complement": ComplementNB}

@@ -169,7 +169,7 @@ class Model:
 
 def refuse_replacing(path: Path | None, locations: list[str]) -> None:
     """Raise if `path` is, under any name, a file that is read at one of these locations."""
-    from lazynb.paths import find_files
+    from lazynb.base.paths import find_files
 
     for location in locations:
         is_local = location != "-" and "://" not in location

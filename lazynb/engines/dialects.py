@@ -7,11 +7,11 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from lazynb.columns import Column, Family
+from lazynb.base.columns import Column, Family
+from lazynb.base.missing import MISSING_MARKS
+from lazynb.base.numbers import BOOLEAN_WORDS
+from lazynb.base.words import DOTTED_I, FINAL_SIGMA
 from lazynb.errors import LazyNBError, shown
-from lazynb.missing import MISSING_MARKS
-from lazynb.numbers import BOOLEAN_WORDS
-from lazynb.words import DOTTED_I, FINAL_SIGMA
 
 LARGEST = "1.7976931348623157e308"
 _BETWEEN = f"{{0}} BETWEEN -{LARGEST} AND {LARGEST}"

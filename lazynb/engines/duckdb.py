@@ -11,7 +11,9 @@ from typing import Any, cast
 import duckdb
 import polars as pl
 
-from lazynb.columns import Column, family_of
+from lazynb.base.columns import Column, family_of
+from lazynb.base.paths import Files, fingerprint
+from lazynb.base.sql_text import with_tables
 from lazynb.engines.dialects import DUCKDB
 from lazynb.engines.duckdb_files import locations
 from lazynb.engines.duckdb_results import result_set_aside
@@ -26,9 +28,7 @@ from lazynb.engines.sql import (
     conformed,
     turn_on,
 )
-from lazynb.engines.sql_rows import with_tables
 from lazynb.errors import LazyNBError, reason, shown
-from lazynb.paths import Files, fingerprint
 
 _RELATION = "lazynb_relation"
 _DTYPES: dict[str, pl.DataType] = {

@@ -6,8 +6,8 @@ from typing import Any
 
 import duckdb
 
+from lazynb.base.notices import warn
 from lazynb.engines.dialects import DUCKDB
-from lazynb.notices import warn
 
 _MOST_ROWS_KEPT = 100_000
 

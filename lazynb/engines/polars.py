@@ -12,7 +12,8 @@ from itertools import chain
 
 import polars as pl
 
-from lazynb.columns import Column, column_of
+from lazynb.base.columns import Column, column_of
+from lazynb.base.progress import tracked
 from lazynb.engines import polars_rows
 from lazynb.engines.polars_batches import count_rows
 from lazynb.engines.polars_counts import run
@@ -22,9 +23,8 @@ from lazynb.engines.polars_scan import are_large, count_scan
 from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, reason
-from lazynb.progress import tracked
-from lazynb.request import MOST_CLASSES, Request
-from lazynb.statistics import Statistics
+from lazynb.stats.request import MOST_CLASSES, Request
+from lazynb.stats.statistics import Statistics
 
 Where = str | pl.Expr | None
 _VALUES_IN_A_BATCH = 4_250_000

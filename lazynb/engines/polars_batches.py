@@ -8,13 +8,13 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Index, as_series
+from lazynb.base.hashing import DistinctValues
 from lazynb.engines.polars_counts import count_batch
 from lazynb.engines.tally import Care, aliases_of, check_classes
-from lazynb.grid import Grid
-from lazynb.hashing import DistinctValues
-from lazynb.request import Need, Request
-from lazynb.statistics import Counts, Statistics, add_up, merged
-from lazynb.values import Index, as_series
+from lazynb.stats.grid import Grid
+from lazynb.stats.request import Need, Request
+from lazynb.stats.statistics import Counts, Statistics, add_up, merged
 
 # From this size, distinct values are found faster by `DistinctValues` than by an expression.
 _MANY_ROWS = 200_000

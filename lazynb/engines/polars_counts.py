@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats
+from lazynb.base.words import split_texts
 from lazynb.engines.polars_crosstab import crosstabs
 from lazynb.engines.polars_rows import as_text, finite
 from lazynb.engines.table import log
 from lazynb.engines.tally import Care, Tally, assembled, by_cell, moments_of
-from lazynb.request import OLDEST_HALF_LIVES, Need, Request
-from lazynb.statistics import Statistics
-from lazynb.values import Floats
-from lazynb.words import split_texts
+from lazynb.stats.request import OLDEST_HALF_LIVES, Need, Request
+from lazynb.stats.statistics import Statistics
 
 # The streaming engine groups faster, but takes longer to start than a small frame does to group.
 _STREAM_FROM_ROWS = 20_000

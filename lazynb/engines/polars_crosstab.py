@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from lazynb.bins import bin_of
+from lazynb.base.arrays import Floats
+from lazynb.base.hashing import MOST_VALUES, ROWS_AT_ONCE, HashIndex
+from lazynb.base.threads import each
 from lazynb.engines.polars_rows import as_text
 from lazynb.engines.table import log
-from lazynb.hashing import MOST_VALUES, ROWS_AT_ONCE, HashIndex
-from lazynb.request import Request
-from lazynb.threads import each
-from lazynb.values import Floats
+from lazynb.stats.bins import bin_of
+from lazynb.stats.request import Request
 
 _FEWEST_ROWS = 200_000
 _MOST_PAIRS = 100_000  # of cell and value, in one column's dense table

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lazynb.base.hashing import ROWS_AT_ONCE
+from lazynb.base.threads import each
 from lazynb.engines.polars_rows import as_text
-from lazynb.hashing import ROWS_AT_ONCE
-from lazynb.request import Request
-from lazynb.threads import each
+from lazynb.stats.request import Request
 
 Keys = NDArray[np.uint64]
 # Multiplying by 2**64 over the golden ratio spreads consecutive keys evenly.

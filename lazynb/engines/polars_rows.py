@@ -4,10 +4,10 @@ import math
 
 import polars as pl
 
-from lazynb.columns import Column
-from lazynb.request import Request
-from lazynb.statistics import Times
-from lazynb.times import in_calendar
+from lazynb.base.columns import Column
+from lazynb.base.times import in_calendar
+from lazynb.stats.request import Request
+from lazynb.stats.statistics import Times
 
 
 def source_names(request: Request) -> list[str]:

@@ -11,8 +11,8 @@ import polars as pl
 
 from lazynb.engines.polars_counts import run, tally_of, totals_of
 from lazynb.engines.tally import Care, Tally, aliases_of, assembled, check_classes, moments_of
-from lazynb.request import MOST_CLASSES, Request
-from lazynb.statistics import Statistics
+from lazynb.stats.request import MOST_CLASSES, Request
+from lazynb.stats.statistics import Statistics
 
 _LARGE_BYTES = 30_000_000
 

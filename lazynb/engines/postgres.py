@@ -14,7 +14,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
-from lazynb.columns import Column, family_of
+from lazynb.base.columns import Column, family_of
 from lazynb.engines.dialects import POSTGRESQL, Dialect
 from lazynb.engines.postgres_snapshots import LOCKED_TABLES, OutdatedError
 from lazynb.engines.sql import (
@@ -30,7 +30,7 @@ from lazynb.engines.sql import (
 from lazynb.engines.sql_counts import Shape
 from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError, reason, redacted
-from lazynb.request import Request
+from lazynb.stats.request import Request
 
 _DTYPES: dict[str, pl.DataType] = {
     "bool": pl.Boolean(),

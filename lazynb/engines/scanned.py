@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lazynb.base.paths import Files, find_files
 from lazynb.errors import LazyNBError
-from lazynb.paths import Files, find_files
 
 
 class FilesOnDemand(Sequence[Files]):

@@ -18,12 +18,12 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
-from lazynb.columns import Column, family_of
+from lazynb.base.columns import Column, family_of
+from lazynb.base.paths import Files, fingerprint
 from lazynb.engines.dialects import SPARK
 from lazynb.engines.scanned import exactly, files_at
 from lazynb.engines.sql import NoSuchTableError, Schema, Selection, Session, SqlTable, conformed
 from lazynb.errors import LazyNBError, reason
-from lazynb.paths import Files, fingerprint
 
 
 def _dtype(spark_type: Any) -> pl.DataType:

@@ -11,11 +11,14 @@ from weakref import WeakValueDictionary
 import numpy as np
 import polars as pl
 
-from lazynb.columns import NUMERIC, Column
+from lazynb.base.columns import NUMERIC, Column
+from lazynb.base.paths import Files
+from lazynb.base.progress import tracked
+from lazynb.base.sql_text import nested, select
 from lazynb.engines.dialects import Dialect, Parameters
 from lazynb.engines.scanned import FilesOnDemand
 from lazynb.engines.sql_counts import Counting, Shape
-from lazynb.engines.sql_rows import Relation, TrainingRows, nested, select
+from lazynb.engines.sql_rows import Relation, TrainingRows
 from lazynb.engines.sql_statement import Statement
 from lazynb.engines.table import (
     MOST_SIMILAR,
@@ -28,10 +31,8 @@ from lazynb.engines.table import (
 )
 from lazynb.engines.tally import Care, aliases_of, assembled, check_classes, moments_of
 from lazynb.errors import LazyNBError, listing, shown, suggestion
-from lazynb.paths import Files
-from lazynb.progress import tracked
-from lazynb.request import MOST_CLASSES, Request
-from lazynb.statistics import Statistics
+from lazynb.stats.request import MOST_CLASSES, Request
+from lazynb.stats.statistics import Statistics
 
 Schema = Mapping[str, pl.DataType]
 ROWS_AT_ONCE = 100_000

@@ -6,22 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.columns import Column
+from lazynb.base.columns import Column
+from lazynb.base.sql_text import group_by, named, nested, select, window
 from lazynb.engines.dialects import LARGEST, Parameters
-from lazynb.engines.sql_rows import (
-    Relation,
-    TrainingRows,
-    group_by,
-    named,
-    nested,
-    one_of,
-    select,
-    window,
-)
+from lazynb.engines.sql_rows import Relation, TrainingRows, one_of
 from lazynb.engines.sql_statement import Part
 from lazynb.engines.sql_words import word_parts
 from lazynb.engines.tally import Care
-from lazynb.request import MOST_CLASSES, Need, Request
+from lazynb.stats.request import MOST_CLASSES, Need, Request
 
 # PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
 COLUMNS_IN_A_PART = 100

@@ -1,13 +1,13 @@
 """The SQL that selects a request's training rows, under the request's aliases."""
 
-import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from lazynb.columns import Column
+from lazynb.base.columns import Column
+from lazynb.base.sql_text import named, nested, order_by, select, window
 from lazynb.engines.dialects import Dialect, Parameters
-from lazynb.request import OLDEST_HALF_LIVES, Request
+from lazynb.stats.request import OLDEST_HALF_LIVES, Request
 
 _MOST_HASHED = 100  # SQLite's functions take 127 arguments
 
@@ -19,49 +19,6 @@ class Relation:
     dialect: Dialect
     source: str  # a FROM item with the alias t
     reference: Callable[[str], str]  # from a column's name to `t."name"`
-
-
-def select(items: Iterable[str], source: str, where: Iterable[str] = (), tail: str = "") -> str:
-    """A SELECT laid out for reading. Every line break in it is outside quotes."""
-    items, conditions = list(items), list(where)
-    line = ", ".join(items)
-    sql = f"SELECT {line}" if len(line) < 80 else "SELECT\n  " + ",\n  ".join(items)
-    sql += f"\nFROM {source}"
-    if conditions:
-        sql += "\nWHERE " + "\n  AND ".join(conditions)
-    return f"{sql}\n{tail}" if tail else sql
-
-
-def nested(sql: str, alias: str = "") -> str:
-    # Indenting would change a name or a text that spans lines, so those are left as they are.
-    spans_lines = any(line.count(q) % 2 for line in sql.split("\n") for q in "'\"`")
-    body = sql if spans_lines or "$$" in sql else textwrap.indent(sql, "  ", lambda _: True)
-    return f"(\n{body}\n)" + (f" AS {alias}" if alias else "")
-
-
-def group_by(keys: Iterable[str]) -> str:
-    listed = ", ".join(keys)
-    return f"GROUP BY {listed}" if listed else ""
-
-
-def order_by(keys: Iterable[str]) -> str:
-    """With the direction spelled out, since a DuckDB setting can turn the default round."""
-    return "ORDER BY " + ", ".join(f"{key} ASC" for key in keys)
-
-
-def window(keys: Iterable[str], order: Sequence[str] = ()) -> str:
-    listed = ", ".join(keys)
-    parts = [f"PARTITION BY {listed}" if listed else "", order_by(order) if order else ""]
-    return f"OVER ({' '.join(filter(None, parts))})"
-
-
-def named(expressions: Mapping[str, str]) -> list[str]:
-    return [sql if sql == alias else f"{sql} AS {alias}" for alias, sql in expressions.items()]
-
-
-def with_tables(tables: Mapping[str, str], sql: str, materialized: str = "") -> str:
-    defined = ",\n".join(f"{name} AS {materialized}{nested(body)}" for name, body in tables.items())
-    return f"WITH {defined}\n{sql}" if tables else sql
 
 
 class TrainingRows:

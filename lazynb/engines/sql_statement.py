@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column
-from lazynb.engines.sql_rows import TrainingRows, group_by, named, nested, select, with_tables
+from lazynb.base.columns import Column
+from lazynb.base.sql_text import group_by, named, nested, select, with_tables
+from lazynb.engines.sql_rows import TrainingRows
 from lazynb.engines.tally import Tally, by_cell, check_classes
-from lazynb.request import MOST_CLASSES
-from lazynb.statistics import Times
+from lazynb.stats.request import MOST_CLASSES
+from lazynb.stats.statistics import Times
 
 _MOST_IN_A_UNION = 200  # SQLite allows 500
 _FEW_NUMBERS = 2

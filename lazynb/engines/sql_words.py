@@ -1,11 +1,12 @@
 """The SQL that splits a text or list column into words and counts them."""
 
+from lazynb.base.sql_text import group_by, nested, select
+from lazynb.base.words import word_pattern
 from lazynb.engines.dialects import Dialect, Parameters
-from lazynb.engines.sql_rows import TrainingRows, group_by, nested, one_of, select
+from lazynb.engines.sql_rows import TrainingRows, one_of
 from lazynb.engines.sql_statement import Part
-from lazynb.request import Need
-from lazynb.statistics import EMPTIED
-from lazynb.words import word_pattern
+from lazynb.stats.request import Need
+from lazynb.stats.statistics import EMPTIED
 
 
 def word_parts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -> list[Part]:

@@ -13,7 +13,10 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.columns import Column, Family
+from lazynb.base.columns import Column, Family
+from lazynb.base.paths import Files
+from lazynb.base.sql_text import select
+from lazynb.base.words import split_text
 from lazynb.engines.dialects import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
 from lazynb.engines.interrupts import interruptible
 from lazynb.engines.scanned import exactly
@@ -28,15 +31,12 @@ from lazynb.engines.sql import (
     turn_on,
 )
 from lazynb.engines.sql_counts import Shape
-from lazynb.engines.sql_rows import select
 from lazynb.engines.sql_statement import Statement
 from lazynb.engines.sqlite_threads import share_a_state, side_by_side
 from lazynb.engines.table import Hint, log
 from lazynb.errors import LazyNBError, inert, reason, shown
-from lazynb.paths import Files
-from lazynb.request import Request
-from lazynb.statistics import Statistics
-from lazynb.words import split_text
+from lazynb.stats.request import Request
+from lazynb.stats.statistics import Statistics
 
 _DECLARED: list[tuple[str, Family, pl.DataType]] = [
     ("BOOL", "boolean", pl.Boolean()),

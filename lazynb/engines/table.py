@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import polars as pl
 
-from lazynb.columns import Column
-from lazynb.paths import Files
-from lazynb.request import Request
-from lazynb.statistics import Statistics
+from lazynb.base.columns import Column
+from lazynb.base.paths import Files
+from lazynb.stats.request import Request
+from lazynb.stats.statistics import Statistics
 
 log = logging.getLogger("lazynb")
 

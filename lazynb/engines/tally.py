@@ -7,10 +7,10 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats, Index, Values, find_rows
 from lazynb.errors import LazyNBError, shown
-from lazynb.request import MOST_CLASSES, Need, Request
-from lazynb.statistics import Counts, Moments, Statistics, Sums, Times, add_up
-from lazynb.values import Floats, Index, Values, find_rows
+from lazynb.stats.request import MOST_CLASSES, Need, Request
+from lazynb.stats.statistics import Counts, Moments, Statistics, Sums, Times, add_up
 
 
 class Care(IntEnum):

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from lazynb.base.forks import refuse_after_fork
+from lazynb.base.paths import DATABASES, delta_root, format_of
 from lazynb.errors import LazyNBError, reason, shown
-from lazynb.forks import refuse_after_fork
-from lazynb.paths import DATABASES, delta_root, format_of
 
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 

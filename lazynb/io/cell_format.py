@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from lazynb.columns import Column, column_of
-from lazynb.missing import are_missing
-from lazynb.numbers import BOOLEAN_WORDS, CURRENCIES, read_numbers
-from lazynb.spellings import Spellings, tidy
-from lazynb.times import read_times
+from lazynb.base.columns import Column, column_of
+from lazynb.base.missing import are_missing
+from lazynb.base.numbers import BOOLEAN_WORDS, CURRENCIES, read_numbers
+from lazynb.base.spellings import Spellings, tidy
+from lazynb.base.times import read_times
 
 PADDED = r"^\s*[+-]?0\d+\s*$"
 DATE_LIKE = (

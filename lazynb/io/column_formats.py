@@ -10,6 +10,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from lazynb.base.missing import is_missing
+from lazynb.base.numbers import decimal_mark
+from lazynb.base.threads import each
 from lazynb.engines.table import Hint, WrongGuessError
 from lazynb.errors import LazyNBError, shown
 from lazynb.io.cell_counts import CellCounts
@@ -24,9 +27,6 @@ from lazynb.io.inference import (
 )
 from lazynb.io.parts import Parts
 from lazynb.io.text_options import TextOptions
-from lazynb.missing import is_missing
-from lazynb.numbers import decimal_mark
-from lazynb.threads import each
 
 HEAD_ROWS = 2_000
 _FEWEST_TEXTS = 20  # different ones in the first rows, which no later numbers can outweigh

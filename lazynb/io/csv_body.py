@@ -15,11 +15,11 @@ from typing import IO
 
 import polars as pl
 
+from lazynb.base.threads import each
 from lazynb.errors import LazyNBError, shown
 from lazynb.io.csv_check import RegularRecords, regular_records
 from lazynb.io.csv_records import RecordParser
 from lazynb.io.decoding import scratch_file
-from lazynb.threads import each
 
 _BLOCK_BYTES = 1_000_000
 # polars takes a file that starts with one of these for a compressed one.

@@ -6,8 +6,8 @@ from typing import IO
 
 import polars as pl
 
+from lazynb.base.notices import warn
 from lazynb.io.sink_types import TEXTS, as_cells, each_column
-from lazynb.notices import warn
 
 # After a sign, only a call or a pipe is a danger, so that -5 and +44 20 stay as they are.
 _FORMULA = r"(?s)^(?:=|[-+@].*(?:\||\p{L}\())"

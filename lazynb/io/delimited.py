@@ -12,7 +12,7 @@ from typing import IO
 
 import polars as pl
 
-from lazynb.columns import folded
+from lazynb.base.columns import folded
 from lazynb.errors import LazyNBError, shown
 from lazynb.io.csv_body import CsvBody
 from lazynb.io.csv_records import RecordParser

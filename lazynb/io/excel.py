@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.columns import folded
-from lazynb.errors import LazyNBError, listing, reason, require, shown
+from lazynb.base.columns import folded
+from lazynb.base.libraries import require
+from lazynb.errors import LazyNBError, listing, reason, shown
 from lazynb.io.header import FIRST_ROWS, Row, check_footer, column_names, find_header
 from lazynb.io.parts import Part
 from lazynb.io.text_options import TextOptions

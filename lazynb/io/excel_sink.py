@@ -11,7 +11,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from lazynb.errors import LazyNBError, require, shown
+from lazynb.base.libraries import require
+from lazynb.errors import LazyNBError, shown
 from lazynb.io.sink_types import TEXTS, as_cells, cannot_hold, each_column
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
+from lazynb.base.libraries import require
+from lazynb.base.missing import TEXT_MARKS
+from lazynb.base.paths import Files
 from lazynb.engines.polars import LazyTable, Where
 from lazynb.engines.table import Table
-from lazynb.errors import require, shown
+from lazynb.errors import shown
 from lazynb.io.decoding import as_utf8
 from lazynb.io.delimited import read_csv
 from lazynb.io.excel import read_sheet
@@ -18,8 +21,6 @@ from lazynb.io.narrowing import narrowed, narrowest
 from lazynb.io.parts import Part, Parts
 from lazynb.io.text_options import TextOptions
 from lazynb.io.text_table import TextTable
-from lazynb.missing import TEXT_MARKS
-from lazynb.paths import Files
 
 _TINY_BYTES = 16_000
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lazynb.base.missing import is_missing
+from lazynb.base.numbers import CURRENCIES
 from lazynb.engines.table import Hint
 from lazynb.io.cell_counts import CellCounts
 from lazynb.io.cell_format import CellFormat
 from lazynb.io.inference import FEWEST_AMOUNTS, LoneColumn, typed_format
-from lazynb.missing import is_missing
-from lazynb.numbers import CURRENCIES
 
 _NUMBER_LIKE = re.compile(rf"[\s+\-−({CURRENCIES}]*\.?\d[\d.,'’\s]*([eE][+-]?\d+)?\D{{0,9}}")
 # Where to look, as shares of the length: a column that is half numbers shows one there.

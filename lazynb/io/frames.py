@@ -10,21 +10,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.columns import CATEGORY, NUMERIC, Column, column_of
+from lazynb.base.columns import CATEGORY, NUMERIC, Column, column_of
+from lazynb.base.libraries import is_a, require
+from lazynb.base.missing import is_missing
+from lazynb.base.values import plain, to_text
 from lazynb.engines.polars import MemoryTable, PolarsTable, Where, batch_rows
 from lazynb.engines.table import Hint
-from lazynb.errors import LazyNBError, require, shown
+from lazynb.errors import LazyNBError, shown
 from lazynb.io.cell_format import CellFormat
 from lazynb.io.frame_text import frame_text_format
-from lazynb.missing import is_missing
-from lazynb.values import plain, to_text
 
 _FEWEST_ROWS_CONVERTED = 100_000
-
-
-def is_a(value: object, module: str, *classes: str) -> bool:
-    library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
 
 def frame_table(frame: Any, where: Where = None) -> "MemoryTable | ArrowTable | None":

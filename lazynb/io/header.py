@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from lazynb.columns import folded, numbered_names
+from lazynb.base.columns import folded, numbered_names
 from lazynb.errors import LazyNBError, listing, shown
 
 Row = list[str]

@@ -8,15 +8,21 @@ from typing import Protocol
 
 import polars as pl
 
+from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code, is_missing
+from lazynb.base.numbers import (
+    CURRENCIES,
+    ambiguous_numbers,
+    decimal_mark,
+    plain_numbers,
+    read_numbers,
+)
+from lazynb.base.spellings import Spellings, commonest_spellings, spelling_key, tidy_text
+from lazynb.base.times import read_times
 from lazynb.engines.table import Hint
 from lazynb.errors import listing, shown
 from lazynb.io.cell_format import DATE_LIKE, PADDED, CellFormat, read_true_or_false
 from lazynb.io.narrowing import survive
 from lazynb.io.text_options import TextOptions
-from lazynb.missing import TEXT_MARKS, could_na_be_a_code, is_missing
-from lazynb.numbers import CURRENCIES, ambiguous_numbers, decimal_mark, plain_numbers, read_numbers
-from lazynb.spellings import Spellings, commonest_spellings, spelling_key, tidy_text
-from lazynb.times import read_times
 
 RowsOfCells = Mapping[str, float]
 

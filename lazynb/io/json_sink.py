@@ -7,7 +7,7 @@ from typing import IO
 
 import polars as pl
 
-from lazynb.columns import Names
+from lazynb.base.columns import Names
 from lazynb.io.sink_types import cannot_hold, each_column, leaves, spellable
 
 # The column that holds each row's own JSON object, as text. Other columns are added to it.

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
+from lazynb.base.times import read_times
 from lazynb.io.cell_format import read_true_or_false
-from lazynb.times import read_times
 
 NARROWER = (pl.Int64(), pl.Float64(), pl.Boolean(), pl.Date())
 

@@ -8,14 +8,15 @@ from typing import IO
 
 import polars as pl
 
-from lazynb.errors import LazyNBError, listing, reason, require, shown
+from lazynb.base.libraries import require
+from lazynb.base.paths import Files, format_by_name
+from lazynb.errors import LazyNBError, listing, reason, shown
 from lazynb.io.atomic import atomically, refuse_url
 from lazynb.io.columnar_sink import write_columnar
 from lazynb.io.csv_sink import Formulas, write_csv
 from lazynb.io.excel_sink import write_workbook
 from lazynb.io.json_sink import write_json_lines
 from lazynb.io.stdout import standard_output
-from lazynb.paths import Files, format_by_name
 
 FORMATS = ("csv", "jsonl", "parquet", "arrow", "xlsx")
 _FAILURES = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.columns import Names, family_of
+from lazynb.base.columns import Names, family_of
+from lazynb.base.progress import tracked
 from lazynb.engines.polars import batch_rows, gathered, pieces
 from lazynb.errors import LazyNBError, shown
-from lazynb.progress import tracked
 
 
 @dataclass

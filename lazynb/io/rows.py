@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column
+from lazynb.base.arrays import Values
+from lazynb.base.columns import Column
+from lazynb.base.libraries import is_a
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
-from lazynb.io.frames import frame_table, from_objects, is_a, unique_names
+from lazynb.io.frames import frame_table, from_objects, unique_names
 from lazynb.io.sources import engine_of
-from lazynb.values import Values
 
 
 @dataclass(slots=True)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
+from lazynb.base.paths import Files, refuse_delta_parts
 from lazynb.engines.polars import rescanned
 from lazynb.errors import LazyNBError, shown
-from lazynb.paths import Files, refuse_delta_parts
 
 _READ_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)
 

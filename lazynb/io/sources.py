@@ -13,17 +13,18 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from lazynb.base.forks import refuse_after_fork
+from lazynb.base.libraries import is_a, require
+from lazynb.base.notices import warn
+from lazynb.base.paths import DATABASES, Files, find_files, fingerprint
 from lazynb.engines.polars import LazyTable, rescanned
 from lazynb.engines.sql import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
-from lazynb.errors import LazyNBError, reason, require, shown
-from lazynb.forks import refuse_after_fork
+from lazynb.errors import LazyNBError, reason, shown
 from lazynb.io.files import open_files
-from lazynb.io.frames import frame_table, is_a
+from lazynb.io.frames import frame_table
 from lazynb.io.scans import scanned_files
 from lazynb.io.text_options import TextOptions
-from lazynb.notices import warn
-from lazynb.paths import DATABASES, Files, find_files, fingerprint
 
 T = TypeVar("T")
 _ATTEMPTS = 5

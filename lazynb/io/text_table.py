@@ -6,7 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
-from lazynb.columns import NUMERIC, Column, column_of
+from lazynb.base.columns import NUMERIC, Column, column_of
+from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code
+from lazynb.base.numbers import ambiguous_numbers
+from lazynb.base.spellings import tidy
+from lazynb.base.values import read_cells
 from lazynb.engines.polars import PolarsTable, Where, stream
 from lazynb.engines.relay import fed_by
 from lazynb.engines.table import Hint
@@ -19,10 +23,6 @@ from lazynb.io.json_sink import RECORD
 from lazynb.io.narrowing import narrowed, narrowest, survive
 from lazynb.io.parts import Parts
 from lazynb.io.text_options import TextOptions
-from lazynb.missing import TEXT_MARKS, could_na_be_a_code
-from lazynb.numbers import ambiguous_numbers
-from lazynb.spellings import tidy
-from lazynb.values import read_cells
 
 
 class TextTable(PolarsTable):

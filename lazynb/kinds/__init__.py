@@ -1,5 +1,6 @@
 """Column kinds: what each needs from an engine, and its log terms."""
 
+from lazynb.base.options import Kind
 from lazynb.kinds.amounts import BernoulliColumns, ComplementColumns, MultinomialColumns, Poisson
 from lazynb.kinds.base import Likelihood
 from lazynb.kinds.binned import Binned
@@ -7,7 +8,6 @@ from lazynb.kinds.categorical import Categorical
 from lazynb.kinds.gaussian import Gaussian
 from lazynb.kinds.words import BernoulliWords, ComplementWords, MultinomialWords
 from lazynb.layout import Feature
-from lazynb.options import Kind
 
 _OF_VALUES: dict[Kind, type[Likelihood]] = {
     "categorical": Categorical,

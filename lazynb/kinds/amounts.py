@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from lazynb.columns import Column
+from lazynb.base.arrays import Floats, Indices, Values
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_numbers
 from lazynb.errors import LazyNBError, shown
-from lazynb.grid import Grid, of_rows
 from lazynb.kinds.base import (
     MISSING,
     Asked,
@@ -24,8 +26,7 @@ from lazynb.kinds.base import (
     stacked,
 )
 from lazynb.layout import Feature
-from lazynb.notices import Notices
-from lazynb.values import Floats, Indices, Values, to_numbers
+from lazynb.stats.grid import Grid, of_rows
 
 
 def negative_counts(name: str, place: str) -> LazyNBError:

@@ -12,13 +12,14 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from lazynb.columns import Column
-from lazynb.grid import Grid
+from lazynb.base.arrays import Floats, Indices, Values
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_number, to_numbers
 from lazynb.layout import Feature
-from lazynb.notices import Notices
-from lazynb.request import Measure, Need
-from lazynb.statistics import EMPTIED
-from lazynb.values import Floats, Indices, Values, to_number, to_numbers
+from lazynb.stats.grid import Grid
+from lazynb.stats.request import Measure, Need
+from lazynb.stats.statistics import EMPTIED
 
 # A query column as a kind's `read` left it. It can be sliced, and its length is the row count.
 Asked: TypeAlias = Any

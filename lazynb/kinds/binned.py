@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lazynb.bins import bin_of
-from lazynb.columns import Column
+from lazynb.base.arrays import Floats, Indices, Values
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_numbers
 from lazynb.kinds.base import MISSING, Asked, Conditionals, Evidence, Likelihood
 from lazynb.kinds.categorical import Categorical
-from lazynb.notices import Notices
-from lazynb.request import Need
-from lazynb.values import Floats, Indices, Values, to_numbers
+from lazynb.stats.bins import bin_of
+from lazynb.stats.request import Need
 
 
 class Binned(Categorical):

@@ -5,8 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from lazynb.columns import Column
-from lazynb.grid import Grid, of_rows
+from lazynb.base.arrays import Floats, Indices, Values, distinct
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_level, to_levels
 from lazynb.kinds.base import (
     MISSING,
     Asked,
@@ -21,9 +23,8 @@ from lazynb.kinds.base import (
 )
 from lazynb.kinds.lookup import UNKNOWN, Lookup
 from lazynb.layout import Feature
-from lazynb.notices import Notices
-from lazynb.request import Measure, Need
-from lazynb.values import Floats, Indices, Values, distinct, to_level, to_levels
+from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.request import Measure, Need
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
 _MOST_TABULATED = 8_000_000

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lazynb.grid import Grid, of_rows
+from lazynb.base.arrays import Floats, Indices
+from lazynb.base.notices import Notices
 from lazynb.kinds.base import (
     MISSING,
     Asked,
@@ -19,8 +20,7 @@ from lazynb.kinds.base import (
     stacked,
 )
 from lazynb.layout import Feature
-from lazynb.notices import Notices
-from lazynb.values import Floats, Indices
+from lazynb.stats.grid import Grid, of_rows
 
 LEAST_EFFECTIVE_ROWS = 1.5
 # A row that carries all but this share of its class's deviation cannot be subtracted from it.

@@ -5,9 +5,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from lazynb.grid import Grid
-from lazynb.statistics import Counts
-from lazynb.values import Floats, Index, Indices, Values, listed
+from lazynb.base.arrays import Floats, Index, Indices, Values, listed
+from lazynb.stats.grid import Grid
+from lazynb.stats.statistics import Counts
 
 UNKNOWN = -1
 

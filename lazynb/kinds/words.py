@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.columns import Column
+from lazynb.base.arrays import Floats, Indices, Values, distinct
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.spellings import tidy, tidy_text
+from lazynb.base.values import plain, to_text
+from lazynb.base.words import split_text, split_texts
 from lazynb.errors import LazyNBError, shown
-from lazynb.grid import Grid, of_rows
 from lazynb.kinds.base import (
     MISSING,
     Asked,
@@ -26,12 +30,9 @@ from lazynb.kinds.base import (
 )
 from lazynb.kinds.lookup import UNKNOWN, Lookup
 from lazynb.layout import Feature
-from lazynb.notices import Notices
-from lazynb.request import Need
-from lazynb.spellings import tidy, tidy_text
-from lazynb.statistics import absent_words, add_up
-from lazynb.values import Floats, Indices, Values, distinct, plain, to_text
-from lazynb.words import split_text, split_texts
+from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.request import Need
+from lazynb.stats.statistics import absent_words, add_up
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.errors import LazyNBError, require, shown
+from lazynb.base.arrays import Floats
+from lazynb.base.libraries import require
+from lazynb.errors import LazyNBError, shown
 from lazynb.io.atomic import atomically
-from lazynb.values import Floats
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#4a5568"
 _MOST_BARS, _MOST_CLASSES = 14, 20

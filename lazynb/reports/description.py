@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from lazynb.base.options import Options
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.layout import Feature, Layout, lay_out
-from lazynb.options import Options
-from lazynb.request import Need, Request
+from lazynb.stats.request import Need, Request
 
 _ROWS_LOOKED_AT = 500
 _PROSE_WORDS, _PROSE_VARIETY = 3.5, 0.5

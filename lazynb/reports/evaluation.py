@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats, Indices
 from lazynb.decision import NO_CHOICE, Classes, posterior
 from lazynb.reports import charts
 from lazynb.reports.render import Report, cell
 from lazynb.scoring import Scores
-from lazynb.statistics import add_up
-from lazynb.values import Floats, Indices
+from lazynb.stats.statistics import add_up
 
 LEAST_PROBABILITY = 1e-15
 _BANDS = 10

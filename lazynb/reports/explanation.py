@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from lazynb.answers import Question
+from lazynb.base.arrays import Floats
+from lazynb.base.notices import Notices
+from lazynb.base.values import plain
 from lazynb.decision import NO_CHOICE, posterior
 from lazynb.errors import LazyNBError
 from lazynb.kinds.base import MISSING, Evidence
-from lazynb.notices import Notices
 from lazynb.reports import charts
 from lazynb.reports.render import Report, cell
-from lazynb.values import Floats, plain
 
 _STATISTICS = ("count", "total", "mean", "variance")
 

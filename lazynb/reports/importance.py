@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats
+from lazynb.base.options import Options
 from lazynb.decision import log_posterior
 from lazynb.engines.table import Table
 from lazynb.estimation import checked_statistics, estimate, request_for
-from lazynb.grid import Grid
 from lazynb.kinds.base import Likelihood
 from lazynb.kinds.categorical import Categorical
 from lazynb.kinds.gaussian import Gaussian
 from lazynb.kinds.words import Words
 from lazynb.layout import Feature, Layout, lay_out
-from lazynb.options import Options
-from lazynb.request import Need
 from lazynb.scoring import Scorer
-from lazynb.statistics import add_up
-from lazynb.values import Floats
+from lazynb.stats.grid import Grid
+from lazynb.stats.request import Need
+from lazynb.stats.statistics import add_up
 
 ID_LIKE = "id-like: nearly every row has its own value"
 _FEWEST_ROWS_FOR_IDS = 10

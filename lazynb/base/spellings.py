@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from lazynb.numbers import read_asked_numbers
+from lazynb.base.numbers import read_asked_numbers
 
 
 def tidy_text(cell: str) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from lazynb.columns import Column
-from lazynb.values import Floats
+from lazynb.base.arrays import Floats
+from lazynb.base.columns import Column
 
 # moments: count, mean and squared deviations     sums: count, total, positives and negatives
 # levels: rows with each value                    bins: rows in each interval

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
+from lazynb.base.missing import TEXT_MARKS
 from lazynb.errors import LazyNBWarning, listing, shown
-from lazynb.missing import TEXT_MARKS
 
 _PACKAGE = str(Path(__file__).parent)
 EXAMPLES = 3

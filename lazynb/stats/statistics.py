@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lazynb.request import OLDEST_HALF_LIVES
-from lazynb.values import Floats, Index, Indices, Values, find_rows
+from lazynb.base.arrays import Floats, Index, Indices, Values, find_rows
+from lazynb.stats.request import OLDEST_HALF_LIVES
 
 # A sum of weights that falls to this share of what it was has nothing left in it.
 EMPTIED = 1e-12

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lazynb.base.arrays import Floats, Index, Indices, Values, as_series, find_rows
 from lazynb.errors import LazyNBError
-from lazynb.statistics import Counts, Statistics, absent_words, add_up, decay, largest
-from lazynb.values import Floats, Index, Indices, Values, as_series, find_rows
+from lazynb.stats.statistics import Counts, Statistics, absent_words, add_up, decay, largest
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 MOST_CELLS = 50_000_000

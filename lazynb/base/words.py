@@ -5,7 +5,7 @@ from functools import cache
 
 import polars as pl
 
-from lazynb.word_characters import ALONE, IN_RUNS
+from lazynb.base.word_characters import ALONE, IN_RUNS
 
 # Engines disagree on lower-casing only for these two, so they are replaced before and after it.
 DOTTED_I, FINAL_SIGMA = ("İ", "i"), ("ς", "σ")

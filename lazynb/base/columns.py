@@ -6,8 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from lazynb.base.spellings import Spellings
 from lazynb.errors import LazyNBError, listing, shown, suggestion
-from lazynb.spellings import Spellings
 
 Family = Literal["text", "boolean", "integer", "float", "decimal", "time", "list", "other"]
 NUMERIC: frozenset[Family] = frozenset({"integer", "float", "decimal"})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lazynb.values import Floats, Indices
+from lazynb.base.arrays import Floats, Indices
 
 _STEPS = 8_192
 FEWEST_BINS, MOST_BINS = 4, 32

@@ -10,8 +10,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import polars as pl
 
+from lazynb.base.times import to_moment
 from lazynb.errors import LazyNBError, listing, shown, suggestion
-from lazynb.times import to_moment
 
 Kind = Literal[
     "categorical", "gaussian", "binned", "poisson", "multinomial", "bernoulli", "complement"

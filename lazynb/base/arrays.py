@@ -1,0 +1,70 @@
+"""Columns of values, as lists or series, and how values are found among others."""
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lazynb.base.hashing import MOST_VALUES, HashIndex
+from lazynb.base.times import in_calendar
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+# A few values travel as a list, which costs microseconds; many travel as a series.
+Values: TypeAlias = list[Any] | pl.Series
+
+
+def listed(values: Values) -> list[Any]:
+    if isinstance(values, list):
+        return values
+    return (in_calendar(values) if values.dtype in (pl.Date, pl.Datetime) else values).to_list()
+
+
+def as_series(values: Values, dtype: pl.DataType) -> pl.Series:
+    return pl.Series(values, dtype=dtype) if isinstance(values, list) else values
+
+
+def distinct(values: Values) -> list[Any]:
+    """The values that are not missing, once each."""
+    if isinstance(values, pl.Series):
+        return values.drop_nulls().unique(maintain_order=True).to_list()
+    return [value for value in dict.fromkeys(values) if value is not None]
+
+
+class Index:
+    """Finds values among distinct known ones."""
+
+    def __init__(self, known: Values) -> None:
+        self.known = known
+        self._hashed: HashIndex | None = None
+
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        return {value: i for i, value in enumerate(listed(self.known)) if value is not None}
+
+    def find(self, values: Values) -> Indices:
+        """The position of each value, or -1."""
+        if isinstance(values, list):
+            return np.array([self.positions.get(value, -1) for value in values], dtype=np.intp)
+        if not len(self.known):
+            return np.full(len(values), -1, dtype=np.intp)
+        if len(self.known) <= MOST_VALUES and values.dtype == pl.String:
+            self._hashed = self._hashed or HashIndex(as_series(self.known, values.dtype))
+            return self._hashed.find(values)
+        known = as_series(self.known, values.dtype)
+        found = values.alias("").replace_strict(known, pl.Series(np.arange(len(known))), default=-1)
+        return found.to_numpy().astype(np.intp, copy=False)
+
+
+def find_rows(known: pl.DataFrame, rows: pl.DataFrame) -> Indices:
+    """The position of each of `rows` among the distinct `known` rows, or -1. Nulls match."""
+    joined = rows.select(known.columns).join(
+        known.with_row_index("position"),
+        on=known.columns,
+        how="left",
+        nulls_equal=True,
+        maintain_order="left",
+    )
+    return joined["position"].cast(pl.Int64).fill_null(-1).to_numpy().astype(np.intp, copy=False)
