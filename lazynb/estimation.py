@@ -10,7 +10,7 @@ from lazynb import calibration
 from lazynb.base.arrays import Floats, distinct, listed
 from lazynb.base.options import Options
 from lazynb.base.spellings import look_alikes
-from lazynb.engines.polars import PolarsTable, RowsTable
+from lazynb.engines.polars.table import PolarsTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, shown

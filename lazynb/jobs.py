@@ -9,7 +9,7 @@ import polars as pl
 
 from lazynb.answers import Verdicts
 from lazynb.base.notices import Notices
-from lazynb.engines.polars import PolarsTable
+from lazynb.engines.polars.table import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
 from lazynb.errors import LazyNBError, shown
 from lazynb.io.outputs import Output
@@ -123,7 +123,7 @@ def checked_rows(table: Table, file_format: str | None) -> Iterator[tuple[Rows, 
 
 
 def classify_on_spark(consult: Consult, frame: Any, verdicts: Verdicts) -> Any:
-    from lazynb.engines import spark
+    from lazynb.engines.databases import spark
 
     job: Job = consult(
         lambda knowledge: Job.prepare(knowledge, header_only(frame.columns), verdicts)

@@ -12,7 +12,7 @@ from lazynb import filling
 from lazynb.answers import Verdicts
 from lazynb.base import options as checks
 from lazynb.base.options import Cost, Options, Prior
-from lazynb.engines.sql import Selection
+from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown, suggestion
 from lazynb.io.outputs import Output

@@ -14,7 +14,7 @@ from lazynb.base.forks import refuse_after_fork
 from lazynb.base.libraries import is_a
 from lazynb.base.notices import EXAMPLES, Notices
 from lazynb.decision import log_posterior, posterior
-from lazynb.engines.sql import Selection
+from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, nearest
 from lazynb.io.outputs import Output

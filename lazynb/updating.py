@@ -11,8 +11,8 @@ from lazynb.base.arrays import Floats, as_series, find_rows, listed
 from lazynb.base.columns import Column
 from lazynb.base.notices import Notices
 from lazynb.base.values import to_levels, to_numbers
-from lazynb.engines.polars import RowsTable
-from lazynb.engines.polars_rows import counted
+from lazynb.engines.polars.rows import counted
+from lazynb.engines.polars.table import RowsTable
 from lazynb.engines.table import Table
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, listing, shown

@@ -10,7 +10,7 @@ from lazynb.base.columns import column_of
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.base.threads import each
-from lazynb.engines.polars import MemoryTable, RowsTable
+from lazynb.engines.polars.table import MemoryTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
 from lazynb.estimation import checked_statistics, estimate, request_for, unasked

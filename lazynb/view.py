@@ -13,9 +13,9 @@ from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.base.sql_text import group_by, named, nested, order_by, select, window, with_tables
 from lazynb.decision import TIE, Classes, as_labels
-from lazynb.engines.dialects import Parameters
-from lazynb.engines.sql import Selection, SqlTable
-from lazynb.engines.sql_rows import TrainingRows
+from lazynb.engines.sql.dialect import Parameters
+from lazynb.engines.sql.rows import TrainingRows
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown
 from lazynb.estimation import checked_statistics, request_for, unasked

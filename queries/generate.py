@@ -11,8 +11,8 @@ import polars as pl
 from lazynb.base.columns import Column, family_of
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
-from lazynb.engines import dialects
-from lazynb.engines.sql import Selection, Session, SqlTable
+from lazynb.engines.sql import dialect as dialects
+from lazynb.engines.sql.table import Selection, Session, SqlTable
 from lazynb.estimation import request_for
 from lazynb.io.rows import at_hand
 from lazynb.layout import lay_out

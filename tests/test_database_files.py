@@ -3,7 +3,7 @@
 import pytest
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.engines import duckdb
+from lazynb.engines.databases import duckdb
 from tests import engines
 from tests.test_connections import ROW, TABLE
 

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.engines.sql import SqlTable
+from lazynb.engines.sql.table import SqlTable
 from tests import engines
 from tests.test_connections import TABLE
 

@@ -10,8 +10,8 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
-from lazynb.engines import postgres
-from lazynb.engines.sqlite import read_only_uri
+from lazynb.engines.databases import postgres
+from lazynb.engines.databases.sqlite import read_only_uri
 from tests import engines
 from tests.test_connections import ANSWER, ROW, TABLE
 

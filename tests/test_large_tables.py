@@ -13,7 +13,7 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.base.hashing import DistinctValues, HashIndex
-from lazynb.engines import polars_scan
+from lazynb.engines.polars import scan as polars_scan
 from lazynb.stats.bins import bin_of
 
 ROWS = 600_000

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.engines import sql
+from lazynb.engines.sql import table as sql
 from tests import engines
 from tests.tables import labelled
 
@@ -186,7 +186,7 @@ def test_what_comes_back_does_not_grow(database, monkeypatch):
 
 
 def test_a_file_replaced_during_a_call_is_read_again(tmp_path, monkeypatch):
-    from lazynb.engines import polars
+    from lazynb.engines.polars import table as polars
 
     path, count = tmp_path / "t.parquet", polars.count_rows
     START.write_parquet(path)

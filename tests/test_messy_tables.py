@@ -79,7 +79,7 @@ def test_extreme_numbers(engine, values, weight):
 
 
 def test_a_table_in_many_batches_is_the_table_in_one(tmp_path, monkeypatch, polars_engine):
-    monkeypatch.setattr("lazynb.engines.polars.batch_rows", lambda columns: 7)
+    monkeypatch.setattr("lazynb.engines.polars.table.batch_rows", lambda columns: 7)
     for text in (False, True):
         frame, kinds = messy(3, rows=60, text=text)
         frame.write_parquet(tmp_path / "t.parquet")

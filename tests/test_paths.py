@@ -109,7 +109,7 @@ def test_a_scan_of_uncommitted_parts_is_refused(put):
 
 @pytest.mark.parametrize("name", ["t/0.parquet", "t/2, or so.parquet"])
 def test_a_change_to_any_file_of_a_scan_is_noticed(put, monkeypatch, name):
-    from lazynb.engines import polars
+    from lazynb.engines.polars import table as polars
 
     put("t/0.parquet", "t/1.parquet", "t/2, or so.parquet", "t/3.parquet")
     count = polars.count_rows

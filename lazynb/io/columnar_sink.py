@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from lazynb.engines.relay import drain
+from lazynb.engines.polars.relay import drain
 from lazynb.errors import LazyNBError, shown
 from lazynb.io.sink_types import each_column, retyped
 

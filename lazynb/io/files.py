@@ -10,7 +10,7 @@ import polars as pl
 from lazynb.base.libraries import require
 from lazynb.base.missing import TEXT_MARKS
 from lazynb.base.paths import Files
-from lazynb.engines.polars import LazyTable, Where
+from lazynb.engines.polars.table import LazyTable, Where
 from lazynb.engines.table import Table
 from lazynb.errors import shown
 from lazynb.io.decoding import as_utf8

@@ -14,7 +14,7 @@ from lazynb.base.columns import CATEGORY, NUMERIC, Column, column_of
 from lazynb.base.libraries import is_a, require
 from lazynb.base.missing import is_missing
 from lazynb.base.values import plain, to_text
-from lazynb.engines.polars import MemoryTable, PolarsTable, Where, batch_rows
+from lazynb.engines.polars.table import MemoryTable, PolarsTable, Where, batch_rows
 from lazynb.engines.table import Hint
 from lazynb.errors import LazyNBError, shown
 from lazynb.io.cell_format import CellFormat

@@ -9,7 +9,7 @@ import polars as pl
 
 from lazynb.base.columns import Names, family_of
 from lazynb.base.progress import tracked
-from lazynb.engines.polars import batch_rows, gathered, pieces
+from lazynb.engines.polars.table import batch_rows, gathered, pieces
 from lazynb.errors import LazyNBError, shown
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from lazynb.base.paths import Files, refuse_delta_parts
-from lazynb.engines.polars import rescanned
+from lazynb.engines.polars.table import rescanned
 from lazynb.errors import LazyNBError, shown
 
 _READ_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)

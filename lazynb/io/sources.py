@@ -17,8 +17,8 @@ from lazynb.base.forks import refuse_after_fork
 from lazynb.base.libraries import is_a, require
 from lazynb.base.notices import warn
 from lazynb.base.paths import DATABASES, Files, find_files, fingerprint
-from lazynb.engines.polars import LazyTable, rescanned
-from lazynb.engines.sql import Selection
+from lazynb.engines.polars.table import LazyTable, rescanned
+from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
 from lazynb.errors import LazyNBError, reason, shown
 from lazynb.io.files import open_files
@@ -143,7 +143,7 @@ def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStac
 
 
 def _engine(name: str) -> Any:
-    return import_module(f"lazynb.engines.{name}")
+    return import_module(f"lazynb.engines.databases.{name}")
 
 
 def _opened(

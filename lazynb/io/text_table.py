@@ -11,8 +11,8 @@ from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code
 from lazynb.base.numbers import ambiguous_numbers
 from lazynb.base.spellings import tidy
 from lazynb.base.values import read_cells
-from lazynb.engines.polars import PolarsTable, Where, stream
-from lazynb.engines.relay import fed_by
+from lazynb.engines.polars.relay import fed_by
+from lazynb.engines.polars.table import PolarsTable, Where, stream
 from lazynb.engines.table import Hint
 from lazynb.errors import LazyNBError
 from lazynb.io.cell_format import CellFormat

@@ -14,12 +14,12 @@ import polars as pl
 from lazynb.base.columns import Column, family_of
 from lazynb.base.paths import Files, fingerprint
 from lazynb.base.sql_text import with_tables
-from lazynb.engines.dialects import DUCKDB
-from lazynb.engines.duckdb_files import locations
-from lazynb.engines.duckdb_results import result_set_aside
-from lazynb.engines.interrupts import interruptible
-from lazynb.engines.scanned import exactly, files_at
-from lazynb.engines.sql import (
+from lazynb.engines.databases.duckdb_files import locations
+from lazynb.engines.databases.duckdb_results import result_set_aside
+from lazynb.engines.databases.interrupts import interruptible
+from lazynb.engines.databases.scanned import exactly, files_at
+from lazynb.engines.sql.dialect import DUCKDB
+from lazynb.engines.sql.table import (
     NoSuchTableError,
     Schema,
     Selection,

@@ -15,9 +15,10 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from lazynb.base.columns import Column, family_of
-from lazynb.engines.dialects import POSTGRESQL, Dialect
-from lazynb.engines.postgres_snapshots import LOCKED_TABLES, OutdatedError
-from lazynb.engines.sql import (
+from lazynb.engines.databases.postgres_snapshots import LOCKED_TABLES, OutdatedError
+from lazynb.engines.sql.counts import Shape
+from lazynb.engines.sql.dialect import POSTGRESQL, Dialect
+from lazynb.engines.sql.table import (
     ROWS_AT_ONCE,
     NoSuchTableError,
     Schema,
@@ -27,7 +28,6 @@ from lazynb.engines.sql import (
     frame_of,
     turn_on,
 )
-from lazynb.engines.sql_counts import Shape
 from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError, reason, redacted
 from lazynb.stats.request import Request

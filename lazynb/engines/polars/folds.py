@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lazynb.base.hashing import ROWS_AT_ONCE
 from lazynb.base.threads import each
-from lazynb.engines.polars_rows import as_text
+from lazynb.engines.polars.rows import as_text
 from lazynb.stats.request import Request
 
 Keys = NDArray[np.uint64]

@@ -6,7 +6,7 @@ import polars as pl
 from lazynb.base.arrays import Floats
 from lazynb.base.hashing import MOST_VALUES, ROWS_AT_ONCE, HashIndex
 from lazynb.base.threads import each
-from lazynb.engines.polars_rows import as_text
+from lazynb.engines.polars.rows import as_text
 from lazynb.engines.table import log
 from lazynb.stats.bins import bin_of
 from lazynb.stats.request import Request

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lazynb.engines.polars_counts import run, tally_of, totals_of
+from lazynb.engines.polars.counts import run, tally_of, totals_of
 from lazynb.engines.tally import Care, Tally, aliases_of, assembled, check_classes, moments_of
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics

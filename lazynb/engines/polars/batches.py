@@ -10,7 +10,7 @@ import polars as pl
 
 from lazynb.base.arrays import Index, as_series
 from lazynb.base.hashing import DistinctValues
-from lazynb.engines.polars_counts import count_batch
+from lazynb.engines.polars.counts import count_batch
 from lazynb.engines.tally import Care, aliases_of, check_classes
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import Need, Request

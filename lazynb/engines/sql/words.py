@@ -2,9 +2,9 @@
 
 from lazynb.base.sql_text import group_by, nested, select
 from lazynb.base.words import word_pattern
-from lazynb.engines.dialects import Dialect, Parameters
-from lazynb.engines.sql_rows import TrainingRows, one_of
-from lazynb.engines.sql_statement import Part
+from lazynb.engines.sql.dialect import Dialect, Parameters
+from lazynb.engines.sql.rows import TrainingRows, one_of
+from lazynb.engines.sql.statement import Part
 from lazynb.stats.request import Need
 from lazynb.stats.statistics import EMPTIED
 

@@ -15,11 +15,11 @@ from lazynb.base.columns import NUMERIC, Column
 from lazynb.base.paths import Files
 from lazynb.base.progress import tracked
 from lazynb.base.sql_text import nested, select
-from lazynb.engines.dialects import Dialect, Parameters
-from lazynb.engines.scanned import FilesOnDemand
-from lazynb.engines.sql_counts import Counting, Shape
-from lazynb.engines.sql_rows import Relation, TrainingRows
-from lazynb.engines.sql_statement import Statement
+from lazynb.engines.databases.scanned import FilesOnDemand
+from lazynb.engines.sql.counts import Counting, Shape
+from lazynb.engines.sql.dialect import Dialect, Parameters
+from lazynb.engines.sql.rows import Relation, TrainingRows
+from lazynb.engines.sql.statement import Statement
 from lazynb.engines.table import (
     MOST_SIMILAR,
     SEARCHED_ROWS,

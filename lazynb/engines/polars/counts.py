@@ -8,8 +8,8 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
-from lazynb.engines.polars_crosstab import crosstabs
-from lazynb.engines.polars_rows import as_text, finite
+from lazynb.engines.polars.crosstab import crosstabs
+from lazynb.engines.polars.rows import as_text, finite
 from lazynb.engines.table import log
 from lazynb.engines.tally import Care, Tally, assembled, by_cell, moments_of
 from lazynb.stats.request import OLDEST_HALF_LIVES, Need, Request

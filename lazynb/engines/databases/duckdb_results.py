@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from lazynb.base.notices import warn
-from lazynb.engines.dialects import DUCKDB
+from lazynb.engines.sql.dialect import DUCKDB
 
 _MOST_ROWS_KEPT = 100_000
 

@@ -14,12 +14,12 @@ import polars as pl
 
 from lazynb.base.columns import Column, column_of
 from lazynb.base.progress import tracked
-from lazynb.engines import polars_rows
-from lazynb.engines.polars_batches import count_rows
-from lazynb.engines.polars_counts import run
-from lazynb.engines.polars_folds import chosen
-from lazynb.engines.polars_rows import as_text
-from lazynb.engines.polars_scan import are_large, count_scan
+from lazynb.engines.polars import rows as polars_rows
+from lazynb.engines.polars.batches import count_rows
+from lazynb.engines.polars.counts import run
+from lazynb.engines.polars.folds import chosen
+from lazynb.engines.polars.rows import as_text
+from lazynb.engines.polars.scan import are_large, count_scan
 from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, reason

@@ -20,9 +20,16 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.paths import Files, fingerprint
-from lazynb.engines.dialects import SPARK
-from lazynb.engines.scanned import exactly, files_at
-from lazynb.engines.sql import NoSuchTableError, Schema, Selection, Session, SqlTable, conformed
+from lazynb.engines.databases.scanned import exactly, files_at
+from lazynb.engines.sql.dialect import SPARK
+from lazynb.engines.sql.table import (
+    NoSuchTableError,
+    Schema,
+    Selection,
+    Session,
+    SqlTable,
+    conformed,
+)
 from lazynb.errors import LazyNBError, reason
 
 

@@ -8,10 +8,10 @@ import polars as pl
 
 from lazynb.base.columns import Column
 from lazynb.base.sql_text import group_by, named, nested, select, window
-from lazynb.engines.dialects import LARGEST, Parameters
-from lazynb.engines.sql_rows import Relation, TrainingRows, one_of
-from lazynb.engines.sql_statement import Part
-from lazynb.engines.sql_words import word_parts
+from lazynb.engines.sql.dialect import LARGEST, Parameters
+from lazynb.engines.sql.rows import Relation, TrainingRows, one_of
+from lazynb.engines.sql.statement import Part
+from lazynb.engines.sql.words import word_parts
 from lazynb.engines.tally import Care
 from lazynb.stats.request import MOST_CLASSES, Need, Request
 

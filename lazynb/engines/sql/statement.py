@@ -11,7 +11,7 @@ import polars as pl
 
 from lazynb.base.columns import Column
 from lazynb.base.sql_text import group_by, named, nested, select, with_tables
-from lazynb.engines.sql_rows import TrainingRows
+from lazynb.engines.sql.rows import TrainingRows
 from lazynb.engines.tally import Tally, by_cell, check_classes
 from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Times

@@ -6,7 +6,7 @@ from typing import Any
 
 from lazynb.base.columns import Column
 from lazynb.base.sql_text import named, nested, order_by, select, window
-from lazynb.engines.dialects import Dialect, Parameters
+from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.stats.request import OLDEST_HALF_LIVES, Request
 
 _MOST_HASHED = 100  # SQLite's functions take 127 arguments

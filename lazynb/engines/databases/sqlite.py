@@ -17,10 +17,13 @@ from lazynb.base.columns import Column, Family
 from lazynb.base.paths import Files
 from lazynb.base.sql_text import select
 from lazynb.base.words import split_text
-from lazynb.engines.dialects import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
-from lazynb.engines.interrupts import interruptible
-from lazynb.engines.scanned import exactly
-from lazynb.engines.sql import (
+from lazynb.engines.databases.interrupts import interruptible
+from lazynb.engines.databases.scanned import exactly
+from lazynb.engines.databases.sqlite_threads import share_a_state, side_by_side
+from lazynb.engines.sql.counts import Shape
+from lazynb.engines.sql.dialect import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
+from lazynb.engines.sql.statement import Statement
+from lazynb.engines.sql.table import (
     ROWS_AT_ONCE,
     NoSuchTableError,
     Schema,
@@ -30,9 +33,6 @@ from lazynb.engines.sql import (
     frame_of,
     turn_on,
 )
-from lazynb.engines.sql_counts import Shape
-from lazynb.engines.sql_statement import Statement
-from lazynb.engines.sqlite_threads import share_a_state, side_by_side
 from lazynb.engines.table import Hint, log
 from lazynb.errors import LazyNBError, inert, reason, shown
 from lazynb.stats.request import Request

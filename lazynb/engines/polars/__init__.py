@@ -1,0 +1,1 @@
+"""Counts frames and files with polars expressions."""

@@ -1,0 +1,1 @@
+"""Counts a database's table in one SQL statement, whatever the dialect."""
