@@ -8,24 +8,24 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from lazynb import filling
-from lazynb.answers import Verdicts
 from lazynb.base import options as checks
 from lazynb.base.options import Cost, Options, Prior
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, shown, suggestion
-from lazynb.io.outputs import Output
-from lazynb.io.sources import Source, consult
-from lazynb.io.text_options import text_options
-from lazynb.knowledge import Knowledge, Live
 from lazynb.predictor import Predictor
-from lazynb.reports.description import described
 from lazynb.reports.evaluation import Evaluation
-from lazynb.reports.importance import importances
+from lazynb.sinks.output import Output
 from lazynb.snapshot import Snapshot, snapshot_of
-from lazynb.validation import checked_folds, cross_validated
-from lazynb.view import prediction_sql
+from lazynb.sources.opening import Source, consult
+from lazynb.sources.text.options import text_options
+from lazynb.tasks import fill as filling
+from lazynb.tasks.answers import Verdicts
+from lazynb.tasks.describe import described
+from lazynb.tasks.evaluate import checked_folds, cross_validated
+from lazynb.tasks.importance import importances
+from lazynb.tasks.knowledge import Knowledge, Live
+from lazynb.tasks.view import prediction_sql
 
 T = TypeVar("T")
 

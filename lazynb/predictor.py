@@ -7,25 +7,27 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from lazynb import answers, jobs
-from lazynb.answers import Question, Verdicts
 from lazynb.base.columns import Names
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.libraries import is_a
 from lazynb.base.notices import EXAMPLES, Notices
-from lazynb.decision import log_posterior, posterior
+from lazynb.bayes.decision import log_posterior, posterior
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, nearest
-from lazynb.io.outputs import Output
-from lazynb.io.rows import Rows, at_hand, is_stored, of_batch
-from lazynb.io.sources import Source, consult
-from lazynb.io.text_options import TextOptions, text_options
-from lazynb.knowledge import Knowledge
-from lazynb.layout import Layout
-from lazynb.query import match_row, match_table, read_query
-from lazynb.reports.explanation import Explanation, explained
-from lazynb.reports.probabilities import probability_table
+from lazynb.learning.encoding import match_row, match_table, read_query
+from lazynb.reports.explanation import Explanation
+from lazynb.sinks.output import Output
+from lazynb.sources.opening import Source, consult
+from lazynb.sources.rows import Rows, at_hand, is_stored, of_batch
+from lazynb.sources.text.options import TextOptions, text_options
+from lazynb.stats.layout import Layout
+from lazynb.tasks import answers
+from lazynb.tasks import classify as jobs
+from lazynb.tasks.answers import Question, Verdicts
+from lazynb.tasks.explain import explained
+from lazynb.tasks.knowledge import Knowledge
+from lazynb.tasks.probabilities import probability_table
 
 T = TypeVar("T")
 

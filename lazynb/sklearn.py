@@ -9,8 +9,8 @@ import polars as pl
 from lazynb.base.libraries import require
 from lazynb.base.options import Cost, Prior
 from lazynb.errors import LazyNBError, shown
-from lazynb.io.frames import frame_table, from_objects
 from lazynb.model import NaiveBayes
+from lazynb.sources.frames import frame_table, from_objects
 
 require("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402

@@ -9,20 +9,21 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from lazynb import snapshot_file, updating
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
+from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
-from lazynb.estimation import check_weights, estimate, request_for
-from lazynb.io.text_options import TextOptions
-from lazynb.knowledge import Knowledge, Stored
-from lazynb.layout import lay_out
+from lazynb.learning.encoding import match_row, match_table
+from lazynb.learning.estimation import check_weights, estimate, request_for
+from lazynb.learning.layout import lay_out
 from lazynb.predictor import Predictor
-from lazynb.query import match_row, match_table
-from lazynb.scoring import Estimate, Scorer
-from lazynb.updating import Ledger
+from lazynb.snapshots import file as snapshot_file
+from lazynb.snapshots import updating
+from lazynb.snapshots.updating import Ledger
+from lazynb.sources.text.options import TextOptions
+from lazynb.tasks.knowledge import Knowledge, Stored
 
 T = TypeVar("T")
 

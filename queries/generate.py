@@ -13,11 +13,11 @@ from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.engines.sql import dialect as dialects
 from lazynb.engines.sql.table import Selection, Session, SqlTable
-from lazynb.estimation import request_for
-from lazynb.io.rows import at_hand
-from lazynb.layout import lay_out
-from lazynb.query import read_query
-from lazynb.view import View
+from lazynb.learning.encoding import read_query
+from lazynb.learning.estimation import request_for
+from lazynb.learning.layout import lay_out
+from lazynb.sources.rows import at_hand
+from lazynb.tasks.view import View
 
 FOLDER = Path(__file__).parent
 DIALECTS = [dialects.DUCKDB, dialects.POSTGRESQL, dialects.SQLITE, dialects.SPARK]

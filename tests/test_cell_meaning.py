@@ -15,7 +15,7 @@ from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
 from lazynb.base.missing import are_missing, is_missing
 from lazynb.base.spellings import tidy, tidy_text
 from lazynb.base.times import read_moments, to_moment
-from lazynb.io import cell_counts, column_formats
+from lazynb.sources.text import cell_counts, column_formats
 from tests.conftest import PENGUINS
 
 
@@ -42,7 +42,7 @@ def mean(model):
 def short_head(monkeypatch):
     """Makes a file of a few rows take the route of a large one."""
     monkeypatch.setattr(column_formats, "HEAD_ROWS", 8)
-    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 16)
+    monkeypatch.setattr("lazynb.sources.parts.batch_rows", lambda columns: 16)
 
 
 def test_the_penguins_missing_sexes_are_filled(tmp_path):
@@ -249,7 +249,7 @@ def test_the_order_of_the_rows_changes_nothing(tmp_path, monkeypatch, column, ki
 
     wanted = of(rows)
     monkeypatch.setattr(column_formats, "HEAD_ROWS", 8)
-    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 32)
+    monkeypatch.setattr("lazynb.sources.parts.batch_rows", lambda columns: 32)
     for ordered in (rows, rows[::-1], random.Random(column).sample(rows, len(rows))):
         assert of(ordered) == wanted
 

@@ -11,8 +11,8 @@ import pytest
 import xlsxwriter
 
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
-from lazynb.io import csv_body
-from lazynb.io.csv_check import RegularRecords, regular_records
+from lazynb.sources.text import csv_body
+from lazynb.sources.text.csv_check import RegularRecords, regular_records
 
 NO_FEATURES = NaiveBayes(pl.DataFrame({"label": ["only"]}), "label")
 

@@ -102,6 +102,12 @@ def test_imports_run_one_way():
                 wanted = (f"{node.module}.{alias.name}" for alias in node.names)
                 imported |= {name if name in modules else node.module for name in wanted}
     assert "lazynb.model" in graphlib.TopologicalSorter(imports).static_order()
-    above = ("lazynb.io", "lazynb.kinds", "lazynb.reports", "lazynb.scoring", "lazynb.cli")
+    above = (
+        "lazynb.io",
+        "lazynb.bayes.kinds",
+        "lazynb.reports",
+        "lazynb.bayes.scorer",
+        "lazynb.cli",
+    )
     engines = [imported for module, imported in imports.items() if "engines" in module]
     assert not [name for imported in engines for name in imported if name.startswith(above)]

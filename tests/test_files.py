@@ -10,7 +10,7 @@ import xlsxwriter
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.io.column_formats import HEAD_ROWS
+from lazynb.sources.text.column_formats import HEAD_ROWS
 
 ROWS = [
     ("Año", "1200.5", "3", "sí"),
@@ -181,7 +181,7 @@ def test_a_percentage_is_not_taken_for_a_plain_number(tmp_path):
 
 
 def test_a_where_that_spans_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 500)
+    monkeypatch.setattr("lazynb.sources.parts.batch_rows", lambda columns: 500)
     pl.DataFrame({"x": range(2 * HEAD_ROWS), "y": "a"}).write_csv(tmp_path / "t.csv")
     assert (
         mean_of(tmp_path / "t.csv", where=pl.col("x") > pl.col("x").mean()) == 1.5 * HEAD_ROWS - 0.5

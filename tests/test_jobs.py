@@ -37,7 +37,7 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("suffix", READERS)
 def test_one_model_streams_every_row_in_order(folder, suffix, monkeypatch, statements):
-    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 3_000)
+    monkeypatch.setattr("lazynb.sources.parts.batch_rows", lambda columns: 3_000)
     model, out = NaiveBayes(folder / "train.csv", "y"), folder / f"out.{suffix}"
     assert model.classify(folder / "rows.csv", to=out, probabilities=True) == 20_000
     assert sum("AGGREGATE" in text for text in statements()) == 1
@@ -94,7 +94,7 @@ def test_no_rows_still_give_a_file(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_bad_last_row_leaves_the_earlier_output(folder, suffix, monkeypatch):
-    monkeypatch.setattr("lazynb.io.parts.batch_rows", lambda columns: 3_000)
+    monkeypatch.setattr("lazynb.sources.parts.batch_rows", lambda columns: 3_000)
     out = folder / f"out.{suffix}"
     out.write_text("earlier")
     with (folder / "rows.csv").open("a") as rows:

@@ -14,7 +14,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
-from lazynb.io.outputs import FORMATS, Output
+from lazynb.sinks.output import FORMATS, Output
 from tests.tables import labelled
 
 MODEL = NaiveBayes(labelled(A=[1.0, 2.0], B=[8.0, 9.0]), "y")

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.io.json_sink import json_records
-from lazynb.io.outputs import Output
 from lazynb.reports.render import text_table
+from lazynb.sinks.json_lines import json_records
+from lazynb.sinks.output import Output
 
 MOST_ROWS_SHOWN = 2_000
 

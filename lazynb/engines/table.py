@@ -96,3 +96,7 @@ class Table(ABC):
     def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
         """A column of a batch of `rows`, as query values for another table's `column`."""
         return cells.alias("")
+
+
+# The column that holds each row's own JSON object, as text. Other columns are added to it.
+RECORD = "\0record"

@@ -10,7 +10,7 @@ import polars as pl
 from lazynb.base.arrays import Floats
 from lazynb.base.libraries import require
 from lazynb.errors import LazyNBError, shown
-from lazynb.io.atomic import atomically
+from lazynb.sinks.atomic import atomically
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#4a5568"
 _MOST_BARS, _MOST_CLASSES = 14, 20

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.decision import NO_CHOICE, Classes, posterior
+from lazynb.bayes.decision import NO_CHOICE, Classes, posterior
+from lazynb.bayes.scorer import Scores
 from lazynb.reports import charts
 from lazynb.reports.render import Report, cell
-from lazynb.scoring import Scores
 from lazynb.stats.statistics import add_up
 
 LEAST_PROBABILITY = 1e-15

@@ -3,20 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from lazynb.answers import Question
-from lazynb.base.arrays import Floats
-from lazynb.base.notices import Notices
-from lazynb.base.values import plain
-from lazynb.decision import NO_CHOICE, posterior
 from lazynb.errors import LazyNBError
-from lazynb.kinds.base import MISSING, Evidence
 from lazynb.reports import charts
 from lazynb.reports.render import Report, cell
 
-_STATISTICS = ("count", "total", "mean", "variance")
+STATISTICS = ("count", "total", "mean", "variance")
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,73 +79,7 @@ class Explanation(Report):
 
 
 def _summary(row: dict[str, Any], label: Any) -> str | None:
-    count, total, mean, variance = (row[f"{name}_{label}"] for name in _STATISTICS)
+    count, total, mean, variance = (row[f"{name}_{label}"] for name in STATISTICS)
     if variance is not None:
         return f"{cell(mean)} ± {cell(variance**0.5)}"
     return None if total is None else f"{cell(count)} of {cell(total)}"
-
-
-def explained(question: Question) -> Explanation:
-    scorer, query, rows = question.scorer, question.query, question.rows
-    if rows.length != 1:
-        raise LazyNBError(f"explain takes one row, not {rows.length:,}.")
-    found = scorer.grid.find_groups(query.keys)
-    if found is not None and found[0] < 0:
-        raise LazyNBError(
-            "The table has no rows in this row's group, so there is nothing to explain."
-        )
-    group, labels = 0 if found is None else int(found[0]), scorer.classes.labels
-    [scores] = scorer.score(query, question.notices, lambda scores: scores)
-    size, nothing = scorer.grid.size[:, group], np.zeros(len(labels))
-    prior = Evidence({"count": size, "total": nothing + size.sum()})
-    lines: list[tuple[str | None, str | None, Evidence, Floats]] = []
-    lines.append((None, "prior", prior, scores.log_prior[:, 0]))
-    with np.errstate(all="ignore"):
-        [(_, _, blocks)] = scorer.terms(query, found, Notices())
-        terms = scorer.in_feature_order(blocks, 1)[..., 0].T
-        scored = {
-            feature.name: (likelihood.evidence(within, query.asked[feature.name], group), term)
-            for (feature, likelihood, within), term in zip(scorer.by_feature(), terms, strict=True)
-        }
-        [choice] = scorer.classes.choose(scores.joint, scores.present)
-        chances = posterior(scores.joint)[:, 0].tolist()
-    for feature in question.layout.features:
-        evidence, term = scored.get(feature.name, (Evidence(note=MISSING), nothing))
-        if feature.name in question.notices.unseen:
-            evidence = Evidence(note="skipped: never seen")
-        lines.append((feature.name, feature.kind, evidence, term))
-    for name, why in question.layout.left_out.items():
-        if name in question.matched:
-            lines.append((name, None, Evidence(note=f"left out: {why}"), nothing))
-
-    def written(name: str | None) -> str | None:
-        value = plain(rows.fetch(question.matched[name])[0]) if name in question.matched else None
-        return (
-            None
-            if value is None
-            else str(value.to_list() if isinstance(value, pl.Series) else value)
-        )
-
-    names, kinds, evidences, log_terms = zip(*lines, strict=True)
-    text = {
-        "column": names,
-        "value": [*map(written, names)],
-        "kind": kinds,
-        "note": [e.note or None for e in evidences],
-    }
-    table = {name: pl.Series(values, dtype=pl.String) for name, values in text.items()}
-    if (weights := scorer.estimate.weights) is not None:
-        weight_of = dict(zip(scored, weights[:, group], strict=True))
-        table["weight"] = pl.Series([weight_of.get(name) for name in names], dtype=pl.Float64)
-    numbers = {s: [e.statistics.get(s, nothing + np.nan) for e in evidences] for s in _STATISTICS}
-    for name, by_line in (numbers | {"log_p": list(log_terms)}).items():
-        for label, of_class in zip(labels, np.array(by_line).T, strict=True):
-            table[f"{name}_{label}"] = pl.Series(of_class, nan_to_null=True)
-
-    rivals = [k for k in np.argsort(-scores.joint[:, 0], kind="stable") if k != choice and size[k]]
-    return Explanation(
-        pl.DataFrame(table),
-        None if choice == NO_CHOICE else labels[choice],
-        labels[rivals[0]] if rivals and choice != NO_CHOICE else None,
-        {label: p if p == p else None for label, p in zip(labels, chances, strict=True)},
-    )

@@ -1,0 +1,1 @@
+"""The maths: from statistics to probabilities. It knows no engine."""

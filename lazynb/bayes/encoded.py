@@ -1,0 +1,17 @@
+"""Rows to classify, in the form that the kinds score."""
+
+from dataclasses import dataclass
+
+from lazynb.base.arrays import Values
+from lazynb.bayes.kinds.base import Asked
+
+
+@dataclass(slots=True)
+class Query:
+    length: int
+    asked: dict[str, Asked]  # for each feature of the layout
+    keys: list[Values]  # for each `by` column
+
+    def part(self, rows: slice) -> "Query":
+        asked = {name: values[rows] for name, values in self.asked.items()}
+        return Query(len(range(self.length)[rows]), asked, [values[rows] for values in self.keys])

@@ -1,0 +1,39 @@
+"""Training rows as a query, for scoring the model on its own table."""
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats, Index
+from lazynb.base.notices import Notices
+from lazynb.bayes.encoded import Query
+from lazynb.bayes.kinds import likelihood_of
+from lazynb.bayes.kinds.base import Own
+from lazynb.bayes.scorer import Scorer
+from lazynb.stats.statistics import decay
+
+
+class HeldOut:
+    """`rows` are what `Table.training_rows` gives for all of the scorer's features."""
+
+    def __init__(self, rows: pl.DataFrame, scorer: Scorer) -> None:
+        self.rows, self.scorer = rows, scorer
+        layout = scorer.estimate.layout
+        asked = {
+            feature.name: likelihood_of(feature).read(rows[f"x{i}"], feature.column, Notices())
+            for i, feature in enumerate(layout.features)
+        }
+        self.query = Query(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
+        self.label = Index(scorer.grid.labels).find(rows["label"])  # -1 for a class it lacks
+        self.frequency: Floats = rows["weight"].to_numpy() if layout.weight else np.ones(len(rows))
+
+    def own(self, copies: Floats) -> Own:
+        """What this many copies of each row put into the statistics of one group."""
+        estimate, length = self.scorer.estimate, len(self.rows)
+        faded = np.ones(length)
+        if (half_life := estimate.options.half_life) is not None:
+            faded = decay(
+                estimate.statistics.newest.max() - self.rows["time"].to_numpy(), half_life
+            )
+        weight = np.zeros((self.scorer.grid.shape[0], 1, length))
+        weight[self.label, 0, np.arange(length)] = copies * faded
+        return Own(weight, faded)

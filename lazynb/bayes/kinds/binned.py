@@ -1,0 +1,66 @@
+"""Numbers as categories: the quantile bin that each falls in."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats, Indices, Values
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_numbers
+from lazynb.bayes.kinds.base import MISSING, Asked, Conditionals, Evidence, Likelihood
+from lazynb.bayes.kinds.categorical import Categorical
+from lazynb.stats.bins import bin_of
+from lazynb.stats.request import Need
+
+
+class Binned(Categorical):
+    measure = "bins"
+    read_value = staticmethod(Likelihood.read_value)
+
+    @classmethod
+    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+        return to_numbers(values, column)
+
+    @classmethod
+    def need(cls, column: Column, asked: Asked | None, alpha: float) -> Need:
+        return Need(column, cls.measure)
+
+    def _edges(self, position: int) -> list[Floats]:
+        return self.settings.edges[self.columns[position].name]
+
+    def slots(self, position: int, asked: Asked, group: Indices | None) -> Indices:
+        numbers, edges = np.asarray(asked), self._edges(position)
+        if group is None:
+            of_bin = self.lookup.find(position, [*range(len(edges[0]) + 1), None], None)
+            return of_bin.take(bin_of(numbers, edges[0]))
+        padded = np.full((max(map(len, edges)), len(edges)), np.inf)
+        for number, of_group in enumerate(edges):
+            padded[: len(of_group), number] = of_group
+        bins = sum((numbers >= nth[group] for nth in padded), np.zeros(len(group), np.intp))
+        bins[np.isnan(numbers)] = -1
+        return self.lookup.find(position, pl.Series(bins), group)
+
+    def note_unseen(
+        self, asked: list[Asked], slots: Indices, group: Indices | None, notices: Notices
+    ) -> None:
+        """Every number falls in some bin."""
+
+    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+        if np.isnan(asked[0]):
+            return Evidence(note=MISSING)
+        edges = self._edges(position)[group]
+        interval = _interval(edges, int(bin_of(np.asarray(asked), edges)[0]))
+        counted = super().evidence(position, asked, group)
+        return replace(counted, note=counted.note or f"bin {interval}")
+
+    def conditionals(self, position: int) -> Conditionals:
+        table, edges = super().conditionals(position), self._edges(position)
+        bins = zip(table.group, table.values or [], strict=True)
+        return replace(table, values=[_interval(edges[group], number) for group, number in bins])
+
+
+def _interval(edges: Floats, number: int) -> str:
+    ends = [-np.inf, *edges, np.inf]
+    return f"[{ends[number]:.12g}, {ends[number + 1]:.12g})"

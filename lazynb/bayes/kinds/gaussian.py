@@ -1,0 +1,170 @@
+"""Numbers as a normal distribution in each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lazynb.base.arrays import Floats, Indices
+from lazynb.base.notices import Notices
+from lazynb.bayes.kinds.base import (
+    MISSING,
+    Asked,
+    Conditionals,
+    Evidence,
+    Likelihood,
+    Own,
+    Settings,
+    Terms,
+    less,
+    stacked,
+)
+from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.layout import Feature
+
+LEAST_EFFECTIVE_ROWS = 1.5
+# A row that carries all but this share of its class's deviation cannot be subtracted from it.
+_FRAGILE = 1e-5
+_FEWEST_ROWS_MULTIPLIED = 1_000
+# Terms up to this size may cancel, which leaves an error of about 1e-12.
+_LARGEST_CANCELLED = 1e4
+
+
+@dataclass(frozen=True, slots=True)
+class Normal:
+    """Classes by columns by groups (or rows)."""
+
+    mean: Floats
+    variance: Floats  # NaN where the column is skipped
+    own_spread: np.ndarray
+    log_peak: Floats
+    steepness: Floats
+
+
+class Gaussian(Likelihood):
+    measure = "moments"
+
+    def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
+        super().__init__(features, grid, settings)
+        moments = grid.statistics.moments
+        mine = self.positions_in(moments.columns)
+        self.count = grid.amounts(moments.count.take(mine, axis=1))
+        self.mean = grid.spread(moments.mean.take(mine, axis=1))
+        self.deviation = grid.amounts(moments.deviation.take(mine, axis=1))
+        self.squares = grid.amounts(moments.squares.take(mine, axis=1), power=2)
+        self.normal = self._normal(self.count, self.mean, self.deviation, self.squares)
+
+    def _normal(self, count: Floats, mean: Floats, deviation: Floats, squares: Floats) -> Normal:
+        ddof, filled = self.settings.ddof, count > 0
+        # Offsets from one class's mean are exactly 0 in a constant column.
+        origin = np.where(count == count.max(axis=0), mean, -np.inf).max(axis=0)
+        offset = mean - origin
+        rows = count.sum(axis=0)
+        shift = (count * offset).sum(axis=0) / rows
+        whole = (deviation + count * (offset - shift) ** 2).sum(axis=0) / (rows - ddof)
+        whole = np.where((whole > 0) & (rows > ddof), whole, np.nan)
+        own_spread = (deviation > 0) & (count > ddof)
+        if self.grid.decays:
+            own_spread &= count * count >= LEAST_EFFECTIVE_ROWS * squares
+        variance = np.where(own_spread, deviation / (count - ddof), whole)
+        log_peak = -0.5 * np.log(2 * np.pi * variance)
+        centre = np.where(filled, mean, origin + shift)
+        return Normal(centre, variance, own_spread, log_peak, np.sqrt(0.5 / variance))
+
+    def terms(
+        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+    ) -> Terms:
+        def of_range(rows: slice) -> Floats:
+            x = stacked(asked, rows)
+            if own is not None:
+                return self._terms_without(x, own.at(rows), None if group is None else group[rows])
+            used = [self.normal.mean, self.normal.steepness, self.normal.log_peak]
+            if group is not None:
+                used = [of_rows(array, group, rows) for array in used]
+            return _log_density(x, *used)
+
+        return of_range
+
+    def summed_terms(self, asked: list[Asked], group: Indices | None, notices: Notices) -> Terms:
+        each = self.terms(asked, group, notices)
+        is_batch = group is None and len(asked[0]) >= _FEWEST_ROWS_MULTIPLIED
+        return self._multiplied_out(asked, each) if is_batch else each
+
+    def _multiplied_out(self, asked: list[Asked], each: Terms) -> Terms:
+        """The squares expanded, so that matrix products add the columns up; else `each`."""
+        normal = self.normal
+        mean, steepness, log_peak = np.where(
+            np.isnan(normal.variance), 0.0, [normal.mean, normal.steepness**2, normal.log_peak]
+        )[..., 0]
+        centre = mean.mean(axis=0)
+        offset = mean - centre
+        if not (steepness * offset**2).max() < _LARGEST_CANCELLED:
+            return each
+        at_centre = log_peak - steepness * offset**2
+
+        def of_range(rows: slice) -> Floats:
+            x = stacked(asked, rows)
+            x -= centre[:, None]
+            missing = np.isnan(x)
+            if missing.any():
+                np.copyto(x, 0.0, where=missing)
+                constant = at_centre @ ~missing
+            else:
+                constant = at_centre.sum(axis=1, keepdims=True)
+            total: Floats = (2 * steepness * offset) @ x
+            x *= x
+            total -= steepness @ x
+            total += constant
+            return total[:, None] if np.isfinite(total.sum()) else each(rows)
+
+        return of_range
+
+    def _terms_without(self, x: Floats, own: Own, group: Indices | None) -> Floats:
+        count, mean, deviation, squares = (
+            of_rows(array, group) for array in (self.count, self.mean, self.deviation, self.squares)
+        )
+        removed = own.weight * ~np.isnan(x)
+        rest = less(count, removed)
+        gap = np.where((removed > 0) & (deviation > 0) & (rest > 0), x - mean, 0.0)
+        share = np.where(rest > 0, removed / rest, 0.0)
+        rest_deviation = np.where(rest > 0, deviation - share * count * gap**2, 0.0)
+        normal = self._normal(
+            rest, mean - share * gap, rest_deviation, less(squares, removed * own.decay)
+        )
+        terms = _log_density(x, normal.mean, normal.steepness, normal.log_peak)
+        fragile = (rest > 0) & (rest_deviation < _FRAGILE * deviation)
+        return np.where(fragile.any(axis=0), np.nan, terms)
+
+    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+        used = {name: array[:, group] for name, array in self._parameters(position).items()}
+        if np.isnan(asked[0]):
+            return Evidence(note=MISSING)
+        if np.isnan(used["variance"]).all():
+            return Evidence(note="skipped: the column has no spread")
+        borrowing = ~self.normal.own_spread[:, position, group] & self.grid.present[:, group]
+        if not borrowing.any():
+            return Evidence(used)
+        labels = ", ".join(map(str, self.grid.labels.filter(borrowing).head(5)))
+        return Evidence(used, f"no spread in {labels}: the whole column's variance is used")
+
+    def conditionals(self, position: int) -> Conditionals:
+        return Conditionals(np.arange(self.grid.shape[1]), None, self._parameters(position))
+
+    def _parameters(self, position: int) -> dict[str, Floats]:
+        return {
+            "count": self.count[:, position],
+            "mean": self.normal.mean[:, position],
+            "variance": self.normal.variance[:, position],
+        }
+
+
+def _log_density(x: Floats, mean: Floats, steepness: Floats, log_peak: Floats) -> Floats:
+    terms = x - mean
+    terms *= steepness
+    terms *= terms
+    np.subtract(log_peak, terms, out=terms)
+    # A missing value or a skipped column is NaN for every class alike.
+    skipped = np.isnan(terms[0])
+    if np.count_nonzero(skipped):
+        np.copyto(terms, 0.0, where=skipped)
+    return terms

@@ -1,0 +1,249 @@
+"""Text and list columns as bags of words, each column with its own vocabulary."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats, Indices, Values, distinct
+from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
+from lazynb.base.spellings import tidy, tidy_text
+from lazynb.base.values import plain, to_text
+from lazynb.base.words import split_text, split_texts
+from lazynb.bayes.kinds.base import (
+    MISSING,
+    Asked,
+    Conditionals,
+    Evidence,
+    Likelihood,
+    Own,
+    Settings,
+    Terms,
+    less,
+    smoothed,
+)
+from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
+from lazynb.errors import LazyNBError, shown
+from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.layout import Feature
+from lazynb.stats.request import Need
+from lazynb.stats.statistics import absent_words, add_up
+
+
+@dataclass(frozen=True, slots=True)
+class Bag:
+    """The known words of some rows: an entry for each word of a row, in row order."""
+
+    filled: np.ndarray  # for each row
+    row: Indices
+    slot: Indices
+    times: Floats
+
+    def at(self, rows: slice) -> "Bag":
+        start, stop, _ = rows.indices(len(self.filled))
+        part = slice(*np.searchsorted(self.row, (start, stop)))
+        return Bag(self.filled[rows], self.row[part] - start, self.slot[part], self.times[part])
+
+    def by_row(self, by_word: Floats) -> Floats:
+        """Classes by words, summed to classes by rows."""
+        return np.array([add_up(self.row, amounts, len(self.filled)) for amounts in by_word])
+
+
+class Words(Likelihood):
+    def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
+        super().__init__(features, grid, settings)
+        self.tables = [grid.statistics.counts[feature.name] for feature in features]
+        self.lookup = Lookup(self.tables, grid)
+        self.vocabulary = [grid.distinct(table) for table in self.tables]
+        self.totals = [
+            grid.amounts(table.filled) if self.measure == "presence" else grid.totals(table)
+            for table in self.tables
+        ]
+
+    @staticmethod
+    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+        is_missing = (
+            isinstance(value, str) and column.tidied and value.strip() in ("", *column.missing)
+        )
+        return None if is_missing else _words_of(plain(value), column)
+
+    @classmethod
+    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+        if isinstance(values, list):
+            return [cls.read_value(value, column, notices) for value in values]
+        if column.family == "list" and isinstance(values.dtype, pl.List | pl.Array):
+            return values.alias("").cast(pl.List(pl.String)).list.drop_nulls()
+        if column.family == "text" and values.dtype in (pl.String, pl.Categorical, pl.Enum):
+            texts = values.cast(pl.String)
+            if column.tidied:
+                texts = tidy(texts).replace(dict.fromkeys(column.missing))
+            return pl.select(split_texts(pl.lit(texts))).to_series()
+        return pl.Series(cls.read(values.to_list(), column, notices), dtype=pl.List(pl.String))
+
+    @classmethod
+    def need(cls, column: Column, asked: Asked | None, alpha: float) -> Need:
+        words = None if asked is None else distinct(_flattened(asked)[1])
+        return Need(column, cls.measure, words, smoothing=alpha)
+
+    def _bag(self, position: int, asked: Asked, group: Indices | None) -> Bag:
+        lengths, words = _flattened(asked)
+        row = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 0))
+        slot = self.lookup.find(position, words, None if group is None else group[row])
+        width = max(self.lookup.slots, 1)
+        pairs, times = np.unique((row * width + slot)[slot != UNKNOWN], return_counts=True)
+        if self.measure == "presence":
+            times = np.ones_like(times)
+        return Bag(lengths >= 0, pairs // width, pairs % width, times.astype(np.float64))
+
+    def terms(
+        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+    ) -> Terms:
+        bags = [self._bag(position, words, group) for position, words in enumerate(asked)]
+
+        def of_column(position: int, rows: slice) -> Floats:
+            bag = bags[position].at(rows)
+            groups = np.zeros(len(bag.filled), np.intp) if group is None else group[rows]
+            removed = None if own is None else own.at(rows).weight[:, 0] * bag.filled
+            return np.where(bag.filled, self.log_terms(position, bag, groups, removed), 0.0)
+
+        return lambda rows: np.stack([of_column(i, rows) for i in range(len(bags))], axis=1)
+
+    @abstractmethod
+    def log_terms(self, position: int, bag: Bag, group: Indices, removed: Floats | None) -> Floats:
+        """Classes by rows. `removed` is each row's own weight in each class."""
+
+    @abstractmethod
+    def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]: ...
+
+    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+        if asked[0] is None:
+            return Evidence(note=MISSING)
+        bag = self._bag(position, asked, np.array([group]))
+        shares = self._shares_of(position, bag.slot)
+        note = f"{len(bag.slot):,} of {len(set(asked[0])):,} different words are known"
+        if len(bag.slot):
+            logs = np.log(shares["probability"][self.grid.present[:, group]])
+            telling = np.argsort(-np.ptp(logs, axis=0) * bag.times, kind="stable")[:5]
+            known = self.lookup.indexes[position].known
+            values = self.lookup.value[bag.slot[telling]] - self.lookup.offsets[position]
+            note += "; most telling: " + ", ".join(known[int(value)] for value in values)
+        count = self.lookup.counts(bag.slot).sum(axis=1)
+        return Evidence({"count": count, "total": self.totals[position][:, group]}, note)
+
+    def conditionals(self, position: int) -> Conditionals:
+        slots, words = self.lookup.of_table(position)
+        return Conditionals(self.lookup.group[slots], words, self._shares_of(position, slots))
+
+    def _shares_of(self, position: int, slots: Indices) -> dict[str, Floats]:
+        group = self.lookup.group[slots]
+        total, vocabulary = self.totals[position][:, group], self.vocabulary[position][group]
+        return self.shares(self.lookup.counts(slots), total, vocabulary)
+
+    def counts_without(
+        self, position: int, bag: Bag, group: Indices, removed: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The counts of the bag's words and each row's vocabulary, without the row itself."""
+        count, vocabulary = self.lookup.counts(bag.slot), self.vocabulary[position][group]
+        if removed is None:
+            return count, vocabulary
+        count = less(count, removed[:, bag.row] * bag.times)
+        emptied = np.where(count.any(axis=0), 0.0, 1.0)
+        return count, vocabulary - add_up(bag.row, emptied, len(group))
+
+
+class MultinomialWords(Words):
+    measure = "words"
+    sign = 1.0
+
+    def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
+        share = smoothed(count, total, vocabulary, self.settings.alpha)
+        return {"count": count, "total": total, "probability": share}
+
+    def log_terms(self, position: int, bag: Bag, group: Indices, removed: Floats | None) -> Floats:
+        count, vocabulary = self.counts_without(position, bag, group, removed)
+        total = of_rows(self.totals[position], group)
+        if removed is not None:
+            total = less(total, removed * add_up(bag.row, bag.times, len(group)))
+        share = self.shares(count, total[:, bag.row], vocabulary[bag.row])["probability"]
+        return bag.by_row(np.where(count.any(axis=0), self.sign * bag.times * np.log(share), 0.0))
+
+
+class ComplementWords(MultinomialWords):
+    """A word counts against a class by how common it is in all the others."""
+
+    sign = -1.0
+
+    def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
+        return super().shares(count.sum(axis=0) - count, total.sum(axis=0) - total, vocabulary)
+
+
+class BernoulliWords(Words):
+    """Scores a text as if it held no word, then corrects for each word that it does hold."""
+
+    measure = "presence"
+
+    def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
+        super().__init__(features, grid, settings)
+        by_cell = [grid.absent(table, settings.alpha) for table in self.tables]
+        self.absent = [np.moveaxis(grid.spread(sums), 1, 0) for sums in by_cell]
+
+    def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
+        share = smoothed(count, total, 2, self.settings.alpha)
+        return {"count": count, "total": total, "probability": share}
+
+    def log_terms(self, position: int, bag: Bag, group: Indices, removed: Floats | None) -> Floats:
+        alpha = self.settings.alpha
+        rows, absent = of_rows(self.totals[position], group), of_rows(self.absent[position], group)
+        if removed is not None:
+            rows = less(rows, removed)
+            self._recount_absent(position, absent, rows, group, removed)
+        count, vocabulary = self.counts_without(position, bag, group, removed)
+        known = count.any(axis=0)
+        held = absent_words(self.lookup.counts(bag.slot), rows[:, bag.row], alpha)
+        # The chance of lacking a word that the class has never held, which `absent` is relative to.
+        lacking = np.log1p(-smoothed(np.zeros(1), rows, 2, alpha))
+        holding = np.log(smoothed(count, rows[:, bag.row], 2, alpha)) - lacking[:, bag.row]
+        terms = vocabulary * lacking + absent[0] + bag.by_row(np.where(known, holding, 0) - held[0])
+        return np.where(absent[1] - bag.by_row(held[1]) > 0.5, -np.inf, terms)
+
+    def _recount_absent(
+        self, position: int, absent: Floats, rows: Floats, group: Indices, removed: Floats
+    ) -> None:
+        """Redo the sum over absent words for each row's own class, which has lost that row."""
+        table, grid = self.tables[position], self.grid
+        label, row = removed.nonzero()
+        cases, case = np.unique([label, group[row], rows[label, row]], axis=1, return_inverse=True)
+        labels, groups = grid.label[table.cell], grid.group[table.cell]
+        counts = table.count * grid.scale[table.cell]
+        sums = [
+            absent_words(counts[(labels == k) & (groups == g)], left, self.settings.alpha).sum(1)
+            for k, g, left in cases.T
+        ]
+        absent[:, label, row] = np.reshape(sums, (-1, 2))[case.ravel()].T
+
+
+def _words_of(value: Any, column: Column) -> list[str] | None:
+    if value is None:
+        return None
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    if column.family == "text" and not several and not isinstance(value, Mapping):
+        return split_text(tidy_text(to_text(value)) if column.tidied else to_text(value))
+    if column.family == "list" and several:
+        return [to_text(item) for item in map(plain, value) if item is not None]
+    if column.family == "list" and isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    raise LazyNBError(f"Column {shown(column.name)} takes a {column.family}, not {shown(value)}.")
+
+
+def _flattened(asked: Asked) -> tuple[Indices, Values]:
+    """Each row's number of words (-1 if it is missing), and all the words."""
+    if isinstance(asked, list):
+        lengths = [-1 if words is None else len(words) for words in asked]
+        return np.array(lengths, dtype=np.intp), list(chain.from_iterable(filter(None, asked)))
+    sizes = asked.list.len().cast(pl.Int64).fill_null(-1).to_numpy()
+    return sizes, asked.explode().drop_nulls()

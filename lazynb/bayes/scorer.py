@@ -1,0 +1,148 @@
+"""Turns statistics and a query into joint log-probabilities. Every answer derives from them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from lazynb.base.arrays import Floats, Indices
+from lazynb.base.notices import Notices
+from lazynb.base.options import Options
+from lazynb.base.threads import each
+from lazynb.bayes.decision import Classes
+from lazynb.bayes.encoded import Query
+from lazynb.bayes.kinds import likelihood_of
+from lazynb.bayes.kinds.base import Likelihood, Own, Settings, less
+from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.layout import Feature, Layout
+from lazynb.stats.statistics import Statistics
+
+T = TypeVar("T")
+# Rows are scored in ranges of about this many terms, which stay in the processor's cache.
+_TERMS_AT_ONCE = 262_144
+_SCORES_FOR_A_THREAD = 500_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Everything that scoring needs. The lazy model makes one for each call and drops it."""
+
+    layout: Layout
+    options: Options
+    statistics: Statistics
+    edges: Mapping[str, list[Floats]] = field(default_factory=dict)  # for each group
+    weights: Floats | None = None  # of calibration: features by groups
+
+
+@dataclass(slots=True)
+class Scores:
+    """For a range of a query's rows. Arrays are classes by rows, or broadcast to that."""
+
+    rows: slice
+    joint: Floats  # NaN for a row whose group is not in the table
+    log_prior: Floats
+    present: np.ndarray
+
+
+Finish: TypeAlias = Callable[[Scores], T]
+
+
+class Scorer:
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate = estimate
+        layout, options = estimate.layout, estimate.options
+        self.grid = Grid(estimate.statistics, options.half_life)
+        self.classes = Classes(self.grid.labels, layout.target, options)
+        by_kind: dict[type[Likelihood], list[int]] = {}
+        for position, feature in enumerate(layout.features):
+            by_kind.setdefault(likelihood_of(feature), []).append(position)
+        settings = Settings(options.alpha, options.ddof, estimate.edges)
+        with np.errstate(all="ignore"):
+            self.log_prior = np.log(self.classes.prior(self.grid.size))
+            self.likelihoods = [
+                (kind([layout.features[i] for i in positions], self.grid, settings), positions)
+                for kind, positions in by_kind.items()
+            ]
+        widest = max(map(len, by_kind.values()), default=1)
+        self._rows_at_once = max(_TERMS_AT_ONCE // (widest * self.grid.shape[0]), 16)
+        self._rows_for_a_thread = max(_SCORES_FOR_A_THREAD // max(self.grid.shape[0], 4), 2_000)
+
+    def by_feature(self) -> list[tuple[Feature, Likelihood, int]]:
+        """Each feature, in the layout's order, with its likelihood and its position there."""
+        features = self.estimate.layout.features
+        found = {
+            position: (features[position], likelihood, within)
+            for likelihood, positions in self.likelihoods
+            for within, position in enumerate(positions)
+        }
+        return [found[position] for position in range(len(features))]
+
+    def score(self, query: Query, notices: Notices, finish: Finish[T]) -> list[T]:
+        """What `finish` makes of each range of rows, in order; never all scores at once."""
+
+        if query.length <= self._rows_for_a_thread:
+            return self._finished(query, notices, finish, 0)
+
+        def score_part(start: int) -> list[T]:
+            part = query.part(slice(start, start + self._rows_for_a_thread))
+            return self._finished(part, notices, finish, start)
+
+        parts = each(score_part, range(0, query.length, self._rows_for_a_thread))
+        return [result for part in parts for result in part]
+
+    @np.errstate(all="ignore")
+    def _finished(self, query: Query, notices: Notices, finish: Finish[T], start: int) -> list[T]:
+        return list(map(finish, self.scores(query, notices, None, start)))
+
+    def scores(
+        self, query: Query, notices: Notices, own: Own | None = None, start: int = 0
+    ) -> Iterator[Scores]:
+        group = self.grid.find_groups(query.keys) if query.keys else None
+        for rows, log_prior, terms in self.terms(query, group, notices, own, summed=True):
+            joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
+            for block in terms:
+                joint = np.add(joint, np.add.reduce(block, 1), order="C")
+            present = of_rows(self.grid.present, group, rows)
+            if own is not None:
+                present = log_prior > -np.inf
+            if group is not None:
+                joint[:, group[rows] < 0] = np.nan
+            if own is None and np.count_nonzero(joint[0] == -np.inf):
+                notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
+            yield Scores(slice(start + rows.start, start + rows.stop), joint, log_prior, present)
+
+    def terms(
+        self,
+        query: Query,
+        group: Indices | None,
+        notices: Notices,
+        own: Own | None = None,
+        summed: bool = False,
+    ) -> Iterator[tuple[slice, Floats, list[Floats]]]:
+        """For each range of rows, the log prior and the weighed log terms of each likelihood."""
+        weights, bound = self.estimate.weights, []
+        for likelihood, _ in self.likelihoods:
+            asked = [*map(query.asked.__getitem__, likelihood.names)]
+            if summed and own is None and weights is None:
+                bound.append(likelihood.summed_terms(asked, group, notices))
+            else:
+                bound.append(likelihood.terms(asked, group, notices, own))
+        for start in range(0, max(query.length, 1), self._rows_at_once):
+            rows = slice(start, min(start + self._rows_at_once, query.length))
+            log_prior = of_rows(self.log_prior, group, rows)
+            if own is not None:
+                size = less(of_rows(self.grid.size, group, rows), own.weight[:, 0, rows])
+                log_prior = np.log(self.classes.prior(size))
+            terms = [of_range(rows) for of_range in bound]
+            if weights is not None:
+                for block, (_, positions) in zip(terms, self.likelihoods, strict=True):
+                    block *= of_rows(weights[positions], group, rows)
+            yield rows, log_prior, terms
+
+    def in_feature_order(self, terms: list[Floats], rows: int) -> Floats:
+        """The blocks of `terms` as one array: classes by features by rows."""
+        ordered = np.empty((self.grid.shape[0], len(self.estimate.layout.features), rows))
+        for block, (_, positions) in zip(terms, self.likelihoods, strict=True):
+            ordered[:, positions] = block
+        return ordered

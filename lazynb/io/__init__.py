@@ -1,1 +1,0 @@
-"""Opening sources, reading query rows and writing outputs."""

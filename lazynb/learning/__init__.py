@@ -1,0 +1,1 @@
+"""Where a table meets the maths: its columns' kinds, the rows asked about, and the estimate."""

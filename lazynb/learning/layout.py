@@ -1,0 +1,176 @@
+"""Decides, from the table's columns as they are now, which are used and as what kind."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, folded
+from lazynb.base.options import Kind, Options
+from lazynb.engines.table import Hint, Table
+from lazynb.errors import LazyNBError, shown
+from lazynb.stats.layout import POOLED_KINDS, Feature, Layout
+
+_ROW_NUMBER = re.compile(
+    r"id|index|row_?(names?|id|num|number|nr)|level_0|__index_level_\d+__"
+    r"|unnamed: 0|\.\.\.1|编号|序号|"
+)
+# What DuckDB and Spark call the unnamed first column of an exported frame.
+_UNNAMED_FIRST = re.compile(r"column0+|_c0")
+_UNNAMED_SECOND = re.compile(r"column0*1|_c1")
+_CODE = re.compile(
+    r"(?i:(^|[\s_.-])(id|code|zip|zipcode|postcode))$|[a-z0-9](ID|Id|Code)$|^(?i:id)[_ ]"
+)
+
+_SCALARS: frozenset[Family] = NUMERIC | {"text", "boolean", "time"}
+_MEASURES: frozenset[Family] = NUMERIC | {"boolean", "time"}
+_COUNTS: frozenset[Family] = NUMERIC | {"boolean"}
+_BAGS: frozenset[Family] = _COUNTS | {"text", "list"}
+_ACCEPTS: dict[Kind, frozenset[Family]] = {
+    "categorical": _SCALARS,
+    "gaussian": _MEASURES,
+    "binned": _MEASURES,
+    "poisson": _COUNTS,
+    "multinomial": _BAGS,
+    "bernoulli": _BAGS,
+    "complement": _BAGS,
+}
+_ROLE_HINTS: dict[str, Hint] = {"weight": "none", "time": "time"}
+
+
+def lay_out(
+    table: Table, options: Options, asked: Collection[str] | None = None, fold: str | None = None
+) -> Layout:
+    """The layout of the table, or of the part that a query of the `asked` columns needs."""
+    names = Names(table.names, table.naming_advice)
+    roles = _roles(names, options, fold)
+    kinds = {names.require(name, "in kinds"): kind for name, kind in options.kinds.items()}
+    left_out = {name: f"the {role}" for name, role in roles.items()}
+    for name in options.exclude:
+        left_out.setdefault(names.require(name, "in exclude"), "excluded")
+    candidates, named = table.names, set(kinds)
+    if options.features is not None:
+        candidates = list(dict.fromkeys(names.require(n, "in features") for n in options.features))
+        named.update(candidates)
+        for name in set(table.names).difference(candidates):
+            left_out.setdefault(name, "not in features")
+    candidates = [name for name in candidates if name not in left_out]
+    if asked is not None and not options.learns_bins:
+        candidates = [
+            name for name in candidates if name in asked or kinds.get(name) in POOLED_KINDS
+        ]
+
+    hints: dict[str, Hint] = {name: "label" for name in candidates if _has_code_name(name)}
+    hints |= {name: _ROLE_HINTS.get(role, "label") for name, role in roles.items()}
+    for name, declared in kinds.items():
+        if name not in roles or (declared, hints[name]) == ("categorical", "label"):
+            hints[name] = _hint(declared)
+    columns = table.columns([*roles, *candidates], hints)
+    features = []
+    for name in candidates:
+        kind, why = _kind(columns[name], kinds.get(name), name in named, table.names, options)
+        if kind is None:
+            left_out[name] = why
+        else:
+            features.append(Feature(columns[name], kind))
+    for name, role in roles.items():
+        _check_role(columns[name], role)
+    of_role = {role: columns[name] for name, role in roles.items()}
+    by = tuple(columns[name] for name, role in roles.items() if role == "group")
+    return Layout(
+        names,
+        _as_target(of_role["target"]),
+        tuple(features),
+        left_out,
+        by,
+        of_role.get("weight"),
+        of_role.get("time"),
+        of_role.get("fold"),
+    )
+
+
+def _as_target(column: Column) -> Column:
+    # Labels come back as they are spelled.
+    return replace(column, ignores="") if column.ignores == "case" else column
+
+
+def _hint(kind: Kind) -> Hint:
+    if kind == "categorical":
+        return "category"
+    return "counts" if "text" in _ACCEPTS[kind] else "number"
+
+
+def _roles(names: Names, options: Options, fold: str | None) -> dict[str, str]:
+    given = [
+        ("target", options.target),
+        *(("group", name) for name in options.by),
+        ("weight", options.weight),
+        ("time", options.time),
+        ("fold", fold),
+    ]
+    roles: dict[str, str] = {}
+    for role, name in given:
+        if name is not None:
+            found = names.require(name, f"the {role}")
+            if roles.setdefault(found, role) != role:
+                raise LazyNBError(
+                    f"Column {shown(found)} cannot be both the {roles[found]} and the {role}."
+                )
+    return roles
+
+
+def _check_role(column: Column, role: str) -> None:
+    accepted, wanted = {
+        "weight": (_COUNTS, "numbers"),
+        "time": (NUMERIC | {"time"}, "dates, times or Unix seconds"),
+    }.get(role, (_SCALARS, "text, numbers, booleans or dates"))
+    if column.problem:
+        raise LazyNBError(column.problem)
+    if column.family not in accepted:
+        raise LazyNBError(
+            f"The {role} column {shown(column.name)} must hold {wanted}, but it is "
+            f"{column.type}. Convert it in the source."
+        )
+
+
+def _kind(
+    column: Column, kind: Kind | None, named: bool, names: list[str], options: Options
+) -> tuple[Kind | None, str]:
+    """The column's kind, or why it is left out."""
+    if kind is None:
+        if not named and (why := _why_left_out(column, names)):
+            return None, why
+        kind = "categorical"
+        if column.family == "list":
+            kind = "multinomial"
+        elif column.family in NUMERIC and not _is_code(column):
+            kind = "binned" if options.calibrate else "gaussian"
+    if column.family not in _ACCEPTS[kind]:
+        raise LazyNBError(
+            column.problem
+            or f"Column {shown(column.name)} is {column.type}, which cannot be {kind}. "
+            "Convert it in the source, or choose another kind."
+        )
+    return kind, ""
+
+
+def _is_code(column: Column) -> bool:
+    return column.type == CATEGORY or _has_code_name(column.name)
+
+
+def _has_code_name(name: str) -> bool:
+    return _CODE.search(name.strip()) is not None
+
+
+def _why_left_out(column: Column, names: list[str]) -> str:
+    name = folded(column.name)
+    unnamed = _UNNAMED_FIRST.fullmatch(name) and not any(map(_UNNAMED_SECOND.fullmatch, names))
+    if re.fullmatch(r"unnamed: [1-9]\d*", name):
+        return "a column with no name; name it in kinds to use it"
+    # A float called "index" is a measurement.
+    if (unnamed or _ROW_NUMBER.fullmatch(name)) and (column.family != "float" or name != "index"):
+        return "a row number; name it in kinds to use it"
+    return {
+        "time": "a date or time; name it in kinds to use it",
+        "list": "a list; name it in kinds to count its items",
+        "other": "no kind fits this type",
+    }.get(column.family, "")

@@ -1,0 +1,128 @@
+"""Whether what a snapshot's file holds is a model, so that no later call can trip over it."""
+
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats, find_rows
+from lazynb.base.columns import NUMERIC, Column, Family, family_of
+from lazynb.base.options import Kind
+from lazynb.bayes.kinds import likelihood_of
+from lazynb.bayes.scorer import Estimate
+from lazynb.errors import shown
+from lazynb.snapshots.archive import MOST_EDGES
+from lazynb.snapshots.parquet_extent import expect
+from lazynb.stats.layout import Layout
+from lazynb.stats.request import MOST_CLASSES
+from lazynb.stats.statistics import Statistics
+
+ROLES = ("target", "weight", "time", "group")
+_VAST = 1e200
+
+
+def check_column(column: Column, use: str) -> None:
+    """Its use is known, and fits its type."""
+    name = shown(column.name)
+    expect(use in (*ROLES, *get_args(Kind)), f"column {name} has the unknown kind {shown(use)}")
+    families: set[Family] = {*NUMERIC, "boolean", "time"}
+    if use in ("target", "group", "categorical"):
+        families |= {"text"}
+    elif use in ("multinomial", "bernoulli", "complement"):
+        families |= {"text", "list"}
+    # SQLite and text files hold their dates as text.
+    is_dated = column.family == "time" and (column.dtype == pl.String or use == "time")
+    is_typed = is_dated or column.family == family_of(column.dtype)
+    expect(is_typed and column.family in families, f"column {name} has the wrong type")
+
+
+def check_layout(layout: Layout, moments: list[str], sums: list[str], counts: list[str]) -> None:
+    """Each column has one use, and each feature the statistics that its kind needs."""
+    roles = [c for c in (layout.target, layout.weight, layout.time) if c]
+    names = [column.name for column in (*roles, *layout.asked_columns)]
+    expect(len({*names} & {*layout.finder}) == len(names), "a column is unknown or used twice")
+    wanted: dict[str, list[str]] = {"moments": [], "sums": [], "counts": []}
+    for feature in layout.features:
+        wanted.get(likelihood_of(feature).measure, wanted["counts"]).append(feature.name)
+    expect([moments, sums, counts] == [*wanted.values()], "its statistics are of other columns")
+
+
+def check_estimate(estimate: Estimate) -> None:
+    """The labels, values, numbers, bins and weights are ones that a table could give."""
+    layout, statistics = estimate.layout, estimate.statistics
+    cells = statistics.cells
+    keys = {f"k{i}": column.level_dtype for i, column in enumerate(layout.by)}
+    schema = pl.Schema(keys | {"label": layout.target.level_dtype})
+    expect(cells.schema == schema, "its cells have the wrong columns")
+    labels = cells["label"]
+    expect(not labels.has_nulls(), "a label is missing")
+    expect(labels.n_unique() <= MOST_CLASSES, f"it has more than {MOST_CLASSES:,} classes")
+    if isinstance(layout.target.dtype, pl.Enum):
+        expect({*labels} <= {*layout.target.dtype.categories}, "a label is not of its type")
+    for feature in layout.features:
+        if (counts := statistics.counts.get(feature.name)) is not None:
+            values = pl.Series(counts.values)
+            dtype = pl.Int64() if feature.kind == "binned" else feature.column.level_dtype
+            is_sound = values.dtype == dtype and not values.has_nulls()
+            expect(is_sound, f"the values of {shown(feature.name)} are not of its type")
+    _check_numbers(statistics)
+    _check_bins_and_weights(estimate)
+
+
+def _check_numbers(statistics: Statistics) -> None:
+    moments, sums = statistics.moments, statistics.sums
+    # Weights near the largest float overflow their cell's sums, as counts near it do a total.
+    is_vast = (statistics.size > _VAST) & (statistics.frequency > _VAST)
+
+    def are_counts(amounts: Floats, may_overflow: np.ndarray = is_vast) -> bool:
+        return bool(((amounts >= 0) & (np.isfinite(amounts).T | may_overflow).T).all())
+
+    by_cell = [statistics.size, statistics.frequency, sums.count, sums.positive]
+    by_cell += [moments.count, moments.deviation, moments.squares]
+    tables = statistics.counts.values()
+    expect(
+        all(map(are_counts, [*by_cell, *(table.filled for table in tables)]))
+        and all(are_counts(table.count, is_vast[table.cell]) for table in tables)
+        and (sums.total >= 0).all()
+        and not sums.negative.any(),
+        "a count is negative or not finite",
+    )
+    expect(statistics.size.all(), "a class has no rows")
+    is_finite = np.isfinite(moments.mean).all() and np.isfinite(statistics.newest).all()
+    expect(is_finite, "a mean or a time is not finite")
+
+
+def _check_bins_and_weights(estimate: Estimate) -> None:
+    layout, statistics, weights = estimate.layout, estimate.statistics, estimate.weights
+    binned = {feature.name for feature in layout.features if feature.kind == "binned"}
+    expect({*estimate.edges} == binned, "its bin edges are of other columns")
+    if not estimate.options.learns_bins:
+        expect(weights is None, "it has weights but is not calibrated")
+        return
+    group = np.zeros(len(statistics.size), dtype=np.intp)
+    if layout.by:
+        keys = statistics.cells.drop("label")
+        group = find_rows(keys.unique(maintain_order=True), keys)
+    groups = group.max(initial=0) + 1
+    for name, by_group in estimate.edges.items():
+        counts = statistics.counts[name]
+        bins = np.asarray(counts.values)[counts.value]
+        expect(
+            len(by_group) == groups
+            and all(map(_are_edges, by_group))
+            and (bins >= 0).all()
+            and (bins <= np.array([*map(len, by_group)])[group[counts.cell]]).all(),
+            f"the bin edges of {shown(name)} do not fit its bins",
+        )
+    if weights is None:
+        expect(not (estimate.options.calibrate and layout.features), "it lacks its weights")
+    else:
+        fits = estimate.options.calibrate and weights.shape == (len(layout.features), groups)
+        # The fit keeps them between 0 and 3, but for rounding.
+        expect(fits and ((weights > -1e-6) & (weights < 4)).all(), "its weights do not fit")
+
+
+def _are_edges(edges: Floats) -> bool:
+    if edges.ndim != 1 or len(edges) > MOST_EDGES:
+        return False
+    return bool(np.isfinite(edges).all() and (edges[:-1] <= edges[1:]).all())

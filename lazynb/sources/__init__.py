@@ -1,0 +1,1 @@
+"""Opens whatever holds a table."""

@@ -1,0 +1,1 @@
+"""Reads and types CSV files, workbooks and JSON."""

@@ -1,0 +1,223 @@
+"""The formats of a table's columns of text cells, each as the whole column decides it.
+
+A format is guessed from the first rows, and checked while the table is read for counting. If the
+rest disagrees, the call starts again with the true format. An ordinary file is so parsed once.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from lazynb.base.missing import is_missing
+from lazynb.base.numbers import decimal_mark
+from lazynb.base.threads import each
+from lazynb.engines.table import Hint, WrongGuessError
+from lazynb.errors import LazyNBError, shown
+from lazynb.sources.parts import Parts
+from lazynb.sources.text.cell_counts import CellCounts
+from lazynb.sources.text.cell_format import CellFormat
+from lazynb.sources.text.inference import (
+    LoneColumn,
+    RowsOfCells,
+    depends_on_counts,
+    infer_format,
+    text_format,
+    typed_format,
+)
+from lazynb.sources.text.options import TextOptions
+
+HEAD_ROWS = 2_000
+_FEWEST_TEXTS = 20  # different ones in the first rows, which no later numbers can outweigh
+
+
+class ColumnFormats:
+    """With `quotes_text`, the files tell "1" from 1, so that a category in quotes stays text."""
+
+    def __init__(self, parts: Parts, options: TextOptions, quotes_text: bool) -> None:
+        self.parts, self.options, self._quotes_text = parts, options, quotes_text
+        self.names = [name for name, dtype in parts.schema.items() if dtype == pl.String]
+        self.head = next(parts.batches(list(parts.schema), HEAD_ROWS))
+        self._is_short = len(self.head) < HEAD_ROWS
+        self.in_memory = self.head if self._is_short else None  # all the rows
+        self._hints: dict[str, Hint] = {}
+        self._formats: dict[str, CellFormat] = {}
+        self._guessed: set[str] = set()
+        self._surveys: dict[str, CellCounts] = {}
+
+    def of(self, names: Iterable[str], hints: Mapping[str, Hint]) -> dict[str, CellFormat]:
+        """The formats of those columns that hold cells. The first hint for a column stands."""
+        names = [name for name in names if self.parts.schema[name] == pl.String]
+        new = [name for name in dict.fromkeys(names) if name not in self._formats]
+        for name in new:
+            self._hints[name] = hints.get(name, "none")
+            self._formats[name] = guess = self._infer(name)
+            if not self._is_short and not self._is_prose(name):
+                self._guessed.add(name)
+                if guess.spellings is not None:
+                    guess.spellings.misses = []
+        self.settle(name for name in new if name in self._guessed and self._is_weak(name))
+        return {name: self._formats[name] for name in names}
+
+    def _rows(self, name: str) -> RowsOfCells:
+        """The counts of the whole column if it has been surveyed, or else of its first rows."""
+        if name in self._surveys:
+            return self._surveys[name].rows()
+        rows = Counter(self.head[name].to_list())
+        del rows[None]
+        return rows
+
+    def _infer(self, name: str) -> CellFormat:
+        hint, rows = self._hints[name], self._rows(name)
+        is_sample = name in self._surveys and self._surveys[name].is_sample
+        if self._quotes_text and hint in ("category", "label"):
+            return text_format(rows, hint, self, is_sample)
+        return infer_format(name, rows, hint, self, is_sample)
+
+    def _is_prose(self, name: str) -> bool:
+        if self._hints[name] != "counts" or not self._formats[name].is_text:
+            return False
+        cells = self.head[name].alias("").unique()
+        return cells.str.contains(r"\p{L}{3} \p{L}|\p{L}{10}").sum() >= _FEWEST_TEXTS
+
+    def _is_weak(self, name: str) -> bool:
+        """Whether a guess would stop the call, or rests on nothing, before it could be checked."""
+        guess = self._formats[name]
+        needs_a_type = guess.is_text and self._hints[name] in ("number", "time")
+        is_blank = all(cell is None or is_missing(cell) for cell in self.head[name])
+        return bool(guess.problem) or guess.is_forced or needs_a_type or is_blank
+
+    def settle(self, names: Iterable[str] | None = None) -> bool:
+        """Replace guesses, by default all, with what the whole columns say. True if any differ."""
+        pending = [n for n in ([*self._guessed] if names is None else names) if n in self._guessed]
+        self._survey(pending)
+        changed = False
+        for name in pending:
+            guess, final = self._formats[name], self._infer(name)
+            self._guessed.discard(name)
+            self._formats[name] = final
+            changed |= final != guess
+            if guess.spellings is not None:
+                changed |= guess.spellings.complete(
+                    final.spellings.values if final.spellings else []
+                )
+        return changed
+
+    def settle_typed(self) -> bool:
+        """As `settle`, for the guesses that could make a question about text fail."""
+        return self.settle([name for name in self._guessed if not self._formats[name].is_text])
+
+    def _survey(self, names: Iterable[str]) -> None:
+        counts = {name: CellCounts() for name in names if name not in self._surveys}
+        if counts and not self._is_short:
+            for batch in self.cells(list(counts)):
+                each(lambda cells: counts[cells.name].add(cells), batch.get_columns())
+            self._surveys |= counts
+
+    def cells(self, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:
+        """These columns as they are stored."""
+        if self.in_memory is None:
+            return self.parts.batches(names, most)
+        return iter([pl.DataFrame({name: self.in_memory[name][:most] for name in names})])
+
+    def values(self, names: list[str], most: int | None) -> Iterator[pl.DataFrame]:
+        """These columns converted. Raises WrongGuessError if a format proves to be another."""
+        formats = self.of(names, {})
+        # A column that is taken for dates is left out of the model, but that guess counts too.
+        dates = [n for n in self._guessed if self._formats[n].column(n).family == "time"]
+        checked = self._guessed.intersection([*formats, *dates]) if most is None else set()
+        counts = {
+            name: CellCounts(counts_rows=depends_on_counts(self._rows(name)))
+            for name in filter(self._needs_counts, checked)
+        }
+
+        def convert(cells: pl.Series) -> pl.Series | None:
+            name, cells = cells.name, cells.alias("")
+            if name not in formats and name not in checked:
+                return cells
+            return self._converted(name, cells, counts.get(name))
+
+        for batch in self.cells([*names, *checked.difference(names)], most):
+            while True:
+                columns = each(convert, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
+                if all(column is not None for column in columns):
+                    break
+                counts.clear()
+                if self.settle():
+                    raise WrongGuessError
+            yield pl.DataFrame(dict(zip(names, columns, strict=False)))
+        for name, found in counts.items():
+            if found.counts_rows or not depends_on_counts(found.rows()):
+                self._surveys[name] = found
+        self._guessed -= checked.difference(counts)
+        if self.settle(counts):
+            raise WrongGuessError
+
+    def _needs_counts(self, name: str) -> bool:
+        """Numbers and times are checked cell by cell, but text and categories as a whole."""
+        return self._formats[name].is_text or self._hints[name] in ("category", "label")
+
+    def _converted(
+        self, name: str, cells: pl.Series, counts: CellCounts | None
+    ) -> pl.Series | None:
+        """None if the cells put a guess in doubt."""
+        form = self._formats[name]
+        different = None if counts is None else counts.add(cells)
+        if form.is_text and len(cells) > HEAD_ROWS and self._hints[name] != "counts":
+            different = cells.unique() if different is None else different
+            if form.keeps(different):
+                return cells
+            values = form.read(different)
+            is_changed = values.ne_missing(different)
+            if not is_changed.any():
+                return cells
+            return cells.replace(different.filter(is_changed), values.filter(is_changed))
+        values = form.read(cells)
+        if name in self._guessed:
+            return None if form.is_put_in_doubt(cells, values) else values
+        if len(strays := form.strays(cells, values)) and self._hints[name] != "number":
+            raise LazyNBError(
+                f"Column {shown(name)} is {form.dtype}, but also holds {shown(strays[0])}. Correct "
+                "that cell, list it in missing (--missing), or name the column's kind (--kind)."
+            )
+        return values
+
+    def _numbers(self, whole: bool) -> Iterator[tuple[RowsOfCells, CellFormat]]:
+        """The cells and the format of each column of numbers."""
+        file = LoneColumn(replace(self.options, decimal=None))
+        if whole:
+            self._survey(n for n in self.names if not self._starts_with_text(n, file))
+        for name in self.names:
+            rows = self._rows(name)
+            form = typed_format(name, rows, "none", file)
+            if form is not None and form.dtype.is_numeric():
+                yield rows, form
+
+    def _starts_with_text(self, name: str, file: LoneColumn) -> bool:
+        rows = self._rows(name)
+        return typed_format(name, rows, "none", file) is None and not all(map(is_missing, rows))
+
+    def usual_decimal(self, default: str | None = None) -> str | None:
+        """The mark that the file's numbers show, or else `default`, or else that of its kind."""
+        usual = {part.usual_decimal for part in self.parts.parts}
+        default = default or (usual.pop() if len(usual) == 1 else None)
+        for whole in (False, True):
+            marks = {decimal_mark(pl.Series(list(r)), f.unit) for r, f in self._numbers(whole)}
+            marks.discard(None)
+            if default in marks:
+                break
+        return marks.pop() if len(marks) == 1 else default
+
+    def has_na_among_numbers(self) -> bool:
+        """Whether the file's writer used NA for missing values, as R does."""
+        return any(cell.strip() == "NA" for rows, _ in self._numbers(whole=True) for cell in rows)
+
+    def first_decimal(self, name: str, unit: str) -> str | None:
+        """The mark that a column's first cells show."""
+        return decimal_mark(self.head[name].alias(""), unit)
+
+    def own_decimal(self, name: str, unit: str) -> str | None:
+        """The mark that a whole column shows."""
+        self._survey([name])
+        return decimal_mark(pl.Series(list(self._rows(name)), dtype=pl.String), unit)

@@ -1,0 +1,139 @@
+"""Finds the table in a CSV file: its separator, its header and its rows."""
+
+import codecs
+import csv
+import re
+from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from lazynb.base.columns import folded
+from lazynb.errors import LazyNBError, shown
+from lazynb.sources.parts import Part
+from lazynb.sources.text.csv_body import CsvBody
+from lazynb.sources.text.csv_records import RecordParser
+from lazynb.sources.text.header import (
+    FIRST_ROWS,
+    Header,
+    Row,
+    check_footer,
+    column_names,
+    find_header,
+)
+from lazynb.sources.text.options import TextOptions
+
+_SEPARATORS = ",;\t|"
+_QUOTED_BETWEEN_SPACES = re.compile(r'"[^"]*"( ("[^"]*"|[^ ",;\t|]+))+\s*')
+
+
+def read_csv(
+    path: Path, title: str, options: TextOptions, known: Collection[str], cleanup: ExitStack
+) -> Part:
+    """A UTF-8 file's cells, as text. `known` are names that its header is likely to hold."""
+    with path.open("rb") as file:
+        top = 3 if file.read(3) == codecs.BOM_UTF8 else 0
+        file.seek(top)
+        lines = [line.decode() for line in islice(file, FIRST_ROWS)]
+        _refuse_other_formats(lines, path, title)
+        parser = _parser(lines, options.separator, known)
+        file.seek(top)
+        rows, starts = _first_rows(file, parser)
+        header = find_header(rows, options.header, known, title)
+        below = [row for row in rows[header.first_data_row :] if "".join(row).strip()]
+        file.seek(starts[header.position])
+        if _lacks_row_names(header, below, parser, is_quoted=file.read(1) == b'"'):
+            header = replace(header, cells=["", *header.cells])
+        # A separator at the end of each line adds a blank cell.
+        is_ended = bool(below) and not "".join(below[0][len(header.cells) :]).strip()
+        width = max(len(header.cells), len(below[0]) if is_ended else 0)
+        body = CsvBody(path, title, parser, starts[header.first_data_row], width, header.named)
+        if below:
+            file.seek(start := max(body.end - 65_536, body.start))
+            last = file.read(body.end - start).rstrip(b"\r\n").rpartition(b"\n")[2]
+            check_footer(
+                parser.read_line(last.decode(errors="ignore").encode()) or [], below, title
+            )
+    plan = _named(body.scan(cleanup), header, body)
+    return Part(plan, title, "." if parser.separator == "," else None, short_rows=body.short_rows)
+
+
+def _refuse_other_formats(lines: list[str], path: Path, title: str) -> None:
+    if "\0" in "".join(lines[:1]):
+        raise UnicodeError("it holds NUL bytes, as UTF-16 does")
+    first = next((line for line in lines if line.strip() and line[0] != "%"), "")
+    if path.suffix.lower() == ".arff" or re.match(r"@relation\s", first, re.IGNORECASE):
+        raise LazyNBError(
+            f"{title} is an ARFF file, which lazynb does not read. Save it as CSV, or pass the "
+            "frame that scipy.io.arff reads from it."
+        )
+
+
+def _parser(lines: list[str], separator: str | None, known: Collection[str]) -> RecordParser:
+    """For the first line that names a known column, or else the first that is no title."""
+    names = {folded(name) for name in known} - {""}
+
+    def names_a_column(line: str) -> bool:
+        cells = re.split(f'[{_SEPARATORS}]|" "', line)
+        return len(cells) > 1 and any(folded(cell.strip('" \r\n')) in names for cell in cells)
+
+    line = next(filter(names_a_column, lines), next(filter(str.strip, lines), ""))
+    unquoted = re.sub('"[^"]*"|\'', "", line)
+    if separator is None and _QUOTED_BETWEEN_SPACES.fullmatch(line):
+        separator = " "
+    try:
+        separator = separator or csv.Sniffer().sniff(unquoted, _SEPARATORS).delimiter
+    except csv.Error:
+        separator = ","
+    is_spaced = (
+        separator != " " and unquoted.count(separator + " ") == unquoted.count(separator) > 0
+    )
+    return RecordParser(separator, is_spaced)
+
+
+def _first_rows(file: IO[bytes], parser: RecordParser) -> tuple[list[Row], list[int]]:
+    """The first records, where each starts, and where the last ends."""
+    rows: list[Row] = []
+    starts = [file.tell()]
+    while len(rows) < FIRST_ROWS and (line := file.readline()):
+        file.seek(starts[-1])
+        row, _ = parser.read(file)
+        if row is None:
+            file.seek(starts[-1] + len(line))
+        rows.append(row or parser.read_line(line) or [])
+        starts.append(file.tell())
+    return rows, starts
+
+
+def _lacks_row_names(
+    header: Header, below: list[Row], parser: RecordParser, is_quoted: bool
+) -> bool:
+    """Whether each row starts with its own name, which the header omits, as R writes tables."""
+    if {len(row) for row in below} != {len(header.cells) + 1} or not any(r[-1] for r in below):
+        return False
+    are_different = len({row[0] for row in below}) == len(below)
+    return are_different and (is_quoted or parser.separator in " \t")
+
+
+def _named(plan: pl.LazyFrame, header: Header, body: CsvBody) -> pl.LazyFrame:
+    """The columns under their names, less any at the end that have neither a name nor a value."""
+    width = header.named
+    if width < body.width:
+        unnamed = pl.nth(range(width, body.width)).str.strip_chars()
+        first_values = plan.select(unnamed.filter(unnamed != "").first()).collect().row(0)
+        for position, value in enumerate(first_values, width):
+            if value is not None and position >= len(header.cells):
+                raise LazyNBError(
+                    f"A row of {body.title} has more cells than the header; {shown(value)} is "
+                    "left over. Put quotes around a cell that holds the separator."
+                )
+            width = width if value is None else position + 1
+    names = column_names(header.cells[:width])
+    cells = [pl.nth(position) for position in range(width)]
+    if body.parser.is_spaced:
+        cells = [cell.str.strip_chars_start(" ") for cell in cells]
+    return plan.select(cell.alias(name) for cell, name in zip(cells, names, strict=True))

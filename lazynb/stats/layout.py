@@ -1,0 +1,79 @@
+"""Which columns of a table a model uses, and for what."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from lazynb.base.columns import Column, Names
+from lazynb.base.options import Kind, Options
+from lazynb.errors import LazyNBError
+from lazynb.stats.request import Need, Request
+
+# Numeric columns of these kinds share one total, so all of them are read if one is.
+POOLED_KINDS = ("multinomial", "complement")
+
+
+@dataclass(slots=True)
+class Feature:
+    column: Column
+    kind: Kind
+    is_words: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_words = self.kind != "categorical" and self.column.family in ("text", "list")
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+
+@dataclass(frozen=True)
+class Layout:
+    finder: Names  # of all the table's columns
+    target: Column
+    features: tuple[Feature, ...]
+    left_out: dict[str, str]  # why
+    by: tuple[Column, ...] = ()
+    weight: Column | None = None
+    time: Column | None = None
+    fold: Column | None = None
+
+    @property
+    def asked_columns(self) -> list[Column]:
+        """The columns that a query may give, in the order of a row without names."""
+        return [*(feature.column for feature in self.features), *self.by]
+
+    def narrowed(self, asked: Collection[str], options: Options) -> "Layout":
+        """With only the features that an answer about the `asked` columns depends on."""
+        if options.learns_bins:
+            return self
+        pools = {
+            f.kind
+            for f in self.features
+            if f.kind in POOLED_KINDS and not f.is_words and f.name in asked
+        }
+        kept = (f for f in self.features if f.name in asked or (f.kind in pools and not f.is_words))
+        return replace(self, features=tuple(kept))
+
+    def request(self, options: Options, needs: Collection[Need] = ()) -> Request:
+        for feature in self.features:
+            if feature.column.problem:
+                raise LazyNBError(feature.column.problem)
+        return Request(
+            self.target,
+            tuple(needs),
+            self.by,
+            weight=self.weight,
+            time=self.time,
+            as_of=self._now() if options.as_of is None else options.as_of,
+            half_life=options.half_life,
+        )
+
+    def _now(self) -> float:
+        if self.time is None or self.time.family != "time":
+            return time.time()
+        zoned = isinstance(self.time.dtype, pl.Datetime) and self.time.dtype.time_zone
+        # Times without a zone may be UTC or local; either way the newest rows must count.
+        return time.time() + (0 if zoned else max(time.localtime().tm_gmtoff, 0))

@@ -1,0 +1,143 @@
+"""Ranks columns by their mutual information with the class, from aggregates alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats
+from lazynb.base.options import Options
+from lazynb.bayes.decision import log_posterior
+from lazynb.bayes.kinds.base import Likelihood
+from lazynb.bayes.kinds.categorical import Categorical
+from lazynb.bayes.kinds.gaussian import Gaussian
+from lazynb.bayes.kinds.words import Words
+from lazynb.bayes.scorer import Scorer
+from lazynb.engines.table import Table
+from lazynb.learning.estimation import checked_statistics, estimate, request_for
+from lazynb.learning.layout import lay_out
+from lazynb.stats.grid import Grid
+from lazynb.stats.layout import Feature, Layout
+from lazynb.stats.request import Need
+from lazynb.stats.statistics import add_up
+
+ID_LIKE = "id-like: nearly every row has its own value"
+_FEWEST_ROWS_FOR_IDS = 10
+_MOST_CLASSES_INTEGRATED = 200
+# Points and weights that integrate over a standard normal distribution.
+_NODES, _MASSES = np.polynomial.hermite_e.hermegauss(41)
+
+
+def importances(table: Table, options: Options) -> pl.DataFrame:
+    layout = lay_out(table, options)
+    ids = _id_like(table, layout, options)
+    # Words count once a row, and counts by their mean and variance, whatever their kind.
+    features = [
+        Feature(f.column, "bernoulli" if f.is_words else "gaussian")
+        if f.kind not in ("categorical", "binned")
+        else f
+        for f in layout.features
+        if f.name not in ids
+    ]
+    layout, plain = replace(layout, features=tuple(features)), replace(options, calibrate=False)
+    scorer = Scorer(estimate(table, layout, plain, request_for(layout, plain)))
+    rows = scorer.grid.size.sum()
+    found: list[tuple[str, float, str | None]] = []
+    with np.errstate(all="ignore"):
+        for feature, likelihood, position in scorer.by_feature():
+            nats = _information(likelihood, position)
+            note = "a single value or none" if nats is None else None
+            found.append((feature.name, max(nats or 0.0, 0.0) / rows / np.log(2), note))
+    found.sort(key=lambda line: -line[1])
+    schema = {"column": pl.String, "importance": pl.Float64, "note": pl.String}
+    return pl.DataFrame([*found, *((name, 0.0, ID_LIKE) for name in ids)], schema, orient="row")
+
+
+def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
+    """Texts and codes that are mostly distinct, and integers that count the rows off."""
+    coded = [f.column for f in layout.features if f.kind == "categorical"]
+    counting = [
+        f.column
+        for f in layout.features
+        if f.kind != "categorical" and f.column.family == "integer"
+    ]
+    request = layout.request(options, [Need(c, "levels", []) for c in coded + counting])
+    request = replace(request, by=(), weight=None, half_life=None)
+    counts = checked_statistics(table, request, options).counts
+    rows = {name: table.filled.sum() for name, table in counts.items()}
+    share = {
+        name: table.distinct[0] / rows[name]
+        for name, table in counts.items()
+        if table.distinct is not None and rows[name] >= _FEWEST_ROWS_FOR_IDS
+    }
+    ids = [column.name for column in coded if share.get(column.name, 0) > 0.5]
+    if unique := [column for column in counting if share.get(column.name) == 1]:
+        spread = table.aggregate(request.needing(*(Need(c, "moments") for c in unique))).moments
+        mean = (spread.count * spread.mean).sum(axis=0) / spread.count.sum(axis=0)
+        deviations = (spread.deviation + spread.count * (spread.mean - mean) ** 2).sum(axis=0)
+        # n consecutive integers have a variance of n² / 12; gaps from deleted rows add to it.
+        ids += [c.name for c, d in zip(unique, deviations, strict=True) if d < rows[c.name] ** 3]
+    return ids
+
+
+def _information(likelihood: Likelihood, position: int) -> float | None:
+    """In nats, summed over the rows that have a value; None if the column cannot vary."""
+    if isinstance(likelihood, Gaussian):
+        return _of_normals(likelihood, position)
+    assert isinstance(likelihood, Categorical | Words)
+    grid = likelihood.grid
+    counts = grid.statistics.counts[likelihood.columns[position].name]
+    if len(counts.values) < 2:
+        return None
+    count, label = counts.count * grid.scale[counts.cell], grid.label[counts.cell]
+    group, filled = grid.group[counts.cell], grid.amounts(counts.filled)
+    _, first, value = np.unique(group * len(counts.values) + counts.value, True, True)
+    of_value, of_class, rows = (
+        add_up(value, count, len(first)),
+        filled[label, group],
+        filled.sum(axis=0),
+    )
+    held = _weighed_log(count, count * rows[group] / (of_value[value] * of_class))
+    classes = (filled > 0).sum(axis=0)
+    if isinstance(likelihood, Categorical):
+        # Chance alone gives half a nat for each degree of freedom.
+        chance = (np.maximum(grid.distinct(counts) - 1, 0) * np.maximum(classes - 1, 0)).sum() / 2
+        return float(held.sum() - chance)
+    lacking, whole = of_class - count, rows[group[first]]
+    rest = whole - of_value
+    by_word = add_up(value, held + _weighed_log(lacking, lacking / of_class), len(first))
+    by_word += _weighed_log(rest, whole / rest)
+    return _saturated(np.maximum(by_word - classes[group[first]] - 1, 0).sum(), grid)
+
+
+def _weighed_log(weight: Floats, ratio: Floats) -> Floats:
+    return np.where(weight > 1e-12, weight * np.log(ratio), 0.0)
+
+
+def _saturated(nats: float, grid: Grid) -> float:
+    """Words repeat each other, so their sum is bent under the most that a column can tell."""
+    most = float(_weighed_log(grid.size, grid.size.sum(axis=0) / grid.size).sum())
+    return most * -float(np.expm1(-nats / most)) if most else 0.0
+
+
+def _of_normals(gaussian: Gaussian, position: int) -> float | None:
+    normal, count = gaussian.normal, gaussian.count[:, position]
+    mean, variance = normal.mean[:, position], normal.variance[:, position]
+    if np.isnan(variance).all():
+        return None
+    log_share, nats = np.log(count / count.sum(axis=0)), 0.0
+    for k, stands_for in _representatives(count.sum(axis=1)):
+        x = mean[k] + np.sqrt(variance[k]) * _NODES[:, None, None]
+        log_density = normal.log_peak[:, position] - (x - mean) ** 2 / (2 * variance)
+        gain = log_posterior(np.moveaxis(log_density + log_share, 1, 0))[k] - log_share[k]
+        nats += stands_for * np.nansum(count[k] * (_MASSES @ gain)) / _MASSES.sum()
+    return float(nats)
+
+
+def _representatives(rows: Floats) -> list[tuple[int, float]]:
+    """Each class takes a pass over all, so of very many an even sample stands for the rest."""
+    if len(rows) <= _MOST_CLASSES_INTEGRATED:
+        return [(k, 1.0) for k in range(len(rows))]
+    step = rows.sum() / _MOST_CLASSES_INTEGRATED
+    drawn = rows.cumsum().searchsorted((np.arange(_MOST_CLASSES_INTEGRATED) + 0.5) * step)
+    return [(k, step / rows[k]) for k in drawn.tolist()]
