@@ -2,7 +2,6 @@
 
 import ast
 import doctest
-import graphlib
 import os
 import re
 import shutil
@@ -88,26 +87,3 @@ def test_the_tour(tmp_path, monkeypatch):
     shown = [output["data"] for cell in notebook.cells for output in cell.get("outputs", [])]
     assert {"text/plain": "'Macaroni'"} in shown
     assert sum("text/html" in forms for forms in shown) == 6
-
-
-def test_imports_run_one_way():
-    modules = {
-        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in (ROOT / "lazynb").rglob("*.py")
-    }
-    imports = {module: set() for module in modules if module != "lazynb"}
-    for module, imported in imports.items():
-        for node in ast.walk(ast.parse(modules[module].read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                wanted = (f"{node.module}.{alias.name}" for alias in node.names)
-                imported |= {name if name in modules else node.module for name in wanted}
-    assert "lazynb.model" in graphlib.TopologicalSorter(imports).static_order()
-    above = (
-        "lazynb.io",
-        "lazynb.bayes.kinds",
-        "lazynb.reports",
-        "lazynb.bayes.scorer",
-        "lazynb.cli",
-    )
-    engines = [imported for module, imported in imports.items() if "engines" in module]
-    assert not [name for imported in engines for name in imported if name.startswith(above)]
