@@ -21,13 +21,13 @@ class LazyNBWarning(UserWarning):
     """The call succeeded, but part of the question could not be used."""
 
 
-def shown(value: object, width: int = 60) -> str:
+def short_repr(value: object, width: int = 60) -> str:
     """A value as it appears in a message: quoted, escaped, short and without a password."""
     text = repr(redacted(value)) if type(value) is str else redacted(repr(value))
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """With control characters spelled out, so that no value can drive a terminal."""
     if text.isprintable():
         return text
@@ -37,16 +37,16 @@ def inert(text: str) -> str:
     )
 
 
-def inert_lines(text: str) -> str:
-    """As `inert`, but line feeds stay."""
-    return "\n".join(map(inert, text.split("\n")))
+def escape_controls_by_line(text: str) -> str:
+    """As `escape_controls`, but line feeds stay."""
+    return "\n".join(map(escape_controls, text.split("\n")))
 
 
-def listing(values: Iterable[object], most: int = 12) -> str:
+def comma_list(values: Iterable[object], most: int = 12) -> str:
     """A short comma-separated list for a message."""
     items = list(values)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(shown, items[:most])) + rest
+    return ", ".join(map(short_repr, items[:most])) + rest
 
 
 def nearest(text: str, candidates: Iterable[str]) -> str | None:
@@ -59,10 +59,10 @@ def nearest(text: str, candidates: Iterable[str]) -> str | None:
 def suggestion(text: str, candidates: Iterable[str]) -> str:
     """A sentence that offers the nearest candidate, or nothing."""
     match = nearest(text, candidates)
-    return "" if match is None else f" Did you mean {shown(match)}?"
+    return "" if match is None else f" Did you mean {short_repr(match)}?"
 
 
-def reason(error: BaseException) -> str:
+def error_summary(error: BaseException) -> str:
     """The first paragraph of another library's error, on one line."""
     paragraph = re.split(r"\n\s*\n|\nLINE \d", redacted(str(error)).strip())[0]
     return " ".join(paragraph.split())[:400].rstrip(".") or type(error).__name__

@@ -12,15 +12,15 @@ from lazynb.base import options as checks
 from lazynb.base.options import Cost, Options, Prior
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError, shown, suggestion
+from lazynb.errors import LazyNBError, short_repr, suggestion
 from lazynb.predictor import Predictor
 from lazynb.reports.evaluation import Evaluation
 from lazynb.sinks.output import Output
 from lazynb.snapshot import Snapshot, snapshot_of
-from lazynb.sources.opening import Source, consult
+from lazynb.sources.opening import Source, with_stable_table
 from lazynb.sources.text.options import text_options
 from lazynb.tasks import fill as filling
-from lazynb.tasks.answers import Verdicts
+from lazynb.tasks.answers import OutputColumns
 from lazynb.tasks.describe import described
 from lazynb.tasks.evaluate import checked_folds, cross_validated
 from lazynb.tasks.importance import importances
@@ -87,7 +87,7 @@ class NaiveBayes(Predictor):
     ) -> None:
         for name in unknown:
             known = inspect.signature(NaiveBayes).parameters
-            raise LazyNBError(f"{shown(name)} is not an option.{suggestion(name, known)}")
+            raise LazyNBError(f"{short_repr(name)} is not an option.{suggestion(name, known)}")
         self._options = Options(
             checks.column_name(target, "target"),
             features=None if features is None else checks.column_names(features, "features"),
@@ -110,8 +110,8 @@ class NaiveBayes(Predictor):
 
     def __repr__(self) -> str:
         table = self._source.selection.table
-        of_table = "" if table is None else f", table={shown(table, 200)}"
-        return f"NaiveBayes({self._source}, {shown(self._options.target, 200)}{of_table})"
+        of_table = "" if table is None else f", table={short_repr(table, 200)}"
+        return f"NaiveBayes({self._source}, {short_repr(self._options.target, 200)}{of_table})"
 
     def describe(self) -> pl.DataFrame:
         """How each column is used: `column`, `type`, `kind` (null if left out) and `note`."""
@@ -139,9 +139,11 @@ class NaiveBayes(Predictor):
         With `to`, the copy streams to that file and the number of filled labels is returned.
         `format` and `escape_formulas` are as for `classify`.
         """
-        verdicts = Verdicts(min_probability=min_probability)
+        output_columns = OutputColumns(min_probability=min_probability)
         output = None if to is None else Output.at(to, format, escape_formulas)
-        return self._with_table(lambda table: filling.fill(table, self._options, verdicts, output))
+        return self._with_table(
+            lambda table: filling.fill(table, self._options, output_columns, output)
+        )
 
     def snapshot(self) -> Snapshot:
         """The model of the table as it is now, as look-up tables that answer at once."""
@@ -154,7 +156,7 @@ class NaiveBayes(Predictor):
         )
 
     def _with_table(self, work: Callable[[Table], T]) -> T:
-        return consult(self._source, [self._options.target], work)
+        return with_stable_table(self._source, [self._options.target], work)
 
     def _consult(self, work: Callable[[Knowledge], T]) -> T:
         return self._with_table(lambda table: work(Live(table, self._options)))

@@ -10,21 +10,21 @@ import polars as pl
 from lazynb.base.columns import Names
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.libraries import is_a
-from lazynb.base.notices import EXAMPLES, Notices
+from lazynb.base.notices import EXAMPLES, PendingWarnings
 from lazynb.bayes.decision import log_posterior, posterior
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, nearest
-from lazynb.learning.encoding import match_row, match_table, read_query
+from lazynb.learning.encoding import encode_rows, match_row, match_table
 from lazynb.reports.explanation import Explanation
 from lazynb.sinks.output import Output
-from lazynb.sources.opening import Source, consult
-from lazynb.sources.rows import Rows, at_hand, is_stored, of_batch
+from lazynb.sources.opening import Source, with_stable_table
+from lazynb.sources.rows import Rows, in_memory_rows, is_stored, of_batch
 from lazynb.sources.text.options import TextOptions, text_options
 from lazynb.stats.layout import Layout
 from lazynb.tasks import answers
 from lazynb.tasks import classify as jobs
-from lazynb.tasks.answers import Question, Verdicts
+from lazynb.tasks.answers import OutputColumns, Prediction
 from lazynb.tasks.explain import explained
 from lazynb.tasks.knowledge import Knowledge
 from lazynb.tasks.probabilities import probability_table
@@ -106,32 +106,34 @@ class Predictor(ABC):
             encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
         """
         refuse_after_fork()
-        verdicts = Verdicts(prefix, probabilities, min_probability)
+        output_columns = OutputColumns(prefix, probabilities, min_probability)
         text = text_options(encoding, separator, decimal, header, missing).over(self._text)
         source = Source(rows, Selection(table, query), text)
         if not is_stored(rows) and (table is not None or query is not None):
             raise LazyNBError("table and query are for databases; these rows are a table already.")
         if to is not None:
             output = Output.at(to, format, escape_formulas)
-            return jobs.classify_to(self._consult, source, verdicts, output)
+            return jobs.classify_to(self._consult, source, output_columns, output)
         if is_a(rows, "pyspark.sql", "DataFrame"):
-            return jobs.classify_on_spark(self._consult, rows, verdicts)
-        return self._answer(source if is_stored(rows) else rows, verdicts.beside)
+            return jobs.classify_on_spark(self._consult, rows, output_columns)
+        return self._answer(source if is_stored(rows) else rows, output_columns.beside)
 
     def _reader(self, rows: Any) -> Callable[[Names], Rows]:
         """Stored rows are read once the table's names are known, which locate their header."""
         if type(rows) is not dict and is_stored(rows):
             rows = Source(rows, text=self._text)
         if isinstance(rows, Source):
-            return lambda names: consult(rows, [*names], _loaded)
-        given = at_hand(rows)
+            return lambda names: with_stable_table(rows, [*names], _loaded)
+        given = in_memory_rows(rows)
         return lambda names: given
 
-    def _answer(self, rows: Any, respond: Callable[[Question], T], whole_layout: bool = False) -> T:
+    def _answer(
+        self, rows: Any, respond: Callable[[Prediction], T], whole_layout: bool = False
+    ) -> T:
         read = self._reader(rows)
 
-        def work(knowledge: Knowledge) -> tuple[T, Notices]:
-            found, notices = read(knowledge.names), Notices()
+        def work(knowledge: Knowledge) -> tuple[T, PendingWarnings]:
+            found, notices = read(knowledge.names), PendingWarnings()
             if found.is_single:
                 matched = match_row(found, knowledge.names)
                 layout = knowledge.layout(None if whole_layout else matched)
@@ -141,9 +143,9 @@ class Predictor(ABC):
             if layout.by or not found.is_single:  # a snapshot answers the rest without polars
                 refuse_after_fork()
             used = knowledge.narrowed(layout, matched)
-            query = read_query(found, matched, used, notices)
+            query = encode_rows(found, matched, used, notices)
             scorer = knowledge.scorer(used, query)
-            answer = respond(Question(found, matched, layout, query, scorer, notices))
+            answer = respond(Prediction(found, matched, layout, query, scorer, notices))
             if notices.unseen:
                 _find_near_matches(knowledge, used, notices)
             return answer, notices
@@ -164,7 +166,7 @@ def _loaded(table: Table) -> Rows:
     return of_batch(table.load(), table)
 
 
-def _find_near_matches(knowledge: Knowledge, layout: Layout, notices: Notices) -> None:
+def _find_near_matches(knowledge: Knowledge, layout: Layout, notices: PendingWarnings) -> None:
     for name, value in list(notices.unseen.items())[:EXAMPLES]:
         if not (isinstance(value, str) and value.strip().isprintable()):
             continue

@@ -8,7 +8,7 @@ import polars as pl
 
 from lazynb.base.libraries import require
 from lazynb.base.options import Cost, Prior
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.model import NaiveBayes
 from lazynb.sources.frames import frame_table, from_objects
 
@@ -99,7 +99,9 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(prior, Mapping):
             prior = {codes[label]: share for label, share in prior.items() if label in codes}
             if lacking := [label for label, code in codes.items() if code not in prior]:
-                raise LazyNBError(f"prior lacks a probability for the class {shown(lacking[0])}.")
+                raise LazyNBError(
+                    f"prior lacks a probability for the class {short_repr(lacking[0])}."
+                )
         try:
             cost = cost and {(codes[a], codes[b]): amount for (a, b), amount in cost.items()}
         except KeyError as error:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from lazynb.base.forks import refuse_after_fork
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.table import Table
@@ -21,7 +21,7 @@ from lazynb.learning.layout import lay_out
 from lazynb.predictor import Predictor
 from lazynb.snapshots import file as snapshot_file
 from lazynb.snapshots import updating
-from lazynb.snapshots.updating import Ledger
+from lazynb.snapshots.updating import ExactSums
 from lazynb.sources.text.options import TextOptions
 from lazynb.tasks.knowledge import Knowledge, Stored
 
@@ -33,14 +33,14 @@ class Snapshot(Predictor):
     """A model as it was at one moment. Get one from `NaiveBayes.snapshot` or `lazynb.load`."""
 
     _estimate: Estimate
-    _ledger: Ledger
+    _exact_sums: ExactSums
     _text: TextOptions = field(default_factory=TextOptions)
 
     def __repr__(self) -> str:
         layout, statistics = self._estimate.layout, self._estimate.statistics
         return (
             f"<Snapshot of {layout.target.name!r}: {statistics.frequency.sum():,.0f} rows, "
-            f"{statistics.cells['label'].n_unique():,} classes, {len(layout.features):,} columns>"
+            f"{statistics.strata['label'].n_unique():,} classes, {len(layout.features):,} columns>"
         )
 
     def add(self, rows: Any) -> "Snapshot":
@@ -53,7 +53,7 @@ class Snapshot(Predictor):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `lazynb.load`. It appears whole or not at all."""
-        snapshot_file.write(Path(path).expanduser(), self._estimate, self._ledger)
+        snapshot_file.write(Path(path).expanduser(), self._estimate, self._exact_sums)
 
     @cached_property
     def _knowledge(self) -> Stored:
@@ -74,7 +74,7 @@ class Snapshot(Predictor):
             raise LazyNBError(
                 f"A snapshot taken with {obstacle} cannot add or remove rows. Take a new one."
             )
-        given, notices = self._reader(rows)(layout.finder), Notices()
+        given, notices = self._reader(rows)(layout.finder), PendingWarnings()
         if given.is_positional:
             raise LazyNBError("To be added or removed, rows need named columns and their labels.")
         matched = (
@@ -84,14 +84,18 @@ class Snapshot(Predictor):
         )
         layout = updating.with_new_spellings(layout, given, matched)
         frame, request = updating.training_rows(given, matched, replace(found, layout=layout))
-        statistics, ledger = updating.updated(found.statistics, self._ledger, frame, request, sign)
+        statistics, exact_sums = updating.updated(
+            found.statistics, self._exact_sums, frame, request, sign
+        )
         notices.warn()
         declared = layout.target.dtype
         if isinstance(declared, pl.Enum) and not {*frame["label"]} <= {*declared.categories}:
             layout = replace(
                 layout, target=replace(layout.target, type="String", dtype=pl.String())
             )
-        return Snapshot(replace(found, layout=layout, statistics=statistics), ledger, self._text)
+        return Snapshot(
+            replace(found, layout=layout, statistics=statistics), exact_sums, self._text
+        )
 
 
 def _obstacle(options: Options) -> str | None:
@@ -108,8 +112,10 @@ def snapshot_of(table: Table, options: Options, text: TextOptions) -> Snapshot:
     layout = lay_out(table, options)
     request = request_for(layout, options)
     found = estimate(table, layout, options, request)
-    ledger = {} if _obstacle(options) else updating.exact_ledger(table, request, found.statistics)
-    snapshot = Snapshot(found, ledger, text)
+    exact_sums = (
+        {} if _obstacle(options) else updating.exact_sums_of(table, request, found.statistics)
+    )
+    snapshot = Snapshot(found, exact_sums, text)
     snapshot._consult(lambda _: None)  # builds the tables now, and so raises now
     return snapshot
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import polars as pl
 
 from lazynb.base.columns import Column, family_of
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.engines.sql import dialect as dialects
 from lazynb.engines.sql.table import Selection, Session, SqlTable
-from lazynb.learning.encoding import read_query
+from lazynb.learning.encoding import encode_rows
 from lazynb.learning.estimation import request_for
 from lazynb.learning.layout import lay_out
-from lazynb.sources.rows import at_hand
+from lazynb.sources.rows import in_memory_rows
 from lazynb.tasks.view import View
 
 FOLDER = Path(__file__).parent
@@ -68,10 +68,12 @@ def files(dialect):
             continue  # it calls a Python function, so it would not run as it stands
         options = Options("species", **settings)
         layout = lay_out(table, options, row)
-        query = row and read_query(at_hand(row), {key: key for key in row}, layout, Notices())
+        query = row and encode_rows(
+            in_memory_rows(row), {key: key for key in row}, layout, PendingWarnings()
+        )
         request = request_for(layout, options, query)
-        shape = table.shape(request)
-        sql = table.statement(request, table.first_care(request), shape, table.parameters()).sql
+        shape = table.plan_hints(request)
+        sql = table.statement(request, table.first_methods(request), shape, table.parameters()).sql
         legend = ", ".join(f"{a} is {need.column.name}" for a, need in request.features.items())
         found[f"{name}.sql"] = f"-- {title}\n-- {legend}.\n{sql};\n"
     options = Options("species", exclude=("sex",))

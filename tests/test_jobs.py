@@ -198,7 +198,7 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, capsys, is_terminal):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    assert len(list(progress.tracked([TABLE, TABLE]))) == 2
+    assert len(list(progress.with_progress([TABLE, TABLE]))) == 2
     assert ("8 rows" in capsys.readouterr().err) == is_terminal
 
 
@@ -267,7 +267,7 @@ def test_the_result_replaces_nothing_that_it_does_not_hold(tmp_path, monkeypatch
 
 def test_a_hangup_leaves_no_partial_file_behind_a_script(tmp_path):
     code = (
-        "import pathlib, signal; from lazynb.io.atomic import atomically\n"
+        "import pathlib, signal; from lazynb.sinks.atomic import atomically\n"
         "with atomically(pathlib.Path('out.csv')): signal.raise_signal(signal.SIGHUP)"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, preexec_fn=heed_hangups)

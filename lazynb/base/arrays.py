@@ -16,7 +16,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Values: TypeAlias = list[Any] | pl.Series
 
 
-def listed(values: Values) -> list[Any]:
+def as_list(values: Values) -> list[Any]:
     if isinstance(values, list):
         return values
     return (in_calendar(values) if values.dtype in (pl.Date, pl.Datetime) else values).to_list()
@@ -42,7 +42,7 @@ class Index:
 
     @cached_property
     def positions(self) -> dict[Any, int]:
-        return {value: i for i, value in enumerate(listed(self.known)) if value is not None}
+        return {value: i for i, value in enumerate(as_list(self.known)) if value is not None}
 
     def find(self, values: Values) -> Indices:
         """The position of each value, or -1."""

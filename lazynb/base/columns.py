@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from lazynb.base.spellings import Spellings
-from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 
 Family = Literal["text", "boolean", "integer", "float", "decimal", "time", "list", "other"]
 NUMERIC: frozenset[Family] = frozenset({"integer", "float", "decimal"})
@@ -34,7 +34,7 @@ class Column:
     dtype: pl.DataType
     ignores: Literal["", "padding", "case"] = ""  # what a database's type does not compare
     # The rest applies to columns that were typed from the cells of a text file.
-    tidied: bool = False  # cells were trimmed and normalised, so query values must be too
+    is_from_text: bool = False  # cells were trimmed and normalised, so query values must be too
     decimal: str = "."  # the mark that decides a number such as 1.234
     unit: str = ""  # written beside every number
     is_forced: bool = False  # cells that are not numbers count as missing
@@ -75,7 +75,7 @@ def numbered_names(count: int) -> list[str]:
     return [f"column_{number}" for number in range(1, count + 1)]
 
 
-def folded(name: str) -> str:
+def name_key(name: str) -> str:
     return name.strip().casefold()
 
 
@@ -96,12 +96,13 @@ class Names:
         if not self._folded:
             index: dict[str, list[str]] = {}
             for known in self._exact:
-                index.setdefault(folded(known), []).append(known)
+                index.setdefault(name_key(known), []).append(known)
             self._folded = index
-        matches = self._folded.get(folded(name), [])
+        matches = self._folded.get(name_key(name), [])
         if len(matches) > 1:
             raise LazyNBError(
-                f"{shown(name)} could be any of the columns {listing(matches)}. Use the exact name."
+                f"{short_repr(name)} could be any of the columns {comma_list(matches)}. Use the "
+                "exact name."
             )
         return matches[0] if matches else None
 
@@ -110,8 +111,8 @@ class Names:
         if found is None:
             near = suggestion(name, self._exact)
             raise LazyNBError(
-                f"The table has no column {shown(name)} ({purpose}).{near} Its columns are "
-                f"{listing(self._exact, 30)}. {'' if near else self._advice}".rstrip()
+                f"The table has no column {short_repr(name)} ({purpose}).{near} Its columns are "
+                f"{comma_list(self._exact, 30)}. {'' if near else self._advice}".rstrip()
             )
         return found
 
@@ -130,8 +131,8 @@ class Names:
                 continue
             if found in paired:
                 raise LazyNBError(
-                    f"Both {shown(paired[found])} and {shown(name)} name the column "
-                    f"{shown(found)}. Keep one of them."
+                    f"Both {short_repr(paired[found])} and {short_repr(name)} name the column "
+                    f"{short_repr(found)}. Keep one of them."
                 )
             paired[found] = name
         return paired

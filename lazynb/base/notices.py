@@ -7,14 +7,14 @@ from pathlib import Path
 from types import FrameType
 
 from lazynb.base.missing import TEXT_MARKS
-from lazynb.errors import LazyNBWarning, listing, shown
+from lazynb.errors import LazyNBWarning, comma_list, short_repr
 
 _PACKAGE = str(Path(__file__).parent)
 EXAMPLES = 3
 
 
 @dataclass(slots=True)
-class Notices:
+class PendingWarnings:
     absent: list[str] = field(default_factory=list)
     unseen: dict[str, object] = field(default_factory=dict)  # a column and one of its new values
     near: dict[str, str] = field(default_factory=dict)
@@ -27,11 +27,11 @@ class Notices:
 
     def warn(self) -> None:
         if self.absent:
-            warn(f"The rows lack these columns, which were skipped: {listing(self.absent)}.")
+            warn(f"The rows lack these columns, which were skipped: {comma_list(self.absent)}.")
         if self.unseen:
             names = list(self.unseen)
             examples = "; ".join(map(self._example, names[:EXAMPLES]))
-            rest = f"; and in {listing(names[EXAMPLES:])}" if names[EXAMPLES:] else ""
+            rest = f"; and in {comma_list(names[EXAMPLES:])}" if names[EXAMPLES:] else ""
             is_prose = any(len(str(self.unseen[name]).split()) > 3 for name in names)
             advice = " To count a text's words, give its column the kind multinomial." * is_prose
             warn(f"Values never seen in the table were skipped: {examples}{rest}.{advice}")
@@ -42,8 +42,8 @@ class Notices:
             )
 
     def _example(self, name: str) -> str:
-        hint = f" (did you mean {shown(self.near[name])}?)" if name in self.near else ""
-        return f"{shown(self.unseen[name])} in {shown(name)}{hint}"
+        hint = f" (did you mean {short_repr(self.near[name])}?)" if name in self.near else ""
+        return f"{short_repr(self.unseen[name])} in {short_repr(name)}{hint}"
 
 
 def warn(message: str) -> None:

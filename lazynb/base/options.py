@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import polars as pl
 
 from lazynb.base.times import to_moment
-from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 
 Kind = Literal[
     "categorical", "gaussian", "binned", "poisson", "multinomial", "bernoulli", "complement"
@@ -46,11 +46,11 @@ class Options:
         _check_amount(self.alpha, "alpha")
         object.__setattr__(self, "alpha", float(self.alpha))  # numpy cannot add a Fraction
         if self.ddof not in (0, 1):
-            raise LazyNBError(f"ddof must be 0 or 1, not {shown(self.ddof)}.")
+            raise LazyNBError(f"ddof must be 0 or 1, not {short_repr(self.ddof)}.")
         if not isinstance(self.where, str | pl.Expr | None):
             raise LazyNBError("where must be a SQL condition or a polars expression.")
         if self.calibrate not in (True, False):
-            raise LazyNBError(f"calibrate must be True or False, not {shown(self.calibrate)}.")
+            raise LazyNBError(f"calibrate must be True or False, not {short_repr(self.calibrate)}.")
         if self.time is None and (self.half_life is not None or self.as_of is not None):
             raise LazyNBError("half_life and as_of need time, the column that dates each row.")
         if self.half_life is not None and self.ddof:
@@ -66,7 +66,7 @@ class Options:
 def column_name(name: object, option: str) -> str:
     # pandas and arrays number their columns.
     if isinstance(name, bool) or not (isinstance(name, str) or hasattr(name, "__index__")):
-        raise LazyNBError(f"{option} takes a column's name, not {shown(name)}.")
+        raise LazyNBError(f"{option} takes a column's name, not {short_repr(name)}.")
     return str(name)
 
 
@@ -82,8 +82,8 @@ def checked_kinds(kinds: object) -> dict[str, Kind]:
     for name, kind in _mapping(kinds, "kinds", "{column: kind}").items():
         if kind not in get_args(Kind):
             raise LazyNBError(
-                f"{shown(kind)} is not a kind.{suggestion(str(kind), get_args(Kind))} "
-                f"The kinds are {listing(get_args(Kind))}."
+                f"{short_repr(kind)} is not a kind.{suggestion(str(kind), get_args(Kind))} "
+                f"The kinds are {comma_list(get_args(Kind))}."
             )
         checked[column_name(name, "kinds")] = kind
     return checked
@@ -92,9 +92,9 @@ def checked_kinds(kinds: object) -> dict[str, Kind]:
 def checked_prior(prior: object) -> Prior:
     if isinstance(prior, str) and prior in PRIORS:
         return prior
-    shares = _mapping(prior, "prior", f"one of {listing(PRIORS)}, or {{label: probability}}")
+    shares = _mapping(prior, "prior", f"one of {comma_list(PRIORS)}, or {{label: probability}}")
     for label, share in shares.items():
-        _check_amount(share, f"The prior of {shown(label)}")
+        _check_amount(share, f"The prior of {short_repr(label)}")
     if not any(shares.values()):
         raise LazyNBError("prior must give some class a probability above 0.")
     return {label: float(share) for label, share in shares.items()}
@@ -104,9 +104,11 @@ def checked_cost(cost: object) -> Cost:
     costs = _mapping(cost, "cost", "{(actual, predicted): cost}")
     for pair, amount in costs.items():
         if not (isinstance(pair, tuple) and len(pair) == 2):
-            raise LazyNBError(f"Each key of cost is (actual, predicted), not {shown(pair)}.")
+            raise LazyNBError(f"Each key of cost is (actual, predicted), not {short_repr(pair)}.")
         if not (isinstance(amount, Real) and math.isfinite(amount)):
-            raise LazyNBError(f"The cost of {shown(pair)} must be a number, not {shown(amount)}.")
+            raise LazyNBError(
+                f"The cost of {short_repr(pair)} must be a number, not {short_repr(amount)}."
+            )
     return {pair: float(amount) for pair, amount in costs.items()}
 
 
@@ -122,7 +124,7 @@ def half_life_seconds(half_life: object) -> float | None:
     if seconds <= 0:
         raise LazyNBError(
             f"half_life must be a positive timedelta or text such as '30d' (units: "
-            f"{', '.join(_SECONDS)}), not {shown(half_life)}."
+            f"{', '.join(_SECONDS)}), not {short_repr(half_life)}."
         )
     return seconds
 
@@ -132,21 +134,22 @@ def as_of_seconds(as_of: Any) -> float | None:
         return None if as_of is None else to_moment(as_of).timestamp()
     except (AttributeError, OverflowError, ValueError):
         raise LazyNBError(
-            f"as_of must be a date, a datetime or text such as '2024-01-31', not {shown(as_of)}."
+            "as_of must be a date, a datetime or text such as '2024-01-31', not "
+            f"{short_repr(as_of)}."
         ) from None
 
 
 def check_probability(value: object, option: str) -> None:
     if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise LazyNBError(f"{option} must be between 0 and 1, not {shown(value)}.")
+        raise LazyNBError(f"{option} must be between 0 and 1, not {short_repr(value)}.")
 
 
 def _check_amount(value: object, what: str) -> None:
     if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-        raise LazyNBError(f"{what} must be a number, 0 or more, not {shown(value)}.")
+        raise LazyNBError(f"{what} must be a number, 0 or more, not {short_repr(value)}.")
 
 
 def _mapping(value: object, option: str, form: str) -> Mapping[Any, Any]:
     if not isinstance(value, Mapping | None):
-        raise LazyNBError(f"{option} must be {form}, not {shown(value)}.")
+        raise LazyNBError(f"{option} must be {form}, not {short_repr(value)}.")
     return value or {}

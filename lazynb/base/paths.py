@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 _SUFFIXES = {
     "csv": (".csv", ".tsv", ".tab", ".txt"),
@@ -110,7 +110,7 @@ def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 def find_files(location: str) -> Files:
     """The data files at a path, in a folder or under a glob."""
     location = os.path.expanduser(location)  # noqa: PTH111
-    path, title = Path(location), shown(location, 200)
+    path, title = Path(location), short_repr(location, 200)
     if "://" in location:
         raise LazyNBError(
             f"lazynb cannot open {title}: it takes local files and postgresql:// URLs. For remote "
@@ -135,7 +135,9 @@ def find_files(location: str) -> Files:
         )
     examples = {name: file for file, name in formats.items()}
     if len(examples) > 1:
-        mixed = ", ".join(f"{shown(str(file), 200)} is {name}" for name, file in examples.items())
+        mixed = ", ".join(
+            f"{short_repr(str(file), 200)} is {name}" for name, file in examples.items()
+        )
         raise LazyNBError(f"{title} mixes formats: {mixed}. Use a glob that picks one.")
     return Files(location, list(formats), next(iter(examples)), path if is_folder else Path())
 
@@ -192,8 +194,8 @@ def _without_strays(formats: dict[Path, str], title: str) -> dict[Path, str]:
             kept[path] = name
         elif is_text or not is_plain_text:
             raise LazyNBError(
-                f"Cannot tell whether {shown(str(path), 200)} is part of the table in {title}. "
-                "Use a glob that picks the table's files."
+                f"Cannot tell whether {short_repr(str(path), 200)} is part of the table in "
+                f"{title}. Use a glob that picks the table's files."
             )
     return kept
 
@@ -209,9 +211,9 @@ def refuse_delta_parts(paths: Iterable[Path], location: str) -> None:
     """Raise if a Parquet file belongs to a Delta table, whose old files hold deleted rows."""
     if root := delta_root(paths):
         raise LazyNBError(
-            f"{shown(location, 200)} reaches files of the Delta table {shown(str(root), 200)}, "
-            "and only its log tells which rows are current. Give that folder as the source, and "
-            "choose rows with where."
+            f"{short_repr(location, 200)} reaches files of the Delta table "
+            f"{short_repr(str(root), 200)}, and only its log tells which rows are current. Give "
+            "that folder as the source, and choose rows with where."
         )
 
 

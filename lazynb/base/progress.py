@@ -11,7 +11,7 @@ import polars as pl
 QUIET_SECONDS = 1.5
 
 
-def tracked(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def with_progress(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     started, rows, show = time.monotonic(), 0, None
     with ExitStack() as cleanup:
         for batch in batches:

@@ -10,7 +10,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def each(function: Callable[[T], R], items: Sequence[T], at_once: bool = True) -> list[R]:
+def thread_map(function: Callable[[T], R], items: Sequence[T], at_once: bool = True) -> list[R]:
     if not at_once or len(items) < 2:
         return [function(item) for item in items]
     threads = ThreadPoolExecutor(min(pl.thread_pool_size(), len(items)))

@@ -12,17 +12,17 @@ import polars as pl
 from lazynb.base.arrays import Floats, Index, Values, distinct
 from lazynb.base.columns import Column
 from lazynb.base.missing import are_missing, is_missing
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.numbers import BOOLEAN_WORDS, PLAIN_NUMBER, plain_numbers, read_asked_numbers
 from lazynb.base.spellings import tidy_text
 from lazynb.base.times import in_calendar, read_moments, to_moment
 from lazynb.base.words import lowered
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 _PLAIN_TYPES = (str, int, bool)
 
 
-def plain(value: Any) -> Any:
+def to_builtin(value: Any) -> Any:
     """The built-in form of a value, or None for each library's spelling of missing."""
     if type(value) in _PLAIN_TYPES:
         return value
@@ -37,7 +37,7 @@ def plain(value: Any) -> Any:
 
 def to_number(value: Any, column: Column) -> float:
     """A float, NaN when the value is missing."""
-    value = plain(value)
+    value = to_builtin(value)
     if value is None:
         return math.nan
     if isinstance(value, str) and not _is_plain_number(value, column):
@@ -77,8 +77,8 @@ def read_cells(cells: pl.Series, column: Column) -> pl.Series:
 def not_a_number(value: Any, column: Column) -> LazyNBError:
     expected = "a time such as 2024-01-31" if column.family == "time" else "a number"
     return LazyNBError(
-        f"Column {shown(column.name)} needs {expected}, but got {shown(value)}. Correct the "
-        "value or, if the column holds categories, name it as categorical in kinds (--kind)."
+        f"Column {short_repr(column.name)} needs {expected}, but got {short_repr(value)}. Correct "
+        "the value or, if the column holds categories, name it as categorical in kinds (--kind)."
     )
 
 
@@ -102,14 +102,16 @@ class _CannotOccurError(Exception):
     """The column's type has no such value, as 2.4 among integers."""
 
 
-def to_level(value: Any, column: Column, notices: Notices) -> Any:
+def to_level(value: Any, column: Column, notices: PendingWarnings) -> Any:
     """The value in the column's own type; None when it is missing or cannot occur there."""
-    is_exact = column.family == "text" and not (column.tidied or column.ignores)
+    is_exact = column.family == "text" and not (column.is_from_text or column.ignores)
     if is_exact and type(value) is str and value.isascii():
         return value
-    value = plain(value)
+    value = to_builtin(value)
     if isinstance(value, Sized) and not isinstance(value, str):
-        raise LazyNBError(f"Column {shown(column.name)} takes one value, but got {shown(value)}.")
+        raise LazyNBError(
+            f"Column {short_repr(column.name)} takes one value, but got {short_repr(value)}."
+        )
     try:
         return None if value is None else _converted(value, column)
     except (_CannotOccurError, ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
@@ -130,7 +132,7 @@ def _converted(value: Any, column: Column) -> Any:
         text.encode()  # a lone surrogate is in no table
         if column.ignores:
             return text.rstrip(" ") if column.ignores == "padding" else lowered(text)
-        if not column.tidied:
+        if not column.is_from_text:
             return text
         if isinstance(value, int | float) and column.spellings and not column.spellings.merges:
             return column.spellings.find(value) or text
@@ -147,7 +149,7 @@ def _converted(value: Any, column: Column) -> Any:
         )
         value = next(filter(None, spelled), "")
     if column.family == "float":
-        return plain(np.float32(value) if column.dtype == pl.Float32 else float(value))
+        return to_builtin(np.float32(value) if column.dtype == pl.Float32 else float(value))
     number = Decimal(value if isinstance(value, int) else str(value))
     if abs(number) > 10**39:
         raise _CannotOccurError
@@ -173,7 +175,7 @@ def _time_level(value: Any, dtype: pl.DataType) -> date:
     return moment.date()
 
 
-def to_levels(values: Values, column: Column, notices: Notices) -> Values:
+def to_levels(values: Values, column: Column, notices: PendingWarnings) -> Values:
     if isinstance(values, list):
         return [to_level(value, column, notices) for value in values]
     dtype = column.level_dtype
@@ -181,7 +183,7 @@ def to_levels(values: Values, column: Column, notices: Notices) -> Values:
         values = in_calendar(values)
     if dtype == pl.String and values.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = values.cast(pl.String)
-        if not (column.tidied or column.ignores):
+        if not (column.is_from_text or column.ignores):
             return text
         written = text.drop_nulls().unique()
         levels = pl.Series([_converted(cell, column) for cell in written], dtype=dtype)

@@ -8,18 +8,18 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Index, Indices
 from lazynb.base.columns import Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.base.values import to_level
-from lazynb.errors import LazyNBError, listing, shown
+from lazynb.errors import LazyNBError, comma_list, short_repr
 
-TIE = 1e-9
+TIE_TOLERANCE = 1e-9
 NO_CHOICE = -1
 
 
 def as_labels(given: Iterable[Any], target: Column) -> list[Any]:
     """Labels from the options, in the target's type."""
-    return [to_level(label, target, Notices()) for label in given]
+    return [to_level(label, target, PendingWarnings()) for label in given]
 
 
 class Classes:
@@ -32,15 +32,17 @@ class Classes:
         if not isinstance(options.prior, str):
             given = dict(zip(as_labels(options.prior, target), options.prior.values(), strict=True))
             if lacking := [label for label in self.labels if label not in given]:
-                raise LazyNBError(f"prior lacks a probability for the classes {listing(lacking)}.")
+                raise LazyNBError(
+                    f"prior lacks a probability for the classes {comma_list(lacking)}."
+                )
             self._given = np.array([[given[label]] for label in self.labels])
         self._costs = []
         for pair, cost in options.cost.items():
             actual, predicted = Index(self.labels).find(as_labels(pair, target))
             if min(actual, predicted) < 0:
                 raise LazyNBError(
-                    f"cost names {shown(pair[int(actual >= 0)])}, which is not a class. "
-                    f"The classes are {listing(self.labels)}."
+                    f"cost names {short_repr(pair[int(actual >= 0)])}, which is not a class. "
+                    f"The classes are {comma_list(self.labels)}."
                 )
             self._costs.append((actual, predicted, cost - (actual != predicted)))
 
@@ -69,7 +71,9 @@ class Classes:
         best = merit.max(axis=0)
         # The first true in each column; `argmax` would go through the columns one by one.
         rank = np.arange(len(merit), 0, -1, dtype=np.int16)[:, None]
-        choice: Indices = len(merit) - ((merit >= best - TIE) * rank).max(axis=0).astype(np.intp)
+        choice: Indices = len(merit) - ((merit >= best - TIE_TOLERANCE) * rank).max(axis=0).astype(
+            np.intp
+        )
         choice[~np.isfinite(best)] = NO_CHOICE
         return choice
 

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 from lazynb.base.arrays import Values
-from lazynb.bayes.kinds.base import Asked
+from lazynb.bayes.kinds.base import EncodedColumn
 
 
 @dataclass(slots=True)
-class Query:
+class EncodedRows:
     length: int
-    asked: dict[str, Asked]  # for each feature of the layout
+    asked: dict[str, EncodedColumn]  # for each feature of the layout
     keys: list[Values]  # for each `by` column
 
-    def part(self, rows: slice) -> "Query":
+    def part(self, rows: slice) -> "EncodedRows":
         asked = {name: values[rows] for name, values in self.asked.items()}
-        return Query(len(range(self.length)[rows]), asked, [values[rows] for values in self.keys])
+        return EncodedRows(
+            len(range(self.length)[rows]), asked, [values[rows] for values in self.keys]
+        )

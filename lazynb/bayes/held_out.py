@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Index
-from lazynb.base.notices import Notices
-from lazynb.bayes.encoded import Query
+from lazynb.base.notices import PendingWarnings
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.base import Own
+from lazynb.bayes.kinds.base import LeftOut
 from lazynb.bayes.scorer import Scorer
 from lazynb.stats.statistics import decay
 
@@ -19,14 +19,16 @@ class HeldOut:
         self.rows, self.scorer = rows, scorer
         layout = scorer.estimate.layout
         asked = {
-            feature.name: likelihood_of(feature).read(rows[f"x{i}"], feature.column, Notices())
+            feature.name: likelihood_of(feature).read(
+                rows[f"x{i}"], feature.column, PendingWarnings()
+            )
             for i, feature in enumerate(layout.features)
         }
-        self.query = Query(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
+        self.query = EncodedRows(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
         self.label = Index(scorer.grid.labels).find(rows["label"])  # -1 for a class it lacks
         self.frequency: Floats = rows["weight"].to_numpy() if layout.weight else np.ones(len(rows))
 
-    def own(self, copies: Floats) -> Own:
+    def left_out(self, copies: Floats) -> LeftOut:
         """What this many copies of each row put into the statistics of one group."""
         estimate, length = self.scorer.estimate, len(self.rows)
         faded = np.ones(length)
@@ -36,4 +38,4 @@ class HeldOut:
             )
         weight = np.zeros((self.scorer.grid.shape[0], 1, length))
         weight[self.label, 0, np.arange(length)] = copies * faded
-        return Own(weight, faded)
+        return LeftOut(weight, faded)

@@ -7,13 +7,13 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
-from lazynb.base.threads import each
+from lazynb.base.threads import thread_map
 from lazynb.bayes.decision import Classes
-from lazynb.bayes.encoded import Query
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.base import Likelihood, Own, Settings, less
+from lazynb.bayes.kinds.base import LeftOut, Likelihood, Settings, subtract_or_zero
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Feature, Layout
 from lazynb.stats.statistics import Statistics
@@ -78,7 +78,7 @@ class Scorer:
         }
         return [found[position] for position in range(len(features))]
 
-    def score(self, query: Query, notices: Notices, finish: Finish[T]) -> list[T]:
+    def score(self, query: EncodedRows, notices: PendingWarnings, finish: Finish[T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
 
         if query.length <= self._rows_for_a_thread:
@@ -88,51 +88,59 @@ class Scorer:
             part = query.part(slice(start, start + self._rows_for_a_thread))
             return self._finished(part, notices, finish, start)
 
-        parts = each(score_part, range(0, query.length, self._rows_for_a_thread))
+        parts = thread_map(score_part, range(0, query.length, self._rows_for_a_thread))
         return [result for part in parts for result in part]
 
     @np.errstate(all="ignore")
-    def _finished(self, query: Query, notices: Notices, finish: Finish[T], start: int) -> list[T]:
+    def _finished(
+        self, query: EncodedRows, notices: PendingWarnings, finish: Finish[T], start: int
+    ) -> list[T]:
         return list(map(finish, self.scores(query, notices, None, start)))
 
     def scores(
-        self, query: Query, notices: Notices, own: Own | None = None, start: int = 0
+        self,
+        query: EncodedRows,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
+        start: int = 0,
     ) -> Iterator[Scores]:
         group = self.grid.find_groups(query.keys) if query.keys else None
-        for rows, log_prior, terms in self.terms(query, group, notices, own, summed=True):
+        for rows, log_prior, terms in self.terms(query, group, notices, left_out, summed=True):
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
                 joint = np.add(joint, np.add.reduce(block, 1), order="C")
             present = of_rows(self.grid.present, group, rows)
-            if own is not None:
+            if left_out is not None:
                 present = log_prior > -np.inf
             if group is not None:
                 joint[:, group[rows] < 0] = np.nan
-            if own is None and np.count_nonzero(joint[0] == -np.inf):
+            if left_out is None and np.count_nonzero(joint[0] == -np.inf):
                 notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
             yield Scores(slice(start + rows.start, start + rows.stop), joint, log_prior, present)
 
     def terms(
         self,
-        query: Query,
+        query: EncodedRows,
         group: Indices | None,
-        notices: Notices,
-        own: Own | None = None,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
         summed: bool = False,
     ) -> Iterator[tuple[slice, Floats, list[Floats]]]:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
         weights, bound = self.estimate.weights, []
         for likelihood, _ in self.likelihoods:
             asked = [*map(query.asked.__getitem__, likelihood.names)]
-            if summed and own is None and weights is None:
+            if summed and left_out is None and weights is None:
                 bound.append(likelihood.summed_terms(asked, group, notices))
             else:
-                bound.append(likelihood.terms(asked, group, notices, own))
+                bound.append(likelihood.terms(asked, group, notices, left_out))
         for start in range(0, max(query.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, query.length))
             log_prior = of_rows(self.log_prior, group, rows)
-            if own is not None:
-                size = less(of_rows(self.grid.size, group, rows), own.weight[:, 0, rows])
+            if left_out is not None:
+                size = subtract_or_zero(
+                    of_rows(self.grid.size, group, rows), left_out.weight[:, 0, rows]
+                )
                 log_prior = np.log(self.classes.prior(size))
             terms = [of_range(rows) for of_range in bound]
             if weights is not None:

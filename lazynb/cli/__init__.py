@@ -8,7 +8,7 @@ import warnings
 from typing import Any, NoReturn, TextIO
 
 from lazynb.cli.commands import app
-from lazynb.errors import LazyNBError, LazyNBWarning, inert, reason, redacted
+from lazynb.errors import LazyNBError, LazyNBWarning, error_summary, escape_controls, redacted
 
 
 class _Messages:
@@ -25,7 +25,7 @@ class _Messages:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"{kind}: {inert(str(message))}", file=sys.stderr)
+    print(f"{kind}: {escape_controls(str(message))}", file=sys.stderr)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -50,7 +50,7 @@ def _fail(error: LazyNBError | OSError) -> NoReturn:
             sys.exit(141)
     if isinstance(error, OSError):
         name = error.filename or "standard output"
-        _say("Error", f"Cannot write {name}: {error.strerror or reason(error)}.")
+        _say("Error", f"Cannot write {name}: {error.strerror or error_summary(error)}.")
     else:
         _say("Error", error)
     sys.exit(1)

@@ -15,7 +15,7 @@ from lazynb.cli.flags import (
     split_names,
     with_model,
 )
-from lazynb.errors import LazyNBError, inert, inert_lines, shown
+from lazynb.errors import LazyNBError, escape_controls, escape_controls_by_line, short_repr
 
 app = Typer(
     add_completion=False,
@@ -110,11 +110,11 @@ def _row(pairs: list[str] | None) -> dict[str, str | None]:
         name, is_pair, value = pair.partition("=")
         if not is_pair:
             raise LazyNBError(
-                f"Write each value as NAME=VALUE, not {shown(pair)}. If SOURCE is a "
+                f"Write each value as NAME=VALUE, not {short_repr(pair)}. If SOURCE is a "
                 "glob, put it in quotes."
             )
         if name in row:
-            raise LazyNBError(f"{shown(name)} is given twice.")
+            raise LazyNBError(f"{short_repr(name)} is given twice.")
         row[name] = value or None
     return row
 
@@ -172,7 +172,7 @@ def predict(
     frame = frame.sort("probability", descending=True, maintain_order=True)
     if form == Form.csv:
         return _print(frame.with_columns(predicted=pl.col("label").eq_missing(label)), form, escape)
-    print(f"Prediction: {'none' if label is None else inert(str(label))}\n")
+    print(f"Prediction: {'none' if label is None else escape_controls(str(label))}\n")
     return _print(frame, form, escape, exact=["label"])
 
 
@@ -256,7 +256,7 @@ def classify(
     if is_shown:
         _print_rows(result, form, result.columns[: result.columns.index(prefix + "probability")])
     elif output not in (None, "-"):
-        print(f"Classified {result:,} rows into {inert(str(output))}.", file=sys.stderr)
+        print(f"Classified {result:,} rows into {escape_controls(str(output))}.", file=sys.stderr)
 
 
 @app.command()
@@ -360,7 +360,7 @@ def sql(
 ) -> None:
     """Print one SELECT that classifies a table, for a view."""
     statement = model.lazy().sql(rows_table, prefix=prefix)
-    print(inert_lines(statement) if sys.stdout.isatty() else statement)
+    print(escape_controls_by_line(statement) if sys.stdout.isatty() else statement)
 
 
 @app.command()
@@ -382,4 +382,6 @@ def snapshot(
     for rows in remove or []:
         taken = taken.remove(model.readable(rows))
     taken.save(output)
-    print(f"Saved {inert(repr(taken))} as {inert(str(output))}.", file=sys.stderr)
+    print(
+        f"Saved {escape_controls(repr(taken))} as {escape_controls(str(output))}.", file=sys.stderr
+    )

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lazynb.errors import LazyNBError, inert_lines, shown
+from lazynb.errors import LazyNBError, escape_controls_by_line, short_repr
 
 if TYPE_CHECKING:
     from lazynb.model import NaiveBayes
@@ -175,7 +175,7 @@ def refuse_replacing(path: Path | None, locations: list[str]) -> None:
         is_local = location != "-" and "://" not in location
         if path is not None and path.exists() and is_local and find_files(location).holds(path):
             raise LazyNBError(
-                f"Writing {shown(str(path), 200)} would replace a file that this command "
+                f"Writing {short_repr(str(path), 200)} would replace a file that this command "
                 "reads. Write somewhere else."
             )
 
@@ -207,7 +207,7 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
 
 class _Inert(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return inert_lines(record.getMessage())
+        return escape_controls_by_line(record.getMessage())
 
 
 def _log_statements() -> None:
@@ -234,7 +234,7 @@ def _settings(given: list[str], form: str) -> dict[str, str]:
         several = _items(text)
         pairs += several if all("=" in item for item in several) else [text]
     if wrong := [pair for pair in pairs if "=" not in pair]:
-        raise LazyNBError(f"Write {form}, not {shown(wrong[0])}.")
+        raise LazyNBError(f"Write {form}, not {short_repr(wrong[0])}.")
     return {name: value for name, _, value in (pair.rpartition("=") for pair in pairs)}
 
 
@@ -242,7 +242,7 @@ def _number(text: str, flag: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise LazyNBError(f"{flag} needs a number after the =, not {shown(text)}.") from None
+        raise LazyNBError(f"{flag} needs a number after the =, not {short_repr(text)}.") from None
 
 
 def _prior(given: list[str]) -> Any:
@@ -256,7 +256,7 @@ def _cost(given: list[str]) -> dict[tuple[str, ...], float]:
     for text in given:
         pair, _, amount = text.rpartition("=")
         if len(labels := _items(pair)) != 2:
-            raise LazyNBError(f"Write --cost ACTUAL,PREDICTED=COST, not {shown(text)}.")
+            raise LazyNBError(f"Write --cost ACTUAL,PREDICTED=COST, not {short_repr(text)}.")
         costs[tuple(labels)] = _number(amount, "--cost")
     return costs
 

@@ -17,7 +17,7 @@ log = logging.getLogger("lazynb")
 
 # How the options use a column. It settles the type of a text file's cells.
 # A "category" is one that `kinds` names; a "label" is a target, a group key or a code.
-Hint = Literal["none", "category", "label", "number", "counts", "time"]
+TypeHint = Literal["none", "category", "label", "number", "counts", "time"]
 # How many rows are searched for a near match to a value that was never seen.
 SEARCHED_ROWS = 100_000
 MOST_SIMILAR = 10
@@ -46,7 +46,7 @@ class Table(ABC):
         return {}
 
     @abstractmethod
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]: ...
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]: ...
 
     @abstractmethod
     def aggregate(self, request: Request) -> Statistics: ...

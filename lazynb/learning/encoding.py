@@ -4,12 +4,12 @@ import polars as pl
 
 from lazynb.base.arrays import Values
 from lazynb.base.columns import Column, Names, numbered_names
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_levels
-from lazynb.bayes.encoded import Query
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.base import Asked
-from lazynb.errors import LazyNBError, listing, shown
+from lazynb.bayes.kinds.base import EncodedColumn
+from lazynb.errors import LazyNBError, comma_list, short_repr
 from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
 
@@ -23,14 +23,14 @@ def match_row(row: Rows, names: Names) -> dict[str, str]:
     return matched
 
 
-def match_table(rows: Rows, layout: Layout, notices: Notices) -> dict[str, str]:
+def match_table(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[str, str]:
     """As `match_row`, but other columns ride along, and absent features are noted."""
     if rows.is_positional:
         expected = [column.name for column in layout.asked_columns]
         if len(rows.names) != len(expected):
             raise LazyNBError(
                 f"Each row has {len(rows.names)} values, but the model takes {len(expected)}: "
-                f"{listing(expected)}. Give them in that order, or give named columns."
+                f"{comma_list(expected)}. Give them in that order, or give named columns."
             )
         return dict(zip(expected, rows.names, strict=True))
     matched = layout.finder.pair(rows.names)
@@ -38,25 +38,28 @@ def match_table(rows: Rows, layout: Layout, notices: Notices) -> dict[str, str]:
         notices.absent = [f.name for f in layout.features if f.name not in matched]
         if layout.features and len(notices.absent) == len(layout.features):
             raise LazyNBError(
-                f"The rows have none of the model's columns. They have {listing(rows.names)}; "
-                f"the model uses {listing(notices.absent)}."
+                f"The rows have none of the model's columns. They have {comma_list(rows.names)}; "
+                f"the model uses {comma_list(notices.absent)}."
             )
         if notices.absent and rows.names == numbered_names(len(rows.names)):
             raise LazyNBError(
                 f"The rows have no header and fewer columns than the table, so it is unclear "
-                f"which they lack. Give their names with header, out of {listing(layout.finder)}."
+                "which they lack. Give their names with header, out of "
+                f"{comma_list(layout.finder)}."
             )
     return matched
 
 
 def require_keys(matched: dict[str, str], layout: Layout) -> None:
     if layout.by and (lacking := [c.name for c in layout.by if c.name not in matched]):
-        raise LazyNBError(f"The model is by group, so each row needs {listing(lacking)}.")
+        raise LazyNBError(f"The model is by group, so each row needs {comma_list(lacking)}.")
 
 
-def read_query(rows: Rows, matched: dict[str, str], layout: Layout, notices: Notices) -> Query:
+def encode_rows(
+    rows: Rows, matched: dict[str, str], layout: Layout, notices: PendingWarnings
+) -> EncodedRows:
     require_keys(matched, layout)
-    asked: dict[str, Asked] = {}
+    asked: dict[str, EncodedColumn] = {}
     for feature in layout.features:
         kind, column = likelihood_of(feature), feature.column
         name = matched.get(column.name)
@@ -69,16 +72,16 @@ def read_query(rows: Rows, matched: dict[str, str], layout: Layout, notices: Not
             values = rows.values(name, column, numeric=kind.measure in ("moments", "sums", "bins"))
         asked[column.name] = kind.read(values, column, notices)
     keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
-    return Query(rows.length, asked, keys)
+    return EncodedRows(rows.length, asked, keys)
 
 
 def read_levels(rows: Rows, name: str, column: Column) -> Values:
     """Group keys or labels, which unlike a feature's values cannot be skipped."""
-    notices = Notices()
+    notices = PendingWarnings()
     levels = to_levels(rows.values(name, column, numeric=False), column, notices)
     if notices.unseen:
         raise LazyNBError(
-            f"Column {shown(column.name)} is {column.type}, which cannot hold "
-            f"{shown(notices.unseen[column.name])}."
+            f"Column {short_repr(column.name)} is {column.type}, which cannot hold "
+            f"{short_repr(notices.unseen[column.name])}."
         )
     return levels

@@ -6,30 +6,30 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, distinct, listed
+from lazynb.base.arrays import Floats, as_list, distinct
 from lazynb.base.options import Options
 from lazynb.base.spellings import look_alikes
 from lazynb.bayes import calibration
-from lazynb.bayes.encoded import Query
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.scorer import Estimate
 from lazynb.engines.polars.table import PolarsTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.engines.tally import check_classes
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.time_check import check_calendar
 from lazynb.stats.bins import quantile_edges
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
-from lazynb.stats.request import Need, Request
-from lazynb.stats.statistics import Statistics, add_up, merged
+from lazynb.stats.request import FeatureRequest, Request
+from lazynb.stats.statistics import Statistics, merged, sum_by
 
 # For a larger batch, listing its values costs more than counting all of the table's.
 MOST_ROWS_LISTED = 10_000
 _MOST_GROUPS_LISTED = 1_000
 
 
-def request_for(layout: Layout, options: Options, query: Query | None = None) -> Request:
+def request_for(layout: Layout, options: Options, query: EncodedRows | None = None) -> Request:
     """For the query's values and groups; without a query, for all."""
     if query is not None and query.length > MOST_ROWS_LISTED:
         query = None
@@ -40,7 +40,7 @@ def request_for(layout: Layout, options: Options, query: Query | None = None) ->
     request = layout.request(options, needs)
     if query is None or not layout.by:
         return request
-    groups = tuple(distinct(keys) + [None] * (None in listed(keys)) for keys in query.keys)
+    groups = tuple(distinct(keys) + [None] * (None in as_list(keys)) for keys in query.keys)
     return (
         replace(request, groups=groups) if max(map(len, groups)) <= _MOST_GROUPS_LISTED else request
     )
@@ -54,7 +54,7 @@ def estimate(table: Table, layout: Layout, options: Options, request: Request) -
         return _learned(table, layout, options, request)
     nothing = request.needing(*map(unasked, request.needs))
     overview = checked_statistics(table, nothing, options)
-    groups = overview.cells.drop("label").unique(maintain_order=True)
+    groups = overview.strata.drop("label").unique(maintain_order=True)
     if not len(groups):
         edges = {feature.name: [np.empty(0)] for feature in layout.features}
         return Estimate(layout, options, overview, edges)
@@ -109,7 +109,7 @@ def _learned(table: Table, layout: Layout, options: Options, request: Request) -
     return found
 
 
-def unasked(need: Need) -> Need:
+def unasked(need: FeatureRequest) -> FeatureRequest:
     """A need that counts nothing, but keeps its column in the hash that folds and samples use."""
     if need.measure == "bins":
         return replace(need, edges=np.empty(0))
@@ -119,8 +119,8 @@ def unasked(need: Need) -> Need:
 def _edges(sampled: Statistics, name: str, options: Options) -> Floats:
     counts = sampled.counts[name]
     values = np.asarray(counts.values, dtype=np.float64)
-    scale = Grid(sampled, options.half_life).scale[counts.cell]
-    weights, order = add_up(counts.value, counts.count * scale, len(values)), values.argsort()
+    scale = Grid(sampled, options.half_life).scale[counts.stratum]
+    weights, order = sum_by(counts.value, counts.count * scale, len(values)), values.argsort()
     return quantile_edges(values[order], weights[order], sampled.frequency.sum())
 
 
@@ -128,7 +128,7 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
     statistics = table.aggregate(request)
     # Without smoothing N_i was not asked for, but a class with no values has the share 1 / N_i.
     if not options.alpha and any(
-        need.values and not need.distinct and not statistics.counts[need.column.name].filled.all()
+        need.values and not need.distinct and not statistics.counts[need.column.name].non_null.all()
         for need in request.needs
     ):
         statistics = table.aggregate(
@@ -136,7 +136,7 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
         )
     if (times := statistics.times) is not None and request.time is not None:
         check_calendar(times, request.time, options.half_life)
-    labels = statistics.cells["label"] if statistics.labels is None else statistics.labels
+    labels = statistics.strata["label"] if statistics.labels is None else statistics.labels
     if not len(labels):
         raise _nothing_to_count(table, request, options)
     check_classes(labels.n_unique() if request.keys else len(labels), request)
@@ -145,14 +145,15 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
     if times is not None and times.undated:
         table.warnings.setdefault(
             "undated",
-            f"{times.undated:,.0f} labelled row(s) have no time in {shown(options.time)}, "
+            f"{times.undated:,.0f} labelled row(s) have no time in {short_repr(options.time)}, "
             "and were left out.",
         )
-    is_typed_text = request.target.family == "text" and not request.target.tidied
+    is_typed_text = request.target.family == "text" and not request.target.is_from_text
     if is_typed_text and (pair := look_alikes(labels.to_list())):
         table.warnings["labels"] = (
-            f"The target {shown(options.target)} holds both {shown(pair[0])} and {shown(pair[1])}, "
-            "which count as different classes. If they mean the same, spell them alike."
+            f"The target {short_repr(options.target)} holds both {short_repr(pair[0])} and "
+            f"{short_repr(pair[1])}, which count as different classes. If they mean the same, "
+            "spell them alike."
         )
     return statistics
 
@@ -161,11 +162,13 @@ def check_weights(statistics: Statistics, name: str) -> None:
     grid = Grid(statistics, None)
     totals, classes = grid.spread(statistics.frequency).sum(axis=0), grid.present.sum(axis=0)
     for group in np.flatnonzero(totals < classes * (1 - 1e-9))[:1]:
-        place = f" in the group {shown(grid.groups.row(int(group)))}" if grid.is_grouped else ""
+        place = (
+            f" in the group {short_repr(grid.groups.row(int(group)))}" if grid.is_grouped else ""
+        )
         raise LazyNBError(
-            f"The weights in {shown(name)} add up to {totals[group]:.4g}{place}, less than its "
-            f"{classes[group]} classes, so smoothing would swamp them. A weight is a number of "
-            "rows: scale normalised weights up to add to the row count."
+            f"The weights in {short_repr(name)} add up to {totals[group]:.4g}{place}, less than "
+            f"its {classes[group]} classes, so smoothing would swamp them. A weight is a number "
+            "of rows: scale normalised weights up to add to the row count."
         )
 
 
@@ -173,11 +176,13 @@ def _nothing_to_count(table: Table, request: Request, options: Options) -> LazyN
     if not table.has_rows():
         cause = "The table is empty" if options.where is None else "No row of the table meets where"
         return LazyNBError(f"{cause}, so there is nothing to learn from.")
-    wanted = [f"a label in {shown(request.target.name)}"]
+    wanted = [f"a label in {short_repr(request.target.name)}"]
     if request.weight is not None:
-        wanted.append(f"a weight above 0 in {shown(request.weight.name)}")
+        wanted.append(f"a weight above 0 in {short_repr(request.weight.name)}")
     if request.time is not None:
-        wanted.append(f"a time in {shown(request.time.name)} no later than as_of (by default, now)")
+        wanted.append(
+            f"a time in {short_repr(request.time.name)} no later than as_of (by default, now)"
+        )
     return LazyNBError(
         f"The table has no labelled rows to learn from: none has {' and '.join(wanted)}."
     )

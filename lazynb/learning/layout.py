@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, folded
+from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, name_key
 from lazynb.base.options import Kind, Options
-from lazynb.engines.table import Hint, Table
-from lazynb.errors import LazyNBError, shown
+from lazynb.engines.table import Table, TypeHint
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.layout import POOLED_KINDS, Feature, Layout
 
 _ROW_NUMBER = re.compile(
@@ -34,7 +34,7 @@ _ACCEPTS: dict[Kind, frozenset[Family]] = {
     "bernoulli": _BAGS,
     "complement": _BAGS,
 }
-_ROLE_HINTS: dict[str, Hint] = {"weight": "none", "time": "time"}
+_ROLE_HINTS: dict[str, TypeHint] = {"weight": "none", "time": "time"}
 
 
 def lay_out(
@@ -59,7 +59,7 @@ def lay_out(
             name for name in candidates if name in asked or kinds.get(name) in POOLED_KINDS
         ]
 
-    hints: dict[str, Hint] = {name: "label" for name in candidates if _has_code_name(name)}
+    hints: dict[str, TypeHint] = {name: "label" for name in candidates if _has_code_name(name)}
     hints |= {name: _ROLE_HINTS.get(role, "label") for name, role in roles.items()}
     for name, declared in kinds.items():
         if name not in roles or (declared, hints[name]) == ("categorical", "label"):
@@ -93,7 +93,7 @@ def _as_target(column: Column) -> Column:
     return replace(column, ignores="") if column.ignores == "case" else column
 
 
-def _hint(kind: Kind) -> Hint:
+def _hint(kind: Kind) -> TypeHint:
     if kind == "categorical":
         return "category"
     return "counts" if "text" in _ACCEPTS[kind] else "number"
@@ -113,7 +113,7 @@ def _roles(names: Names, options: Options, fold: str | None) -> dict[str, str]:
             found = names.require(name, f"the {role}")
             if roles.setdefault(found, role) != role:
                 raise LazyNBError(
-                    f"Column {shown(found)} cannot be both the {roles[found]} and the {role}."
+                    f"Column {short_repr(found)} cannot be both the {roles[found]} and the {role}."
                 )
     return roles
 
@@ -127,7 +127,7 @@ def _check_role(column: Column, role: str) -> None:
         raise LazyNBError(column.problem)
     if column.family not in accepted:
         raise LazyNBError(
-            f"The {role} column {shown(column.name)} must hold {wanted}, but it is "
+            f"The {role} column {short_repr(column.name)} must hold {wanted}, but it is "
             f"{column.type}. Convert it in the source."
         )
 
@@ -147,7 +147,7 @@ def _kind(
     if column.family not in _ACCEPTS[kind]:
         raise LazyNBError(
             column.problem
-            or f"Column {shown(column.name)} is {column.type}, which cannot be {kind}. "
+            or f"Column {short_repr(column.name)} is {column.type}, which cannot be {kind}. "
             "Convert it in the source, or choose another kind."
         )
     return kind, ""
@@ -162,7 +162,7 @@ def _has_code_name(name: str) -> bool:
 
 
 def _why_left_out(column: Column, names: list[str]) -> str:
-    name = folded(column.name)
+    name = name_key(column.name)
     unnamed = _UNNAMED_FIRST.fullmatch(name) and not any(map(_UNNAMED_SECOND.fullmatch, names))
     if re.fullmatch(r"unnamed: [1-9]\d*", name):
         return "a column with no name; name it in kinds to use it"

@@ -3,7 +3,7 @@
 import re
 
 from lazynb.base.columns import Column
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.statistics import Times
 
 _YEAR, _MONTH, _DAY = r"(1[5-9]|2[0-4]|99)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
@@ -31,7 +31,8 @@ def check_calendar(times: Times, column: Column, half_life: float | None) -> Non
     for calendar, digits in _CALENDARS.items():
         if re.fullmatch(digits, least) and re.fullmatch(digits, greatest):
             raise LazyNBError(
-                f"The time column {shown(column.name)} holds numbers from {least} to {greatest}, "
-                f"which look like {calendar}, but numbers are read as seconds since 1970. Convert "
-                "the column to dates or to Unix seconds, in the source or with query."
+                f"The time column {short_repr(column.name)} holds numbers from {least} to "
+                f"{greatest}, which look like {calendar}, but numbers are read as seconds since "
+                "1970. Convert the column to dates or to Unix seconds, in the source or with "
+                "query."
             )

@@ -9,7 +9,7 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.libraries import require
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sinks.atomic import atomically
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#4a5568"
@@ -123,7 +123,7 @@ def save(chart: Any, path: Path) -> None:
         ),
     }
     if kind not in makers:
-        raise LazyNBError(f"Save the chart as {', '.join(makers)}, not {shown(path.name)}.")
+        raise LazyNBError(f"Save the chart as {', '.join(makers)}, not {short_repr(path.name)}.")
     picture = makers[kind](chart.to_dict())
     with atomically(path) as file:
         file.write(picture)

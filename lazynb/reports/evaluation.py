@@ -12,8 +12,8 @@ from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.decision import NO_CHOICE, Classes, posterior
 from lazynb.bayes.scorer import Scores
 from lazynb.reports import charts
-from lazynb.reports.render import Report, cell
-from lazynb.stats.statistics import add_up
+from lazynb.reports.render import Report, format_value
+from lazynb.stats.statistics import sum_by
 
 LEAST_PROBABILITY = 1e-15
 _BANDS = 10
@@ -50,12 +50,12 @@ class Evaluation(Report):
             "Rows by actual class and prediction:",
             self.confusion,
         ]
-        title = f"{self.method} on {cell(self.rows)} rows."
+        title = f"{self.method} on {format_value(self.rows)} rows."
         return [title, summary, *self.notes, self.per_class, *(confusion if is_small else [])]
 
     def plot(self) -> Any:
         """An Altair chart of the confusion matrix beside the reliability curve."""
-        labels = [cell(label, exact=True) for label in self.per_class["label"]]
+        labels = [format_value(label, exact=True) for label in self.per_class["label"]]
         matrix = self.confusion[:, 1:].to_numpy().astype(np.float64)
         return charts.confusion_and_reliability(labels, matrix, self.reliability)
 
@@ -89,7 +89,7 @@ class Scorecard:
         pair = label * width + np.where(choice == NO_CHOICE, width - 1, choice)
         answered, confidence = weight * (choice != NO_CHOICE), np.fmax(found[1], 0.0)
         band = np.minimum((confidence * _BANDS).astype(np.intp), _BANDS - 1)
-        bands = [add_up(band, answered * x, _BANDS) for x in (1, confidence, choice == label)]
+        bands = [sum_by(band, answered * x, _BANDS) for x in (1, confidence, choice == label)]
         with self._adding:
             np.add.at(self.confusion.reshape(-1), pair, weight)
             self.losses += (found[2:] * weight).sum(axis=1)
@@ -161,5 +161,5 @@ def _notes(found: Evaluation, confidence: float, answered: float, is_calibrated:
             f"{earned:.1%} of them are right. {remedy}, or exclude columns that repeat each other."
         )
     if (unanswered := found.rows - answered) > 1e-9 * found.rows:
-        notes.append(f"{cell(unanswered)} rows got no prediction, and count as wrong.")
+        notes.append(f"{format_value(unanswered)} rows got no prediction, and count as wrong.")
     return notes

@@ -7,7 +7,7 @@ import polars as pl
 
 from lazynb.errors import LazyNBError
 from lazynb.reports import charts
-from lazynb.reports.render import Report, cell
+from lazynb.reports.render import Report, format_value
 
 STATISTICS = ("count", "total", "mean", "variance")
 
@@ -27,7 +27,7 @@ class Explanation(Report):
             return "No prediction: every class has probability 0"
         chances = [self.probabilities[label] or 0.0 for label in self._compared()]
         said = [
-            f"{cell(c, exact=True)} ({p:.1%})"
+            f"{format_value(c, exact=True)} ({p:.1%})"
             for c, p in zip(self._compared(), chances, strict=True)
         ]
         is_by_cost = chances[-1] > chances[0] + 1e-6
@@ -44,7 +44,7 @@ class Explanation(Report):
         rows = list(self.table.iter_rows(named=True))
         shown: dict[str, Any] = {
             "column": self.table["column"].fill_null("(prior)"),
-            "value": [row["value"] and cell(row["value"][:40]) for row in rows],
+            "value": [row["value"] and format_value(row["value"][:40]) for row in rows],
         }
         for label in self._compared():
             shown[f"in {label}"] = [_summary(row, label) for row in rows]
@@ -70,16 +70,21 @@ class Explanation(Report):
             raise LazyNBError("There is nothing to plot: the row has no two classes to compare.")
         rows = zip(self.table.iter_rows(named=True), self._log_odds().fill_nan(0), strict=True)
         steps = [
-            ("prior" if row["column"] is None else cell(f"{row['column']} = {row['value']}"), odds)
+            (
+                "prior"
+                if row["column"] is None
+                else format_value(f"{row['column']} = {row['value']}"),
+                odds,
+            )
             for row, odds in rows
             if row["column"] is None or not (row["note"] or "").startswith(("skipped", "left out"))
         ]
-        winner, rival = (cell(label, exact=True) for label in self._compared())
+        winner, rival = (format_value(label, exact=True) for label in self._compared())
         return charts.waterfall(steps, winner, rival, self._headline())
 
 
 def _summary(row: dict[str, Any], label: Any) -> str | None:
     count, total, mean, variance = (row[f"{name}_{label}"] for name in STATISTICS)
     if variance is not None:
-        return f"{cell(mean)} ± {cell(variance**0.5)}"
-    return None if total is None else f"{cell(count)} of {cell(total)}"
+        return f"{format_value(mean)} ± {format_value(variance**0.5)}"
+    return None if total is None else f"{format_value(count)} of {format_value(total)}"

@@ -8,17 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.errors import inert
+from lazynb.errors import escape_controls
 
 _LONGEST_CELL = 200
 
 
-def cell(value: Any, exact: bool = False) -> str:
+def format_value(value: Any, exact: bool = False) -> str:
     if value is None:
         return ""
     if isinstance(value, float) and not exact:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    text = inert(str(value)[: _LONGEST_CELL + 1])
+    text = escape_controls(str(value)[: _LONGEST_CELL + 1])
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
 
 
@@ -32,10 +32,10 @@ def text_table(frame: pl.DataFrame, width: int | None = None, exact: Iterable[st
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, dtype in frame.schema.items():
         side: Any = "right" if dtype.is_numeric() else "left"
-        table.add_column(Text(inert(name)), justify=side, overflow="fold")
+        table.add_column(Text(escape_controls(name)), justify=side, overflow="fold")
     unrounded = [name in set(exact) for name in frame.columns]
     for row in frame.iter_rows():
-        table.add_row(*map(Text, map(cell, row, unrounded)))
+        table.add_row(*map(Text, map(format_value, row, unrounded)))
     # Too narrow a page would squeeze columns out of existence.
     width = max(width or shutil.get_terminal_size((120, 0)).columns, 12 * frame.width)
     page = io.StringIO()
@@ -53,8 +53,8 @@ def html_table(frame: pl.DataFrame, most: int = 200) -> str:
 
     def line(tag: str, values: Sequence[Any]) -> str:
         cells = (
-            f'<{tag} style="text-align:{side};padding:2px 10px">{html_text(cell(value))}</{tag}>'
-            for value, side in zip(values, sides, strict=True)
+            f'<{tag} style="text-align:{side};padding:2px 10px">{html_text(text)}</{tag}>'
+            for text, side in zip(map(format_value, values), sides, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
@@ -65,7 +65,7 @@ def html_table(frame: pl.DataFrame, most: int = 200) -> str:
 
 
 def html_paragraph(text: str) -> str:
-    return f"<p>{html_text(inert(text))}</p>"
+    return f"<p>{html_text(escape_controls(text))}</p>"
 
 
 class Report:
@@ -76,7 +76,7 @@ class Report:
 
     def __repr__(self) -> str:
         return "\n\n".join(
-            inert(s) if isinstance(s, str) else text_table(s) for s in self.sections()
+            escape_controls(s) if isinstance(s, str) else text_table(s) for s in self.sections()
         )
 
     def _repr_html_(self) -> str:

@@ -13,7 +13,7 @@ from typing import IO
 
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.paths import DATABASES, delta_root, format_of
-from lazynb.errors import LazyNBError, reason, shown
+from lazynb.errors import LazyNBError, error_summary, short_repr
 
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
@@ -21,7 +21,9 @@ _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM
 def refuse_url(path: Path) -> None:
     """Raise for a URL, which would otherwise be taken for folders to make."""
     if re.match(r"\w[\w+]+:/", path.as_posix()):
-        raise LazyNBError(f"Cannot write {shown(str(path), 200)}: give a local file, not a URL.")
+        raise LazyNBError(
+            f"Cannot write {short_repr(str(path), 200)}: give a local file, not a URL."
+        )
 
 
 @contextmanager
@@ -35,7 +37,8 @@ def atomically(path: Path) -> Iterator[IO[bytes]]:
     try:
         if target.exists() and (obstacle := _obstacle(target)):
             raise LazyNBError(
-                f"Cannot write {shown(str(path), 200)}: it is {obstacle}. Write somewhere else."
+                f"Cannot write {short_repr(str(path), 200)}: it is {obstacle}. Write somewhere "
+                "else."
             )
         if not target.parent.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +52,7 @@ def atomically(path: Path) -> Iterator[IO[bytes]]:
             beside.replace(target)
     except OSError as error:
         raise LazyNBError(
-            f"Cannot write {shown(str(path), 200)}: {error.strerror or reason(error)}. "
+            f"Cannot write {short_repr(str(path), 200)}: {error.strerror or error_summary(error)}. "
             "Any earlier file there is unchanged."
         ) from None
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 import polars as pl
 
 from lazynb.engines.polars.relay import drain
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sinks.values import each_column, retyped
 
 # A group of rows is held in memory until it is written, so a wide table gets shorter ones.
@@ -38,8 +38,8 @@ def _portable(column: pl.Series, name: str) -> pl.Series:
         return column if dtype == column.dtype else column.cast(dtype)
     except pl.exceptions.PolarsError:
         raise LazyNBError(
-            f"Column {shown(name)} holds an integer of more than 38 digits, which other programs "
-            "cannot read from this format. Write CSV, or make the column text."
+            f"Column {short_repr(name)} holds an integer of more than 38 digits, which other "
+            "programs cannot read from this format. Write CSV, or make the column text."
         ) from None
 
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 import polars as pl
 
 from lazynb.base.libraries import require
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sinks.values import TEXTS, as_cells, cannot_hold, each_column
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767
@@ -69,7 +69,9 @@ def _checked_parts(batches: Iterable[pl.DataFrame], folder: Path) -> Iterator[Pa
             )
         if _has_long_text(pl.Series(batch.columns)):
             name = max(batch.columns, key=len)
-            raise LazyNBError(f"The name {shown(name)} is too long for Excel. Rename the column.")
+            raise LazyNBError(
+                f"The name {short_repr(name)} is too long for Excel. Rename the column."
+            )
         each_column(batch, _checked).write_ipc(part := folder / f"{number}.arrow")
         yield part
 

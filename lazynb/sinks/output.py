@@ -10,7 +10,7 @@ import polars as pl
 
 from lazynb.base.libraries import require
 from lazynb.base.paths import Files, format_by_name
-from lazynb.errors import LazyNBError, listing, reason, shown
+from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 from lazynb.sinks.atomic import atomically, refuse_url
 from lazynb.sinks.columnar import write_columnar
 from lazynb.sinks.csv_file import Formulas, write_csv
@@ -37,7 +37,9 @@ class Output:
         cls, to: str | os.PathLike[str], file_format: str | None, escape_formulas: bool = True
     ) -> "Output":
         if not isinstance(to, str | os.PathLike) or "\0" in str(to):
-            raise LazyNBError(f"to must be a path, or '-' for standard output, not {shown(to)}.")
+            raise LazyNBError(
+                f"to must be a path, or '-' for standard output, not {short_repr(to)}."
+            )
         path = None if to == "-" else Path(os.path.expanduser(to))  # noqa: PTH111
         suffix, named = "", "csv"
         if path is not None:
@@ -47,8 +49,8 @@ class Output:
         file_format = named if file_format is None else file_format
         if file_format not in FORMATS or suffix == ".gz":
             raise LazyNBError(
-                f"Cannot tell how to write {shown(str(to), 200)}. The formats are "
-                f"{listing(FORMATS)}: use one as the file's extension, or as format."
+                f"Cannot tell how to write {short_repr(str(to), 200)}. The formats are "
+                f"{comma_list(FORMATS)}: use one as the file's extension, or as format."
             )
         if file_format == "xlsx":
             require("xlsxwriter", "excel")  # before the work, not after it
@@ -57,8 +59,8 @@ class Output:
     def refuse_overwriting(self, training: Sequence[Files]) -> None:
         if self.path is not None and any(files.would_read(self.path) for files in training):
             raise LazyNBError(
-                f"Writing {shown(str(self.path), 200)} would replace the training table or become "
-                "part of it. Write somewhere else."
+                f"Writing {short_repr(str(self.path), 200)} would replace the training table or "
+                "become part of it. Write somewhere else."
             )
 
     def write(self, batches: Iterator[pl.DataFrame], verbatim: Collection[str] = ()) -> None:
@@ -86,7 +88,7 @@ class Output:
             else:
                 write_columnar(batches, file, self.format)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise OSError(reason(error)) from None
+            raise OSError(error_summary(error)) from None
 
 
 def _read(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -94,8 +96,8 @@ def _read(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         for batch in batches:
             if objects := [name for name, dtype in batch.schema.items() if dtype == pl.Object]:
                 raise LazyNBError(
-                    f"No file can hold the Python objects in {listing(objects)}. Convert them to "
-                    "text, or leave them out."
+                    f"No file can hold the Python objects in {comma_list(objects)}. Convert them "
+                    "to text, or leave them out."
                 )
             yield batch
     except _FAILURES as error:

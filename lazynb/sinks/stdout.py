@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
-from lazynb.errors import LazyNBError, inert_lines, reason
+from lazynb.errors import LazyNBError, error_summary, escape_controls_by_line
 
 
 class _Text(io.RawIOBase):
@@ -16,7 +16,7 @@ class _Text(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         text = self._decoder.decode(data)
-        sys.stdout.write(inert_lines(text) if sys.stdout.isatty() else text)
+        sys.stdout.write(escape_controls_by_line(text) if sys.stdout.isatty() else text)
         return len(data)
 
 
@@ -35,5 +35,5 @@ def standard_output(file_format: str) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer if takes_bytes else cast(IO[bytes], _Text())
         sys.stdout.flush()
     except OSError as error:
-        cause = error.strerror or reason(error)
+        cause = error.strerror or error_summary(error)
         raise LazyNBError(f"Cannot write standard output: {cause}.") from error

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 TEXTS = (pl.String, pl.Categorical, pl.Enum)
 _IN_A_DAY = {"ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
@@ -17,8 +17,8 @@ _DAYS_TO_1973 = 1_096
 def cannot_hold(file_format: str, what: str, name: str) -> LazyNBError:
     """The error for a column that Parquet can hold, and this format cannot."""
     return LazyNBError(
-        f"{file_format} cannot hold the {what} in column {shown(name)}. Write Parquet, or leave "
-        "the column out."
+        f"{file_format} cannot hold the {what} in column {short_repr(name)}. Write Parquet, or "
+        "leave the column out."
     )
 
 

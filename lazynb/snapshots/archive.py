@@ -17,7 +17,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from lazynb.errors import reason
+from lazynb.errors import error_summary
 from lazynb.snapshots.parquet_extent import Extent, expect, extent_of
 
 SPARE_BYTES = 2_000_000  # of a member, beyond what its content accounts for
@@ -62,7 +62,7 @@ class Archive:
             with self._zip.open(about) as file:
                 yield file, about.file_size
         except ValueError as error:
-            raise ValueError(f"{name}: {reason(error)}") from None
+            raise ValueError(f"{name}: {error_summary(error)}") from None
 
     def shape(self, name: str) -> tuple[int, ...]:
         """The shape of an array, from its header."""

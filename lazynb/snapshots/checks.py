@@ -10,7 +10,7 @@ from lazynb.base.columns import NUMERIC, Column, Family, family_of
 from lazynb.base.options import Kind
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.scorer import Estimate
-from lazynb.errors import shown
+from lazynb.errors import short_repr
 from lazynb.snapshots.archive import MOST_EDGES
 from lazynb.snapshots.parquet_extent import expect
 from lazynb.stats.layout import Layout
@@ -23,8 +23,10 @@ _VAST = 1e200
 
 def check_column(column: Column, use: str) -> None:
     """Its use is known, and fits its type."""
-    name = shown(column.name)
-    expect(use in (*ROLES, *get_args(Kind)), f"column {name} has the unknown kind {shown(use)}")
+    name = short_repr(column.name)
+    expect(
+        use in (*ROLES, *get_args(Kind)), f"column {name} has the unknown kind {short_repr(use)}"
+    )
     families: set[Family] = {*NUMERIC, "boolean", "time"}
     if use in ("target", "group", "categorical"):
         families |= {"text"}
@@ -50,11 +52,11 @@ def check_layout(layout: Layout, moments: list[str], sums: list[str], counts: li
 def check_estimate(estimate: Estimate) -> None:
     """The labels, values, numbers, bins and weights are ones that a table could give."""
     layout, statistics = estimate.layout, estimate.statistics
-    cells = statistics.cells
+    strata = statistics.strata
     keys = {f"k{i}": column.level_dtype for i, column in enumerate(layout.by)}
     schema = pl.Schema(keys | {"label": layout.target.level_dtype})
-    expect(cells.schema == schema, "its cells have the wrong columns")
-    labels = cells["label"]
+    expect(strata.schema == schema, "its cells have the wrong columns")
+    labels = strata["label"]
     expect(not labels.has_nulls(), "a label is missing")
     expect(labels.n_unique() <= MOST_CLASSES, f"it has more than {MOST_CLASSES:,} classes")
     if isinstance(layout.target.dtype, pl.Enum):
@@ -64,7 +66,7 @@ def check_estimate(estimate: Estimate) -> None:
             values = pl.Series(counts.values)
             dtype = pl.Int64() if feature.kind == "binned" else feature.column.level_dtype
             is_sound = values.dtype == dtype and not values.has_nulls()
-            expect(is_sound, f"the values of {shown(feature.name)} are not of its type")
+            expect(is_sound, f"the values of {short_repr(feature.name)} are not of its type")
     _check_numbers(statistics)
     _check_bins_and_weights(estimate)
 
@@ -77,12 +79,12 @@ def _check_numbers(statistics: Statistics) -> None:
     def are_counts(amounts: Floats, may_overflow: np.ndarray = is_vast) -> bool:
         return bool(((amounts >= 0) & (np.isfinite(amounts).T | may_overflow).T).all())
 
-    by_cell = [statistics.size, statistics.frequency, sums.count, sums.positive]
-    by_cell += [moments.count, moments.deviation, moments.squares]
+    by_stratum = [statistics.size, statistics.frequency, sums.count, sums.positive]
+    by_stratum += [moments.count, moments.sum_sq_dev, moments.sum_sq_weights]
     tables = statistics.counts.values()
     expect(
-        all(map(are_counts, [*by_cell, *(table.filled for table in tables)]))
-        and all(are_counts(table.count, is_vast[table.cell]) for table in tables)
+        all(map(are_counts, [*by_stratum, *(table.non_null for table in tables)]))
+        and all(are_counts(table.count, is_vast[table.stratum]) for table in tables)
         and (sums.total >= 0).all()
         and not sums.negative.any(),
         "a count is negative or not finite",
@@ -101,7 +103,7 @@ def _check_bins_and_weights(estimate: Estimate) -> None:
         return
     group = np.zeros(len(statistics.size), dtype=np.intp)
     if layout.by:
-        keys = statistics.cells.drop("label")
+        keys = statistics.strata.drop("label")
         group = find_rows(keys.unique(maintain_order=True), keys)
     groups = group.max(initial=0) + 1
     for name, by_group in estimate.edges.items():
@@ -111,8 +113,8 @@ def _check_bins_and_weights(estimate: Estimate) -> None:
             len(by_group) == groups
             and all(map(_are_edges, by_group))
             and (bins >= 0).all()
-            and (bins <= np.array([*map(len, by_group)])[group[counts.cell]]).all(),
-            f"the bin edges of {shown(name)} do not fit its bins",
+            and (bins <= np.array([*map(len, by_group)])[group[counts.stratum]]).all(),
+            f"the bin edges of {short_repr(name)} do not fit its bins",
         )
     if weights is None:
         expect(not (estimate.options.calibrate and layout.features), "it lacks its weights")

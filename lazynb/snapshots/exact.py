@@ -21,42 +21,44 @@ _SAFETY = 1e6
 
 @dataclass(frozen=True, slots=True)
 class PowerSums:
-    """Of one column in one cell: the weights, and the weighted values and squares."""
+    """Of one column in one stratum: the weights, and the weighted values and squares."""
 
     count: Fraction = Fraction(0)
     total: Fraction = Fraction(0)
-    squares: Fraction = Fraction(0)
+    sum_squares: Fraction = Fraction(0)
     noise: float = 0.0  # how wrong the squared deviations may be
 
     @classmethod
-    def of_moments(cls, count: float, mean: float, deviation: float) -> "PowerSums":
+    def of_moments(cls, count: float, mean: float, sum_sq_dev: float) -> "PowerSums":
         rows, centre = Fraction(count), Fraction(mean)
-        noise = _ROUNDING * (deviation + abs(mean) * math.sqrt(deviation) * math.sqrt(count) / 100)
-        return cls(rows, rows * centre, Fraction(deviation) + rows * centre**2, noise)
+        noise = _ROUNDING * (
+            sum_sq_dev + abs(mean) * math.sqrt(sum_sq_dev) * math.sqrt(count) / 100
+        )
+        return cls(rows, rows * centre, Fraction(sum_sq_dev) + rows * centre**2, noise)
 
     def plus(self, other: "PowerSums", sign: int) -> "PowerSums":
         return PowerSums(
             self.count + sign * other.count,
             self.total + sign * other.total,
-            self.squares + sign * other.squares,
+            self.sum_squares + sign * other.sum_squares,
             self.noise + other.noise,
         )
 
     @property
-    def deviation(self) -> Fraction:
-        return self.squares - self.total**2 / self.count if self.count > 0 else Fraction(0)
+    def sum_sq_dev(self) -> Fraction:
+        return self.sum_squares - self.total**2 / self.count if self.count > 0 else Fraction(0)
 
     @property
     def variance(self) -> Fraction:
-        return self.deviation / self.count if self.count else Fraction(0)
+        return self.sum_sq_dev / self.count if self.count else Fraction(0)
 
     @property
     def is_precise(self) -> bool:
-        return self.deviation >= _SAFETY * self.noise
+        return self.sum_sq_dev >= _SAFETY * self.noise
 
     def moments(self) -> tuple[float, float, float]:
         mean = self.total / self.count if self.count else 0
-        return float(self.count), float(mean), float(self.deviation)
+        return float(self.count), float(mean), float(self.sum_sq_dev)
 
 
 def _integers(numbers: Floats) -> tuple[Any, Fraction]:
@@ -68,17 +70,17 @@ def _integers(numbers: Floats) -> tuple[Any, Fraction]:
 
 
 def power_sums(
-    cell: Indices, values: Floats, weights: Floats, times: Floats, cells: int
+    stratum: Indices, values: Floats, weights: Floats, times: Floats, strata: int
 ) -> list[PowerSums]:
-    """For each cell, from its values, each with a weight and a whole number of repeats."""
+    """For each stratum, from its values, each with a weight and a whole number of repeats."""
     (x, unit), (weight, weight_unit) = _integers(values), _integers(weights)
     term = weight * times.astype(np.int64).astype(object)
-    sums = np.zeros((3, cells), dtype=object)
+    sums = np.zeros((3, strata), dtype=object)
     for power in sums:
-        np.add.at(power, cell, term)
+        np.add.at(power, stratum, term)
         term = term * x
     units = [weight_unit, weight_unit * unit, weight_unit * unit**2]
     return [
-        PowerSums(n * units[0], total * units[1], squares * units[2])
-        for n, total, squares in sums.T
+        PowerSums(n * units[0], total * units[1], sum_squares * units[2])
+        for n, total, sum_squares in sums.T
     ]

@@ -21,13 +21,13 @@ from lazynb.base.paths import format_by_name
 from lazynb.base.spellings import Spellings
 from lazynb.base.values import to_text
 from lazynb.bayes.scorer import Estimate
-from lazynb.errors import LazyNBError, inert, reason, shown
+from lazynb.errors import LazyNBError, error_summary, escape_controls, short_repr
 from lazynb.sinks.atomic import atomically
 from lazynb.snapshots.archive import MOST_DIGITS, Archive, growing
 from lazynb.snapshots.checks import ROLES, check_column, check_estimate, check_layout
 from lazynb.snapshots.exact import PowerSums
 from lazynb.snapshots.parquet_extent import expect
-from lazynb.snapshots.updating import Ledger
+from lazynb.snapshots.updating import ExactSums
 from lazynb.stats.layout import Feature, Layout
 from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
 
@@ -38,7 +38,7 @@ _COLUMN = {
     "name": "name",
     "type": "type",
     "family": "family",
-    "tidied": "tidied",
+    "tidied": "is_from_text",
     "unit": "unit",
     "is_forced": "is_forced",
 }
@@ -52,34 +52,42 @@ _OPTIONS = {
     "calibrate": "calibrate",
 }
 _CELLS = {"size": "size", "frequency": "frequency", "newest": "newest"}
-_MOMENTS = {"count": "count", "mean": "mean", "deviation": "deviation", "squares": "squares"}
+_MOMENTS = {
+    "count": "count",
+    "mean": "mean",
+    "deviation": "sum_sq_dev",
+    "squares": "sum_sq_weights",
+}
 _SUMS = {"count": "count", "total": "total", "positive": "positive", "negative": "negative"}
-_COUNTS = {"cell": "cell", "value": "value", "count": "count", "filled": "filled"}
+_COUNTS = {"cell": "stratum", "value": "value", "count": "count", "filled": "non_null"}
 # A database can hold values apart that are one float, so a count table may repeat a pair.
 _MOST_REPEATS = 2_000_000
 # What other libraries raise on bytes that they cannot parse has no common type.
 _DAMAGE = (Exception, pl.exceptions.PanicException)
 
 
-def write(path: Path, estimate: Estimate, ledger: Ledger) -> None:
+def write(path: Path, estimate: Estimate, exact_sums: ExactSums) -> None:
     """Save a snapshot, once it is known to read back."""
     named = format_by_name(path)
     if named and path.is_file() and (named == "excel" or not zipfile.is_zipfile(path)):
-        raise LazyNBError(f"Saving as {shown(str(path), 200)} would replace a table. Use .lnb.")
-    content = _content(estimate, ledger)
+        raise LazyNBError(
+            f"Saving as {short_repr(str(path), 200)} would replace a table. Use .lnb."
+        )
+    content = _content(estimate, exact_sums)
     try:
         archive = Archive(content)
         _version_1(archive, archive.manifest())
     except _DAMAGE as error:
         raise LazyNBError(
-            f"The snapshot was not saved, because it could not be loaded again ({reason(error)}). "
-            "Rescale or exclude columns of extreme numbers, and take a new snapshot."
+            "The snapshot was not saved, because it could not be loaded again "
+            f"({error_summary(error)}). Rescale or exclude columns of extreme numbers, and take a "
+            "new snapshot."
         ) from None
     with atomically(path) as file:
         file.write(content)
 
 
-def _content(estimate: Estimate, ledger: Ledger) -> bytes:
+def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
     layout, options, statistics = estimate.layout, estimate.options, estimate.statistics
     roles = [("target", layout.target), ("weight", layout.weight), ("time", layout.time)]
     roles += [*(("group", c) for c in layout.by), *((f.kind, f.column) for f in layout.features)]
@@ -100,11 +108,13 @@ def _content(estimate: Estimate, ledger: Ledger) -> bytes:
         "counts": list(statistics.counts),
         "edges": {name: [e.tolist() for e in edges] for name, edges in estimate.edges.items()},
         "weights": None if estimate.weights is None else estimate.weights.tolist(),
-        "exact": [[*map(_spelled, ledger.get(key, []))] for key in statistics.cells.iter_rows()],
+        "exact": [
+            [*map(_spelled, exact_sums.get(key, []))] for key in statistics.strata.iter_rows()
+        ],
     }
     members: dict[str, Any] = {
         "types": pl.DataFrame(schema={f"c{i}": c.dtype for i, (_, c) in enumerate(columns)}),
-        "cells": statistics.cells,
+        "cells": statistics.strata,
     }
     members |= _named(statistics, _CELLS)
     members |= _named(statistics.moments, _MOMENTS, "moments/")
@@ -152,8 +162,8 @@ def _column(entry: dict[str, Any], dtype: pl.DataType) -> Column:
 
 def _restore_spellings(layout: Layout, statistics: Statistics) -> None:
     values = {name: counts.values for name, counts in statistics.counts.items()}
-    keys = zip((*layout.by, layout.target), statistics.cells, strict=True)
-    values |= {column.name: cells.drop_nulls() for column, cells in keys}
+    keys = zip((*layout.by, layout.target), statistics.strata, strict=True)
+    values |= {column.name: strata.drop_nulls() for column, strata in keys}
     for column in (layout.target, *layout.asked_columns):
         if column.spellings is not None:
             expect(column.dtype == pl.String, "a column that is not text has spellings")
@@ -171,13 +181,13 @@ def _attributes(found: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
 
 
 def _spelled(sums: PowerSums) -> list[Any]:
-    fractions = (sums.count, sums.total, sums.squares)
+    fractions = (sums.count, sums.total, sums.sum_squares)
     return [*([hex(f.numerator), hex(f.denominator)] for f in fractions), sums.noise]
 
 
-def read(path: Path) -> tuple[Estimate, Ledger]:
+def read(path: Path) -> tuple[Estimate, ExactSums]:
     """What `write` saved."""
-    title = shown(str(path), 200)
+    title = short_repr(str(path), 200)
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -193,24 +203,26 @@ def read(path: Path) -> tuple[Estimate, Ledger]:
         raise LazyNBError(f"There is not enough free memory to load {title}.") from None
     except _DAMAGE as error:
         raise LazyNBError(
-            f"{title} is damaged or is not a lazynb snapshot ({inert(reason(error))}). "
-            "Save it again."
+            f"{title} is damaged or is not a lazynb snapshot "
+            f"({escape_controls(error_summary(error))}). Save it again."
         ) from None
     raise LazyNBError(
-        f"{title} is a snapshot of format {shown(version)}, from a newer lazynb; "
+        f"{title} is a snapshot of format {short_repr(version)}, from a newer lazynb; "
         f"this one reads format {VERSION}. Upgrade lazynb."
     )
 
 
 def _typed(value: Any, wanted: type[T]) -> T:
     if not isinstance(value, wanted):
-        raise ValueError(f"its manifest has {shown(value)} in the place of a {wanted.__name__}")
+        raise ValueError(
+            f"its manifest has {short_repr(value)} in the place of a {wanted.__name__}"
+        )
     if isinstance(value, str):
         value.encode()  # JSON can spell a lone surrogate, which no column can hold
     return value
 
 
-def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, Ledger]:
+def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, ExactSums]:
     layout = _layout(archive, manifest)
     check_layout(layout, manifest["moments"], manifest["sums"], manifest["counts"])
     options, statistics = _options(layout, manifest), _statistics(archive, manifest)
@@ -222,11 +234,11 @@ def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, Le
     estimate = Estimate(layout, options, statistics, edges, weights)
     check_estimate(estimate)
     _restore_spellings(layout, statistics)
-    exact = zip(statistics.cells.iter_rows(), manifest["exact"], strict=True)
-    ledger = {key: [*map(_parsed, line)] for key, line in exact if line}
-    widths = {*map(len, ledger.values())}
+    exact = zip(statistics.strata.iter_rows(), manifest["exact"], strict=True)
+    exact_sums = {key: [*map(_parsed, line)] for key, line in exact if line}
+    widths = {*map(len, exact_sums.values())}
     expect(widths <= {len(statistics.moments.columns)}, "its exact sums are of other columns")
-    return estimate, ledger
+    return estimate, exact_sums
 
 
 def _layout(archive: Archive, manifest: dict[str, Any]) -> Layout:
@@ -267,10 +279,10 @@ def _options(layout: Layout, manifest: dict[str, Any]) -> Options:
 
 
 def _statistics(archive: Archive, manifest: dict[str, Any]) -> Statistics:
-    cells = archive.extent("cells").rows
+    strata = archive.extent("cells").rows
 
     def arrays(folder: str, names: dict[str, str], *width: int) -> dict[str, Any]:
-        found = {name: _floats(archive, folder + name, (cells, *width)) for name in names}
+        found = {name: _floats(archive, folder + name, (strata, *width)) for name in names}
         return _attributes(found, names)
 
     moments, sums = tuple(manifest["moments"]), tuple(manifest["sums"])
@@ -279,7 +291,7 @@ def _statistics(archive: Archive, manifest: dict[str, Any]) -> Statistics:
         moments=Moments(moments, **arrays("moments/", _MOMENTS, len(moments))),
         sums=Sums(sums, **arrays("sums/", _SUMS, len(sums))),
         counts={
-            name: _counts(archive, f"counts/{i}/", cells)
+            name: _counts(archive, f"counts/{i}/", strata)
             for i, name in enumerate(manifest["counts"])
         },
         **arrays("", _CELLS),
@@ -291,20 +303,22 @@ def _floats(archive: Archive, name: str, shape: tuple[int, ...]) -> Any:
     return archive.array(name, np.float64)
 
 
-def _counts(archive: Archive, folder: str, cells: int) -> Counts:
+def _counts(archive: Archive, folder: str, strata: int) -> Counts:
     shape, values = archive.shape(f"{folder}cell"), archive.extent(f"{folder}values").rows
     fits = len(shape) == 1 and shape == archive.shape(f"{folder}value")
     expect(fits and values <= shape[0], f"the members of {folder} differ in length")
     for first in growing(2 * _MOST_REPEATS, shape[0]):
-        cell, value = (archive.array(folder + name, np.intp, first) for name in ("cell", "value"))
-        is_within = (cell >= 0) & (cell < cells) & (value >= 0) & (value < values)
+        stratum, value = (
+            archive.array(folder + name, np.intp, first) for name in ("cell", "value")
+        )
+        is_within = (stratum >= 0) & (stratum < strata) & (value >= 0) & (value < values)
         expect(is_within.all(), f"an index in {folder} is out of range")
         if first > _MOST_REPEATS:
-            repeats = first - pl.Series(cell * values + value).n_unique()
+            repeats = first - pl.Series(stratum * values + value).n_unique()
             expect(repeats <= _MOST_REPEATS, f"the entries of {folder} repeat")
     expect(np.bincount(value, minlength=values).all(), f"a value in {folder} has no count")
-    found = {"cell": cell, "value": value, "count": _floats(archive, f"{folder}count", shape)}
-    found["filled"] = _floats(archive, f"{folder}filled", (cells,))
+    found = {"cell": stratum, "value": value, "count": _floats(archive, f"{folder}count", shape)}
+    found["filled"] = _floats(archive, f"{folder}filled", (strata,))
     return Counts(archive.frame(f"{folder}values")["value"], **_attributes(found, _COUNTS))
 
 
@@ -312,7 +326,7 @@ def _parsed(spelled: list[Any]) -> PowerSums:
     *fractions, noise = spelled
     count, total, squares = (_fraction(*fraction) for fraction in fractions)
     expect(min(count, squares) >= 0 and noise >= 0, "an exact sum is negative")
-    return PowerSums(count=count, total=total, squares=squares, noise=float(noise))
+    return PowerSums(count=count, total=total, sum_squares=squares, noise=float(noise))
 
 
 def _fraction(top: str, bottom: str) -> Fraction:

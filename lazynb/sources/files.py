@@ -12,7 +12,7 @@ from lazynb.base.missing import TEXT_MARKS
 from lazynb.base.paths import Files
 from lazynb.engines.polars.table import LazyTable, Where
 from lazynb.engines.table import Table
-from lazynb.errors import shown
+from lazynb.errors import short_repr
 from lazynb.sources.parts import Part, Parts
 from lazynb.sources.text.csv_file import read_csv
 from lazynb.sources.text.decoding import as_utf8
@@ -42,7 +42,7 @@ def open_files(
             raise OSError(str(error)) from None
 
     def read(path: Path) -> Part:
-        title = shown(str(path), 200)
+        title = short_repr(str(path), 200)
         if files.format in ("parquet", "arrow"):
             return Part(_scan_binary(path, files.format), title)
         if files.format == "excel":

@@ -13,10 +13,10 @@ import polars as pl
 from lazynb.base.columns import CATEGORY, NUMERIC, Column, column_of
 from lazynb.base.libraries import is_a, require
 from lazynb.base.missing import is_missing
-from lazynb.base.values import plain, to_text
+from lazynb.base.values import to_builtin, to_text
 from lazynb.engines.polars.table import MemoryTable, PolarsTable, Where, batch_rows
-from lazynb.engines.table import Hint
-from lazynb.errors import LazyNBError, shown
+from lazynb.engines.table import TypeHint
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.text.cell_format import CellFormat
 from lazynb.sources.text.frame_text import frame_text_format
 
@@ -49,7 +49,7 @@ class ArrowTable(PolarsTable):
     def series(self, name: str) -> pl.Series:
         return pl.Series(self._fetch(name))
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         return {name: column_of(name, pl.Series(self._fetch(name)[:0]).dtype) for name in names}
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
@@ -88,7 +88,7 @@ class PandasTable(ArrowTable):
         labels = dict(zip(unique_names(frame.columns), frame.columns, strict=True))
         super().__init__(list(labels), len(frame), lambda n: _from_pandas(frame[labels[n]]), where)
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         columns = super().columns(names, hints)
         types = dict(zip(self.names, self.pandas.dtypes, strict=True))
         for name, column in columns.items():
@@ -114,7 +114,7 @@ def unique_names(labels: Any) -> list[str]:
     names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
-        raise LazyNBError(f"Two columns are named {shown(name)}. Rename one.")
+        raise LazyNBError(f"Two columns are named {short_repr(name)}. Rename one.")
     return names
 
 
@@ -132,7 +132,7 @@ def _from_pandas(column: Any) -> Any:
 
 def from_objects(objects: list[Any]) -> pl.Series:
     """Python values of mixed types: numbers if the rest only mark missing ones, else text."""
-    values = [plain(value) for value in objects]
+    values = [to_builtin(value) for value in objects]
     unmarked = [None if isinstance(v, str) and is_missing(v) else v for v in values]
     types = set(map(type, unmarked)) - {type(None)}
     try:

@@ -20,7 +20,7 @@ from lazynb.base.paths import DATABASES, Files, find_files, fingerprint
 from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
-from lazynb.errors import LazyNBError, reason, shown
+from lazynb.errors import LazyNBError, error_summary, short_repr
 from lazynb.sources.files import open_files
 from lazynb.sources.frames import frame_table
 from lazynb.sources.scans import scanned_files
@@ -52,7 +52,7 @@ class Source:
 
     def __str__(self) -> str:
         if isinstance(self.origin, str | os.PathLike):
-            return shown(str(os.fspath(self.origin)), 200)
+            return short_repr(str(os.fspath(self.origin)), 200)
         kind = type(self.origin)
         return f"<{kind.__module__.split('.')[0].lstrip('_')} {kind.__name__}>"
 
@@ -63,7 +63,7 @@ def engine_of(origin: object) -> str | None:
     )
 
 
-def consult(source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
+def with_stable_table(source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
     """Do `work` on one state of the table, again if its files or guessed types prove unsound."""
     for attempt in range(_ATTEMPTS):
         try:
@@ -99,15 +99,15 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *_READ_ERRORS) as error:
         if "utf-8" in str(error).lower().replace("utf8", "utf-8"):
             raise _undecodable(source, error) from None
-        raise LazyNBError(f"Cannot read {source}: {reason(error)}.") from None
+        raise LazyNBError(f"Cannot read {source}: {error_summary(error)}.") from None
     for warning in table.warnings.values():
         warn(warning)
 
 
 def _undecodable(source: Source, error: BaseException) -> LazyNBError:
     return LazyNBError(
-        f"{source} is not {source.text.encoding or 'UTF-8'} text ({reason(error)}). Name its "
-        "encoding, such as utf-16, cp1252 or gbk, with encoding (--encoding)."
+        f"{source} is not {source.text.encoding or 'UTF-8'} text ({error_summary(error)}). Name "
+        "its encoding, such as utf-16, cp1252 or gbk, with encoding (--encoding)."
     )
 
 
@@ -155,7 +155,7 @@ def _opened(
 
 def _open_database(files: Files, selection: Selection) -> AbstractContextManager[Table]:
     if len(files.paths) > 1:
-        raise LazyNBError(f"{shown(files.location, 200)} matches several databases. Name one.")
+        raise LazyNBError(f"{short_repr(files.location, 200)} matches several databases. Name one.")
     [path], engine = files.paths, files.format
     if engine == "database":
         engine = "duckdb" if _engine("sqlite").is_not_sqlite(path) else "sqlite"

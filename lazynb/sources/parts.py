@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from lazynb.base.columns import Names, family_of
-from lazynb.base.progress import tracked
+from lazynb.base.progress import with_progress
 from lazynb.engines.polars.table import batch_rows, gathered, pieces
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 
 @dataclass
@@ -99,8 +99,8 @@ class Parts:
                 return widened
         other, title = next(item for item in self._types[name].items() if item[0] != values.dtype)
         raise LazyNBError(
-            f"Column {shown(name)} is {values.dtype} in {part.title} but {other} in {title}, and "
-            "no one type holds all its values unaltered. Give it one type in all the files."
+            f"Column {short_repr(name)} is {values.dtype} in {part.title} but {other} in {title}, "
+            "and no one type holds all its values unaltered. Give it one type in all the files."
         )
 
     def batches(self, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:
@@ -113,7 +113,7 @@ class Parts:
                     yield piece
                     left = None if left is None else left - len(piece)
 
-        return tracked(gathered(read(most), max(batch_rows(len(names)), most or 0)))
+        return with_progress(gathered(read(most), max(batch_rows(len(names)), most or 0)))
 
     def with_records(self) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
         """Batches of JSON files' rows, each with the text of its records."""

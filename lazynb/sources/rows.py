@@ -12,7 +12,7 @@ from lazynb.base.arrays import Values
 from lazynb.base.columns import Column
 from lazynb.base.libraries import is_a
 from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.frames import frame_table, from_objects, unique_names
 from lazynb.sources.opening import engine_of
 
@@ -60,7 +60,7 @@ def is_stored(rows: object) -> bool:
     )
 
 
-def at_hand(rows: Any) -> Rows:
+def in_memory_rows(rows: Any) -> Rows:
     if (row := _as_mapping(rows)) is not None:
         return Rows(list(row), 1, lambda name: [row[name]], row=row)
     if (table := frame_table(rows)) is not None:
@@ -108,6 +108,6 @@ def _of_records(records: list[Any]) -> Rows:
 
 def _not_rows(rows: object) -> LazyNBError:
     return LazyNBError(
-        f"{shown(rows)} is neither a row nor a table. Give one row as a mapping such as "
+        f"{short_repr(rows)} is neither a row nor a table. Give one row as a mapping such as "
         "{'age': 41}, or several as a frame, a path, a list of mappings or a list of lists."
     )

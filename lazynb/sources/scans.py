@@ -11,7 +11,7 @@ import polars as pl
 
 from lazynb.base.paths import Files, refuse_delta_parts
 from lazynb.engines.polars.table import rescanned
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 _READ_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)
 
@@ -58,7 +58,8 @@ def _listed(location: str, globs: bool) -> Files:
     unfinished = [path for path in paths if "_temporary" in path.parts]
     if unfinished and "_temporary" not in location:
         raise LazyNBError(
-            f"The scan of {shown(location, 200)} reads {shown(str(unfinished[0]), 200)}, which its "
-            "writer has not committed. Give lazynb the path in place of the scan."
+            f"The scan of {short_repr(location, 200)} reads "
+            f"{short_repr(str(unfinished[0]), 200)}, which its writer has not committed. Give "
+            "lazynb the path in place of the scan."
         )
     return Files(location, paths, "", Path())

@@ -1,4 +1,4 @@
-"""Lays the cells of some statistics out as classes by groups, the shape that the maths uses."""
+"""Lays the strata of some statistics out as classes by groups, the shape that the maths uses."""
 
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lazynb.base.arrays import Floats, Index, Indices, Values, as_series, find_rows
 from lazynb.errors import LazyNBError
-from lazynb.stats.statistics import Counts, Statistics, absent_words, add_up, decay, largest
+from lazynb.stats.statistics import Counts, Statistics, absent_words, decay, max_by, sum_by
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 MOST_CELLS = 50_000_000
@@ -18,50 +18,50 @@ class Grid:
     def __init__(self, statistics: Statistics, half_life: float | None) -> None:
         self.statistics = statistics
         self.decays = half_life is not None
-        cells = statistics.cells
-        self.is_grouped = cells.width > 1
-        self.labels = cells["label"]
-        self.label: Indices = np.arange(len(cells))
-        self.group: Indices = np.zeros(len(cells), dtype=np.intp)
+        strata = statistics.strata
+        self.is_grouped = strata.width > 1
+        self.labels = strata["label"]
+        self.label: Indices = np.arange(len(strata))
+        self.group: Indices = np.zeros(len(strata), dtype=np.intp)
         self.groups = pl.DataFrame()
         self._has_gaps = self.is_grouped or statistics.labels is not None
         if self._has_gaps:
             every = self.labels if statistics.labels is None else statistics.labels
             self.labels = every.unique().sort()
-            self.label = Index(self.labels).find(cells["label"])
+            self.label = Index(self.labels).find(strata["label"])
         if self.is_grouped:
-            self.groups = cells.drop("label").unique(maintain_order=True)
-            self.group = find_rows(self.groups, cells)
+            self.groups = strata.drop("label").unique(maintain_order=True)
+            self.group = find_rows(self.groups, strata)
         self.shape = (len(self.labels), max(len(self.groups), 1))
         if self.shape[0] * self.shape[1] > MOST_CELLS:
             raise LazyNBError(
                 f"{self.shape[1]:,} groups of {self.shape[0]:,} classes are more than the "
                 f"{MOST_CELLS:,} pairs that one call can hold. Ask about fewer groups at a time."
             )
-        self.scale = np.ones(len(cells))
+        self.scale = np.ones(len(strata))
         if self.decays:
-            newest = largest(self.group, statistics.newest, self.shape[1])
+            newest = max_by(self.group, statistics.newest, self.shape[1])
             self.scale = decay(newest[self.group] - statistics.newest, half_life)
         self.size = self.amounts(statistics.size)
         self.present = self.size > 0
 
-    def spread(self, by_cell: Floats) -> Floats:
-        """Cells (by columns) as classes (by columns) by groups."""
+    def spread(self, by_stratum: Floats) -> Floats:
+        """Strata (by columns) as classes (by columns) by groups."""
         if not self._has_gaps:
-            return by_cell[..., None]
-        dense = np.zeros((self.shape[0], *by_cell.shape[1:], self.shape[1]))
-        dense[self.label, ..., self.group] = by_cell
+            return by_stratum[..., None]
+        dense = np.zeros((self.shape[0], *by_stratum.shape[1:], self.shape[1]))
+        dense[self.label, ..., self.group] = by_stratum
         return dense
 
-    def amounts(self, by_cell: Floats, power: int = 1) -> Floats:
+    def amounts(self, by_stratum: Floats, power: int = 1) -> Floats:
         """As `spread`, for sums of weights, which decay brings to the group's scale."""
-        return self.spread((by_cell.T * self.scale**power).T if self.decays else by_cell)
+        return self.spread((by_stratum.T * self.scale**power).T if self.decays else by_stratum)
 
     def totals(self, counts: Counts) -> Floats:
         """Classes by groups: the counts of all values together."""
         if counts.total is not None:
             return self.amounts(counts.total)
-        return self.amounts(add_up(counts.cell, counts.count, len(self.scale)))
+        return self.amounts(sum_by(counts.stratum, counts.count, len(self.scale)))
 
     def distinct(self, counts: Counts) -> Floats:
         """For each group, how many values it holds."""
@@ -70,16 +70,16 @@ class Grid:
             found[self.group] = counts.distinct
             return found
         width = max(len(counts.values), 1)
-        held = np.unique(self.group[counts.cell] * width + counts.value)
+        held = np.unique(self.group[counts.stratum] * width + counts.value)
         return found + np.bincount(held // width, minlength=len(found))
 
     def absent(self, counts: Counts, alpha: float) -> Floats:
-        """For each cell, the two results of `absent_words` summed over its vocabulary."""
+        """For each stratum, the two results of `absent_words` summed over its vocabulary."""
         if counts.absent is not None:
             return counts.absent
-        scale = self.scale[counts.cell]
-        by_word = absent_words(counts.count * scale, counts.filled[counts.cell] * scale, alpha)
-        return add_up(counts.cell, by_word.T, len(self.scale))
+        scale = self.scale[counts.stratum]
+        by_word = absent_words(counts.count * scale, counts.non_null[counts.stratum] * scale, alpha)
+        return sum_by(counts.stratum, by_word.T, len(self.scale))
 
     def find_groups(self, keys: list[Values]) -> Indices | None:
         """The group of each query row, -1 if it has no rows; None when there are no groups."""

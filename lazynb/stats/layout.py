@@ -9,7 +9,7 @@ import polars as pl
 from lazynb.base.columns import Column, Names
 from lazynb.base.options import Kind, Options
 from lazynb.errors import LazyNBError
-from lazynb.stats.request import Need, Request
+from lazynb.stats.request import FeatureRequest, Request
 
 # Numeric columns of these kinds share one total, so all of them are read if one is.
 POOLED_KINDS = ("multinomial", "complement")
@@ -57,7 +57,7 @@ class Layout:
         kept = (f for f in self.features if f.name in asked or (f.kind in pools and not f.is_words))
         return replace(self, features=tuple(kept))
 
-    def request(self, options: Options, needs: Collection[Need] = ()) -> Request:
+    def request(self, options: Options, needs: Collection[FeatureRequest] = ()) -> Request:
         for feature in self.features:
             if feature.column.problem:
                 raise LazyNBError(feature.column.problem)

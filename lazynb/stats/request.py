@@ -24,7 +24,7 @@ FEW_VALUES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class FeatureRequest:
     column: Column
     measure: Measure
     values: list[Any] | None = None  # the levels or words to count; None is all of them
@@ -51,7 +51,7 @@ class Need:
 
     @property
     def is_grouped(self) -> bool:
-        """Whether the counts come as a table of (cell, value, count)."""
+        """Whether the counts come as a table of (stratum, value, count)."""
         return self.measure not in ("moments", "sums") and not self.is_compared
 
     @property
@@ -61,10 +61,10 @@ class Need:
 
 @dataclass(frozen=True)
 class Request:
-    """Statistics for each cell: one class of one group (and of one fold, if there are folds)."""
+    """Statistics for each stratum: one class of one group (and of one fold, if there are folds)."""
 
     target: Column
-    needs: tuple[Need, ...]
+    needs: tuple[FeatureRequest, ...]
     by: tuple[Column, ...] = ()
     groups: tuple[list[Any], ...] | None = None  # the values asked for, of each `by` column
     weight: Column | None = None
@@ -82,11 +82,11 @@ class Request:
         return [*keys, "fold"] if self.folds is not None and self.held_out is None else keys
 
     @property
-    def cell(self) -> list[str]:
+    def stratum(self) -> list[str]:
         return [*self.keys, "label"]
 
     @cached_property
-    def features(self) -> dict[str, Need]:
+    def features(self) -> dict[str, FeatureRequest]:
         return {f"x{i}": need for i, need in enumerate(self.needs)}
 
     @property
@@ -104,7 +104,7 @@ class Request:
         if isinstance(self.folds, Column):
             levels["fold"] = self.folds
         levels["label"] = self.target
-        # Only a feature may lose a cell that cannot be read; here the whole row would go astray.
+        # Only a feature may lose a stratum that cannot be read; here the whole row would go astray.
         levels = {a: replace(c, is_forced=False) if c.is_forced else c for a, c in levels.items()}
         features = self.features.items()
         return levels | {alias: need.column for alias, need in features if need.measure == "levels"}
@@ -125,5 +125,5 @@ class Request:
         """The columns whose different values must be counted beside the asked ones."""
         return [a for a, need in self.features.items() if need.wants_distinct and not need.is_text]
 
-    def needing(self, *needs: Need) -> "Request":
+    def needing(self, *needs: FeatureRequest) -> "Request":
         return replace(self, needs=needs)

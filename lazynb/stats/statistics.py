@@ -1,7 +1,7 @@
 """What an engine answers, and how answers about different rows merge into one.
 
-Every array has a row for each cell (one class of one group). Under decay a cell's weights are
-relative to its own newest row; `grid.py` brings the cells of a group to one scale.
+Every array has a row for each stratum (one class of one group). Under decay a stratum's weights are
+relative to its own newest row; `grid.py` brings the strata of a group to one scale.
 """
 
 from collections.abc import Sequence
@@ -14,23 +14,23 @@ from lazynb.base.arrays import Floats, Index, Indices, Values, find_rows
 from lazynb.stats.request import OLDEST_HALF_LIVES
 
 # A sum of weights that falls to this share of what it was has nothing left in it.
-EMPTIED = 1e-12
+EMPTY_SHARE = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
 class Moments:
-    """Cells by columns."""
+    """Strata by columns."""
 
     columns: tuple[str, ...]
     count: Floats
     mean: Floats
-    deviation: Floats  # the sum of squared deviations; exactly 0 when all values are equal
-    squares: Floats  # the sum of squared decay weights; equal to `count` without decay
+    sum_sq_dev: Floats  # the sum of squared deviations; exactly 0 when all values are equal
+    sum_sq_weights: Floats  # the sum of squared decay weights; equal to `count` without decay
 
 
 @dataclass(frozen=True, slots=True)
 class Sums:
-    """Cells by columns."""
+    """Strata by columns."""
 
     columns: tuple[str, ...]
     count: Floats
@@ -41,16 +41,16 @@ class Sums:
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """A sparse table of how often each cell holds each level, bin or word of one column."""
+    """A sparse table of how often each stratum holds each level, bin or word of one column."""
 
     values: Values
-    cell: Indices
+    stratum: Indices
     value: Indices
     count: Floats
-    filled: Floats  # for each cell, its rows that are not missing in this column
+    non_null: Floats  # for each stratum, its rows that are not missing in this column
     # A table restricted to a query's values brings along what only the whole one could tell.
-    total: Floats | None = None  # for each cell, over all values
-    distinct: Floats | None = None  # for each cell, the values that its group holds
+    total: Floats | None = None  # for each stratum, over all values
+    distinct: Floats | None = None  # for each stratum, the values that its group holds
     absent: Floats | None = None  # see `absent_words`
 
 
@@ -65,14 +65,14 @@ class Times:
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
-    cells: pl.DataFrame  # the keys and the label of each cell, sorted
+    strata: pl.DataFrame  # the keys and the label of each stratum, sorted
     size: Floats
     frequency: Floats  # `size` before decay
     newest: Floats  # seconds; 0 without decay
     moments: Moments
     sums: Sums
     counts: dict[str, Counts]
-    labels: pl.Series | None = None  # every class of the table, if `cells` may lack some
+    labels: pl.Series | None = None  # every class of the table, if `strata` may lack some
     times: Times | None = None  # from a table's own `aggregate`; merging drops them
 
 
@@ -82,7 +82,7 @@ def decay(age: Floats, half_life: float | None) -> Floats:
     return np.power(0.5, np.minimum(age / half_life, OLDEST_HALF_LIVES))
 
 
-def add_up(target: Indices, amounts: Floats, length: int) -> Floats:
+def sum_by(target: Indices, amounts: Floats, length: int) -> Floats:
     """Sum the rows of `amounts` that share a target."""
     if amounts.ndim == 1:
         return np.bincount(target, amounts, length).astype(np.float64, copy=False)
@@ -91,7 +91,7 @@ def add_up(target: Indices, amounts: Floats, length: int) -> Floats:
     return sums
 
 
-def largest(target: Indices, amounts: Floats, length: int) -> Floats:
+def max_by(target: Indices, amounts: Floats, length: int) -> Floats:
     found = np.full((length, *amounts.shape[1:]), -np.inf)
     np.maximum.at(found, target, amounts)
     return found
@@ -105,35 +105,37 @@ def absent_words(count: Floats, rows: Floats, alpha: float) -> Floats:
     summed over the vocabulary, as `Counts.absent`.
     """
     rest = rows - count + alpha
-    possible = rest > EMPTIED * rows
+    possible = rest > EMPTY_SHARE * rows
     certain = ~possible & (rows > 0)
     share = np.divide(rest, rows + alpha, out=np.ones_like(rest), where=possible)
     return np.array([np.log(share), certain])
 
 
 def merged(parts: Sequence[Statistics], half_life: float | None = None) -> Statistics:
-    """The statistics of all the parts' rows together. Parts may repeat a cell."""
-    stacked = pl.concat([part.cells for part in parts])
-    cells = stacked.unique().sort(stacked.columns)
-    target, length = find_rows(cells, stacked), len(cells)
+    """The statistics of all the parts' rows together. Parts may repeat a stratum."""
+    stacked = pl.concat([part.strata for part in parts])
+    strata = stacked.unique().sort(stacked.columns)
+    target, length = find_rows(strata, stacked), len(strata)
     times = np.concatenate([part.newest for part in parts])
-    newest = largest(target, times, length)
+    newest = max_by(target, times, length)
     scale = decay(newest[target] - times, half_life)
 
     def total(arrays: list[Floats], factor: Floats = scale) -> Floats:
-        return add_up(target, (np.concatenate(arrays).T * factor).T, length)
+        return sum_by(target, (np.concatenate(arrays).T * factor).T, length)
 
     sums = [part.sums for part in parts]
     starts = np.cumsum([0, *(len(part.size) for part in parts)])
     counts = {}
     for name in parts[0].counts:
         tables = [part.counts[name] for part in parts]
-        cell = np.concatenate([t.cell + start for t, start in zip(tables, starts, strict=False)])
-        amounts = np.concatenate([table.count for table in tables]) * scale[cell]
-        filled = total([table.filled for table in tables])
-        counts[name] = _merged_counts(tables, target[cell], amounts, filled)
+        stratum = np.concatenate(
+            [t.stratum + start for t, start in zip(tables, starts, strict=False)]
+        )
+        amounts = np.concatenate([table.count for table in tables]) * scale[stratum]
+        non_null = total([table.non_null for table in tables])
+        counts[name] = _merged_counts(tables, target[stratum], amounts, non_null)
     return Statistics(
-        cells,
+        strata,
         total([part.size for part in parts]),
         total([part.frequency for part in parts], np.ones_like(scale)),
         newest,
@@ -152,19 +154,25 @@ def merged(parts: Sequence[Statistics], half_life: float | None = None) -> Stati
 def _merged_moments(parts: list[Moments], target: Indices, scale: Floats, length: int) -> Moments:
     counts = np.concatenate([part.count for part in parts]) * scale
     means = np.concatenate([part.mean for part in parts])
-    count = add_up(target, counts, length)
+    count = sum_by(target, counts, length)
     # Measuring from the heaviest part's mean keeps equal means exactly equal, and is precise.
-    heaviest = counts == largest(target, counts, length)[target]
-    origin = largest(target, np.where(heaviest, means, -np.inf), length)
-    shifts = add_up(target, counts * (means - origin[target]), length)
+    heaviest = counts == max_by(target, counts, length)[target]
+    origin = max_by(target, np.where(heaviest, means, -np.inf), length)
+    shifts = sum_by(target, counts * (means - origin[target]), length)
     mean = origin + np.divide(shifts, count, out=np.zeros_like(count), where=count > 0)
-    within = np.concatenate([part.deviation for part in parts]) * scale
+    within = np.concatenate([part.sum_sq_dev for part in parts]) * scale
     between = counts * (means - mean[target]) ** 2
-    squares = add_up(target, np.concatenate([part.squares for part in parts]) * scale**2, length)
-    return Moments(parts[0].columns, count, mean, add_up(target, within + between, length), squares)
+    sum_sq_weights = sum_by(
+        target, np.concatenate([part.sum_sq_weights for part in parts]) * scale**2, length
+    )
+    return Moments(
+        parts[0].columns, count, mean, sum_by(target, within + between, length), sum_sq_weights
+    )
 
 
-def _merged_counts(tables: list[Counts], cell: Indices, amounts: Floats, filled: Floats) -> Counts:
+def _merged_counts(
+    tables: list[Counts], stratum: Indices, amounts: Floats, non_null: Floats
+) -> Counts:
     values = tables[0].values
     if all(table.values is values for table in tables):
         value = np.concatenate([table.value for table in tables])
@@ -174,27 +182,29 @@ def _merged_counts(tables: list[Counts], cell: Indices, amounts: Floats, filled:
         index = Index(values)
         value = np.concatenate([index.find(k)[t.value] for k, t in zip(known, tables, strict=True)])
     width = max(len(values), 1)
-    pairs, pair = np.unique(cell * width + value, return_inverse=True)
-    return Counts(values, pairs // width, pairs % width, add_up(pair, amounts, len(pairs)), filled)
+    pairs, pair = np.unique(stratum * width + value, return_inverse=True)
+    return Counts(
+        values, pairs // width, pairs % width, sum_by(pair, amounts, len(pairs)), non_null
+    )
 
 
 def selected(statistics: Statistics, keep: np.ndarray) -> Statistics:
-    """The statistics of the cells that the mask keeps. Count tables must be whole."""
+    """The statistics of the strata that the mask keeps. Count tables must be whole."""
     renumbered = np.cumsum(keep) - 1
     counts = {}
     for name, table in statistics.counts.items():
-        kept = keep[table.cell]
-        cell = renumbered[table.cell[kept]]
+        kept = keep[table.stratum]
+        stratum = renumbered[table.stratum[kept]]
         counts[name] = Counts(
-            table.values, cell, table.value[kept], table.count[kept], table.filled[keep]
+            table.values, stratum, table.value[kept], table.count[kept], table.non_null[keep]
         )
     m, s = statistics.moments, statistics.sums
     return Statistics(
-        statistics.cells.filter(keep),
+        statistics.strata.filter(keep),
         statistics.size[keep],
         statistics.frequency[keep],
         statistics.newest[keep],
-        Moments(m.columns, m.count[keep], m.mean[keep], m.deviation[keep], m.squares[keep]),
+        Moments(m.columns, m.count[keep], m.mean[keep], m.sum_sq_dev[keep], m.sum_sq_weights[keep]),
         Sums(s.columns, s.count[keep], s.total[keep], s.positive[keep], s.negative[keep]),
         counts,
     )
@@ -202,5 +212,5 @@ def selected(statistics: Statistics, keep: np.ndarray) -> Statistics:
 
 def without_fold(statistics: Statistics, fold: object, half_life: float | None) -> Statistics:
     """The statistics of all other folds, merged rather than subtracted to keep their precision."""
-    rest = selected(statistics, statistics.cells["fold"].ne_missing(fold).to_numpy())
-    return merged([replace(rest, cells=rest.cells.drop("fold"))], half_life)
+    rest = selected(statistics, statistics.strata["fold"].ne_missing(fold).to_numpy())
+    return merged([replace(rest, strata=rest.strata.drop("fold"))], half_life)

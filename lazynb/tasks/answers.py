@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, as_series
-from lazynb.base.columns import folded
-from lazynb.base.notices import Notices
+from lazynb.base.columns import name_key
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import check_probability
 from lazynb.bayes.decision import NO_CHOICE, posterior
-from lazynb.bayes.encoded import Query
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer, Scores
-from lazynb.errors import LazyNBError, listing, shown
+from lazynb.errors import LazyNBError, comma_list, short_repr
 from lazynb.learning.encoding import read_levels
 from lazynb.sources.frames import to_pandas
 from lazynb.sources.rows import Rows
@@ -22,13 +22,13 @@ from lazynb.stats.layout import Layout
 
 
 @dataclass(slots=True)
-class Question:
+class Prediction:
     rows: Rows
     matched: dict[str, str]
     layout: Layout  # may hold features that the answer does not need
-    query: Query
+    query: EncodedRows
     scorer: Scorer
-    notices: Notices
+    notices: PendingWarnings
 
     def choices(self) -> Indices:
         choose = self.scorer.classes.choose
@@ -44,7 +44,7 @@ def labels_of(scorer: Scorer, choices: Indices) -> pl.Series:
     return labels.extend_constant(None, 1).gather(position).alias("prediction")
 
 
-def predictions(question: Question) -> Any:
+def predictions(question: Prediction) -> Any:
     choices, rows = question.choices(), question.rows
     if rows.is_single:
         return None if choices[0] == NO_CHOICE else question.scorer.classes.labels[choices[0]]
@@ -52,7 +52,7 @@ def predictions(question: Question) -> Any:
     return labels if rows.pandas is None else to_pandas(labels, rows.pandas.index)
 
 
-def by_class(question: Question, of_joint: Callable[[Floats], Floats]) -> Any:
+def by_class(question: Prediction, of_joint: Callable[[Floats], Floats]) -> Any:
     """A number for each row and class; null where there is none."""
     scorer, rows = question.scorer, question.rows
     found = scorer.score(question.query, question.notices, lambda scores: of_joint(scores.joint))
@@ -70,20 +70,22 @@ def _nullable(numbers: Floats) -> pl.Series:
     return pl.Series(numbers, nan_to_null=True)
 
 
-def accuracy(question: Question) -> float:
+def accuracy(question: Prediction) -> float:
     scorer, rows = question.scorer, question.rows
     target = scorer.estimate.layout.target
     if target.name not in question.matched:
-        raise LazyNBError(f"To be scored, the rows need their true labels in {shown(target.name)}.")
+        raise LazyNBError(
+            f"To be scored, the rows need their true labels in {short_repr(target.name)}."
+        )
     actual = as_series(read_levels(rows, question.matched[target.name], target), target.level_dtype)
     if actual.null_count() == len(actual):
-        raise LazyNBError(f"None of the rows has a label in {shown(target.name)}.")
+        raise LazyNBError(f"None of the rows has a label in {short_repr(target.name)}.")
     predicted = labels_of(scorer, question.choices()).cast(actual.dtype)
     return float((predicted == actual).sum()) / (len(actual) - actual.null_count())
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class OutputColumns:
     """The columns that `classify` adds."""
 
     prefix: str = ""
@@ -93,7 +95,7 @@ class Verdicts:
     def __post_init__(self) -> None:
         check_probability(self.min_probability, "min_probability")
         if not isinstance(self.prefix, str):
-            raise LazyNBError(f"prefix must be text, not {shown(self.prefix)}.")
+            raise LazyNBError(f"prefix must be text, not {short_repr(self.prefix)}.")
 
     def names(self, scorer: Scorer) -> list[str]:
         each = [f"p_{label}" for label in scorer.classes.labels] if self.probabilities else []
@@ -101,14 +103,14 @@ class Verdicts:
 
     def refuse_clash(self, names: list[str], scorer: Scorer | None) -> None:
         added = [self.prefix + "prediction", self.prefix + "probability"]
-        taken = set(map(folded, added if scorer is None else self.names(scorer)))
-        if clashes := [name for name in names if folded(name) in taken]:
+        taken = set(map(name_key, added if scorer is None else self.names(scorer)))
+        if clashes := [name for name in names if name_key(name) in taken]:
             raise LazyNBError(
-                f"The rows already have {listing(clashes)}. Give the new columns a prefix, "
+                f"The rows already have {comma_list(clashes)}. Give the new columns a prefix, "
                 "such as prefix='nb_' (--prefix)."
             )
 
-    def of(self, scorer: Scorer, query: Query, notices: Notices) -> pl.DataFrame:
+    def of(self, scorer: Scorer, query: EncodedRows, notices: PendingWarnings) -> pl.DataFrame:
         def judge(scores: Scores) -> tuple[Indices, Floats]:
             choice = scorer.classes.choose(scores.joint, scores.present)
             chances = posterior(scores.joint)
@@ -120,7 +122,7 @@ class Verdicts:
         columns = [labels_of(scorer, np.concatenate(choices)), *map(_nullable, np.hstack(chances))]
         return pl.DataFrame(dict(zip(self.names(scorer), columns, strict=True)))
 
-    def beside(self, question: Question) -> Any:
+    def beside(self, question: Prediction) -> Any:
         """The question's rows with the verdicts."""
         rows = question.rows
         self.refuse_clash(rows.names, question.scorer)

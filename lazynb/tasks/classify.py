@@ -7,16 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.polars.table import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
-from lazynb.errors import LazyNBError, shown
-from lazynb.learning.encoding import match_table, read_query
+from lazynb.errors import LazyNBError, short_repr
+from lazynb.learning.encoding import encode_rows, match_table
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source, open_table
-from lazynb.sources.rows import Rows, at_hand, is_stored, of_batch
-from lazynb.tasks.answers import Verdicts
+from lazynb.sources.rows import Rows, in_memory_rows, is_stored, of_batch
+from lazynb.tasks.answers import OutputColumns
 from lazynb.tasks.knowledge import Knowledge
 
 Consult = Callable[[Callable[[Knowledge], Any]], Any]
@@ -27,37 +27,44 @@ _VERDICTS_AT_ONCE = 2_000_000
 class Job:
     scorer: Scorer
     matched: dict[str, str]
-    verdicts: Verdicts
-    notices: Notices
+    output_columns: OutputColumns
+    notices: PendingWarnings
 
     @classmethod
-    def prepare(cls, knowledge: Knowledge, header: Rows, verdicts: Verdicts) -> "Job":
-        notices, layout = Notices(), knowledge.layout(None)
+    def prepare(cls, knowledge: Knowledge, header: Rows, output_columns: OutputColumns) -> "Job":
+        notices, layout = PendingWarnings(), knowledge.layout(None)
         matched = match_table(header, layout, notices)
         return cls(
-            knowledge.scorer(knowledge.narrowed(layout, matched), None), matched, verdicts, notices
+            knowledge.scorer(knowledge.narrowed(layout, matched), None),
+            matched,
+            output_columns,
+            notices,
         )
 
     def judge(self, rows: Rows) -> pl.DataFrame:
-        query = read_query(rows, self.matched, self.scorer.estimate.layout, self.notices)
-        return self.verdicts.of(self.scorer, query, self.notices)
+        query = encode_rows(rows, self.matched, self.scorer.estimate.layout, self.notices)
+        return self.output_columns.of(self.scorer, query, self.notices)
 
     def beside(self, rows: Rows, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """`frame` with the rows' verdicts, in parts that stay small however many the classes."""
-        query = read_query(rows, self.matched, self.scorer.estimate.layout, self.notices)
-        size = _VERDICTS_AT_ONCE // len(self.verdicts.names(self.scorer))
+        query = encode_rows(rows, self.matched, self.scorer.estimate.layout, self.notices)
+        size = _VERDICTS_AT_ONCE // len(self.output_columns.names(self.scorer))
         for start in range(0, max(rows.length, 1), size):
             part = query.part(slice(start, start + size))
-            yield frame.slice(start, size).hstack(self.verdicts.of(self.scorer, part, self.notices))
+            yield frame.slice(start, size).hstack(
+                self.output_columns.of(self.scorer, part, self.notices)
+            )
 
 
 def header_only(names: list[str]) -> Rows:
     return Rows(names, 0, lambda name: [])
 
 
-def classify_to(consult: Consult, source: Source, verdicts: Verdicts, output: Output) -> int:
+def classify_to(
+    with_stable_table: Consult, source: Source, output_columns: OutputColumns, output: Output
+) -> int:
     """Stream the classified rows to the output, and return how many there were."""
-    given = None if is_stored(source.origin) else at_hand(source.origin)
+    given = None if is_stored(source.origin) else in_memory_rows(source.origin)
 
     def prepare(knowledge: Knowledge) -> tuple[Job, list[str], list[str]]:
         output.refuse_overwriting(knowledge.files)
@@ -67,12 +74,12 @@ def classify_to(consult: Consult, source: Source, verdicts: Verdicts, output: Ou
                 _refuse_losing_rows(table, output)
                 header, verbatim = header_only(table.names), table.verbatim_columns(output.format)
                 table.warnings.clear()  # they come again when the rows are read
-        verdicts.refuse_clash(header.names, None)
-        job = Job.prepare(knowledge, header, verdicts)
-        verdicts.refuse_clash(header.names, job.scorer)
+        output_columns.refuse_clash(header.names, None)
+        job = Job.prepare(knowledge, header, output_columns)
+        output_columns.refuse_clash(header.names, job.scorer)
         return job, header.names, verbatim
 
-    job, names, verbatim = consult(prepare)
+    job, names, verbatim = with_stable_table(prepare)
     written = 0
 
     def classified(rows: Rows, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -111,8 +118,8 @@ def _refuse_losing_rows(table: Table, output: Output) -> None:
         return
     if _file_format(table) != output.format or table.files[0].root is not None:
         raise LazyNBError(
-            f"Writing {shown(str(output.path), 200)} would replace a file that the rows are read "
-            "from with something else. Write somewhere else."
+            f"Writing {short_repr(str(output.path), 200)} would replace a file that the rows are "
+            "read from with something else. Write somewhere else."
         )
 
 
@@ -122,13 +129,13 @@ def checked_rows(table: Table, file_format: str | None) -> Iterator[tuple[Rows, 
     table.check_unchanged()  # before the output takes its place
 
 
-def classify_on_spark(consult: Consult, frame: Any, verdicts: Verdicts) -> Any:
+def classify_on_spark(with_stable_table: Consult, frame: Any, output_columns: OutputColumns) -> Any:
     from lazynb.engines.databases import spark
 
-    job: Job = consult(
-        lambda knowledge: Job.prepare(knowledge, header_only(frame.columns), verdicts)
+    job: Job = with_stable_table(
+        lambda knowledge: Job.prepare(knowledge, header_only(frame.columns), output_columns)
     )
-    verdicts.refuse_clash(frame.columns, job.scorer)
+    output_columns.refuse_clash(frame.columns, job.scorer)
     job.notices.warn()
     used = {column.name for column in job.scorer.estimate.layout.asked_columns}
     read = [given for name, given in job.matched.items() if name in used]

@@ -9,7 +9,7 @@ from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.layout import lay_out
 from lazynb.stats.layout import Feature, Layout
-from lazynb.stats.request import Need, Request
+from lazynb.stats.request import FeatureRequest, Request
 
 _ROWS_LOOKED_AT = 500
 _PROSE_WORDS, _PROSE_VARIETY = 3.5, 0.5
@@ -51,23 +51,25 @@ def _prose(table: Table, layout: Layout) -> set[str]:
         f.column for f in layout.features if f.kind == "categorical" and f.column.family == "text"
     ]
     first = Request(
-        layout.target, tuple(Need(c, "levels", []) for c in texts), head=_ROWS_LOOKED_AT
+        layout.target, tuple(FeatureRequest(c, "levels", []) for c in texts), head=_ROWS_LOOKED_AT
     )
     levels = table.aggregate(first).counts
     varied = [
         column
         for column in texts
         if (counts := levels[column.name]).distinct is not None
-        and counts.distinct.max(initial=0) > _PROSE_VARIETY * counts.filled.sum()
+        and counts.distinct.max(initial=0) > _PROSE_VARIETY * counts.non_null.sum()
     ]
     if not varied:
         return set()
     try:
-        words = table.aggregate(replace(first, needs=tuple(Need(c, "words", []) for c in varied)))
+        words = table.aggregate(
+            replace(first, needs=tuple(FeatureRequest(c, "words", []) for c in varied))
+        )
     except LazyNBError:
         return set()  # this database cannot split words, so the advice would not help
     return {
         name
         for name, counts in words.counts.items()
-        if counts.total is not None and counts.total.sum() >= _PROSE_WORDS * counts.filled.sum()
+        if counts.total is not None and counts.total.sum() >= _PROSE_WORDS * counts.non_null.sum()
     }

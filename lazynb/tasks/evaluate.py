@@ -7,14 +7,14 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.columns import column_of
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
-from lazynb.base.threads import each
+from lazynb.base.threads import thread_map
 from lazynb.bayes.held_out import HeldOut
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.polars.table import MemoryTable, RowsTable
 from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.estimation import checked_statistics, estimate, request_for, unasked
 from lazynb.learning.layout import lay_out
 from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
@@ -24,7 +24,7 @@ from lazynb.stats.request import Request
 from lazynb.stats.statistics import Statistics, merged, without_fold
 
 LEAVE_ONE_OUT = "loo"
-MOST_FOLDS, MOST_CLASSES, MOST_RECOUNTS = 1_000, 2_000, 5_000
+MOST_FOLDS, MOST_CLASSES_EVALUATED, MOST_RECOUNTS = 1_000, 2_000, 5_000
 _ROWS_OF_A_FOLD = 100_000  # that a thread scores at a time
 
 
@@ -35,7 +35,7 @@ def checked_folds(folds: object) -> int | str:
         return int(folds)
     raise LazyNBError(
         f"folds must be a number from 2 to {MOST_FOLDS:,}, 'loo' or a column's name, "
-        f"not {shown(folds)}."
+        f"not {short_repr(folds)}."
     )
 
 
@@ -57,7 +57,7 @@ def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluat
     # Bins must not see the fold that they judge, so with them each fold takes its own pass.
     first = request.needing(*map(unasked, request.needs)) if options.learns_bins else request
     by_fold = checked_statistics(table, first, options)
-    names = by_fold.cells["fold"].unique().sort().to_list()
+    names = by_fold.strata["fold"].unique().sort().to_list()
     if not 2 <= len(names) <= MOST_FOLDS:
         raise LazyNBError(
             f"The labelled rows fall in {len(names):,} fold(s); evaluate needs 2 to "
@@ -80,18 +80,20 @@ def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluat
             card.add(held.label, held.frequency, _outcomes(held))
 
     for batch in table.training_rows(request):
-        each(judge, list(batch.iter_slices(_ROWS_OF_A_FOLD * len(names))))
+        thread_map(judge, list(batch.iter_slices(_ROWS_OF_A_FOLD * len(names))))
     whole = merged(
-        [replace(by_fold, cells=by_fold.cells.drop("fold"), counts={})], options.half_life
+        [replace(by_fold, strata=by_fold.strata.drop("fold"), counts={})], options.half_life
     )
     method = f"{len(names)}-fold cross-validation"
     return _evaluation(card, method, whole, layout, options)
 
 
 def _scorecard(statistics: Statistics) -> Scorecard:
-    labels = statistics.cells["label"].unique().sort()
-    if len(labels) > MOST_CLASSES:
-        raise LazyNBError(f"evaluate takes at most {MOST_CLASSES:,} classes, not {len(labels):,}.")
+    labels = statistics.strata["label"].unique().sort()
+    if len(labels) > MOST_CLASSES_EVALUATED:
+        raise LazyNBError(
+            f"evaluate takes at most {MOST_CLASSES_EVALUATED:,} classes, not {len(labels):,}."
+        )
     return Scorecard(labels)
 
 
@@ -112,7 +114,7 @@ def _evaluation(
 def _outcomes(held: HeldOut) -> Floats:
     scorer = held.scorer
     found = scorer.score(
-        held.query, Notices(), lambda s: outcomes(s, held.label[s.rows], scorer.classes)
+        held.query, PendingWarnings(), lambda s: outcomes(s, held.label[s.rows], scorer.classes)
     )
     return np.hstack(found)
 
@@ -140,7 +142,9 @@ def _leave_one_out(table: Table, layout: Layout, options: Options, request: Requ
     found, fragile = np.empty((4, len(rows))), np.ones(len(rows), dtype=bool)
     if options.half_life is None:
         with np.errstate(all="ignore"):
-            for scores in scorer.scores(held.query, Notices(), held.own(held.frequency)):
+            for scores in scorer.scores(
+                held.query, PendingWarnings(), held.left_out(held.frequency)
+            ):
                 found[:, scores.rows] = outcomes(scores, held.label[scores.rows], scorer.classes)
                 fragile[scores.rows] = np.isnan(scores.joint).any(axis=0)
     if fragile.sum() > MOST_RECOUNTS:

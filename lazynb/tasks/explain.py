@@ -4,16 +4,16 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
-from lazynb.base.notices import Notices
-from lazynb.base.values import plain
+from lazynb.base.notices import PendingWarnings
+from lazynb.base.values import to_builtin
 from lazynb.bayes.decision import NO_CHOICE, posterior
 from lazynb.bayes.kinds.base import MISSING, Evidence
 from lazynb.errors import LazyNBError
 from lazynb.reports.explanation import STATISTICS, Explanation
-from lazynb.tasks.answers import Question
+from lazynb.tasks.answers import Prediction
 
 
-def explained(question: Question) -> Explanation:
+def explained(question: Prediction) -> Explanation:
     scorer, query, rows = question.scorer, question.query, question.rows
     if rows.length != 1:
         raise LazyNBError(f"explain takes one row, not {rows.length:,}.")
@@ -29,7 +29,7 @@ def explained(question: Question) -> Explanation:
     lines: list[tuple[str | None, str | None, Evidence, Floats]] = []
     lines.append((None, "prior", prior, scores.log_prior[:, 0]))
     with np.errstate(all="ignore"):
-        [(_, _, blocks)] = scorer.terms(query, found, Notices())
+        [(_, _, blocks)] = scorer.terms(query, found, PendingWarnings())
         terms = scorer.in_feature_order(blocks, 1)[..., 0].T
         scored = {
             feature.name: (likelihood.evidence(within, query.asked[feature.name], group), term)
@@ -47,7 +47,9 @@ def explained(question: Question) -> Explanation:
             lines.append((name, None, Evidence(note=f"left out: {why}"), nothing))
 
     def written(name: str | None) -> str | None:
-        value = plain(rows.fetch(question.matched[name])[0]) if name in question.matched else None
+        value = (
+            to_builtin(rows.fetch(question.matched[name])[0]) if name in question.matched else None
+        )
         return (
             None
             if value is None

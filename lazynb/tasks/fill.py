@@ -13,18 +13,20 @@ from lazynb.errors import LazyNBError
 from lazynb.learning.encoding import read_levels
 from lazynb.sinks.json_lines import json_texts, with_member
 from lazynb.sinks.output import Output
-from lazynb.sources.rows import Rows, at_hand, of_batch
-from lazynb.tasks.answers import Verdicts
+from lazynb.sources.rows import Rows, in_memory_rows, of_batch
+from lazynb.tasks.answers import OutputColumns
 from lazynb.tasks.classify import Job, checked_rows, header_only
 from lazynb.tasks.knowledge import Live
 
 
-def fill(table: Table, options: Options, verdicts: Verdicts, output: Output | None) -> Any:
+def fill(
+    table: Table, options: Options, output_columns: OutputColumns, output: Output | None
+) -> Any:
     """The filled table; or, with an output, how many labels were filled."""
     if output is not None:
         output.refuse_overwriting(table.files)
     table.hold_state()
-    filler = Filler(Job.prepare(Live(table, options), header_only(table.names), verdicts))
+    filler = Filler(Job.prepare(Live(table, options), header_only(table.names), output_columns))
     if output is not None:
         batches = (filler.batch(*batch, output) for batch in checked_rows(table, output.format))
         try:
@@ -76,9 +78,9 @@ class Filler:
 
     def pandas(self, frame: Any) -> Any:
         """Through pandas itself, which keeps the index and every column's type."""
-        rows, copy = at_hand(frame), frame.copy()
+        rows, copy = in_memory_rows(frame), frame.copy()
         gaps = self._gaps(rows)
-        where, new = self._predicted(gaps, at_hand(frame.iloc[gaps]))
+        where, new = self._predicted(gaps, in_memory_rows(frame.iloc[gaps]))
         if len(where):
             copy.iloc[where, rows.names.index(self.target.name)] = new.to_list()
         return copy

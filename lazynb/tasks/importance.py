@@ -18,8 +18,8 @@ from lazynb.learning.estimation import checked_statistics, estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Feature, Layout
-from lazynb.stats.request import Need
-from lazynb.stats.statistics import add_up
+from lazynb.stats.request import FeatureRequest
+from lazynb.stats.statistics import sum_by
 
 ID_LIKE = "id-like: nearly every row has its own value"
 _FEWEST_ROWS_FOR_IDS = 10
@@ -61,10 +61,10 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
         for f in layout.features
         if f.kind != "categorical" and f.column.family == "integer"
     ]
-    request = layout.request(options, [Need(c, "levels", []) for c in coded + counting])
+    request = layout.request(options, [FeatureRequest(c, "levels", []) for c in coded + counting])
     request = replace(request, by=(), weight=None, half_life=None)
     counts = checked_statistics(table, request, options).counts
-    rows = {name: table.filled.sum() for name, table in counts.items()}
+    rows = {name: table.non_null.sum() for name, table in counts.items()}
     share = {
         name: table.distinct[0] / rows[name]
         for name, table in counts.items()
@@ -72,9 +72,11 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
     }
     ids = [column.name for column in coded if share.get(column.name, 0) > 0.5]
     if unique := [column for column in counting if share.get(column.name) == 1]:
-        spread = table.aggregate(request.needing(*(Need(c, "moments") for c in unique))).moments
+        spread = table.aggregate(
+            request.needing(*(FeatureRequest(c, "moments") for c in unique))
+        ).moments
         mean = (spread.count * spread.mean).sum(axis=0) / spread.count.sum(axis=0)
-        deviations = (spread.deviation + spread.count * (spread.mean - mean) ** 2).sum(axis=0)
+        deviations = (spread.sum_sq_dev + spread.count * (spread.mean - mean) ** 2).sum(axis=0)
         # n consecutive integers have a variance of n² / 12; gaps from deleted rows add to it.
         ids += [c.name for c, d in zip(unique, deviations, strict=True) if d < rows[c.name] ** 3]
     return ids
@@ -89,23 +91,23 @@ def _information(likelihood: Likelihood, position: int) -> float | None:
     counts = grid.statistics.counts[likelihood.columns[position].name]
     if len(counts.values) < 2:
         return None
-    count, label = counts.count * grid.scale[counts.cell], grid.label[counts.cell]
-    group, filled = grid.group[counts.cell], grid.amounts(counts.filled)
+    count, label = counts.count * grid.scale[counts.stratum], grid.label[counts.stratum]
+    group, non_null = grid.group[counts.stratum], grid.amounts(counts.non_null)
     _, first, value = np.unique(group * len(counts.values) + counts.value, True, True)
     of_value, of_class, rows = (
-        add_up(value, count, len(first)),
-        filled[label, group],
-        filled.sum(axis=0),
+        sum_by(value, count, len(first)),
+        non_null[label, group],
+        non_null.sum(axis=0),
     )
     held = _weighed_log(count, count * rows[group] / (of_value[value] * of_class))
-    classes = (filled > 0).sum(axis=0)
+    classes = (non_null > 0).sum(axis=0)
     if isinstance(likelihood, Categorical):
         # Chance alone gives half a nat for each degree of freedom.
         chance = (np.maximum(grid.distinct(counts) - 1, 0) * np.maximum(classes - 1, 0)).sum() / 2
         return float(held.sum() - chance)
     lacking, whole = of_class - count, rows[group[first]]
     rest = whole - of_value
-    by_word = add_up(value, held + _weighed_log(lacking, lacking / of_class), len(first))
+    by_word = sum_by(value, held + _weighed_log(lacking, lacking / of_class), len(first))
     by_word += _weighed_log(rest, whole / rest)
     return _saturated(np.maximum(by_word - classes[group[first]] - 1, 0).sum(), grid)
 

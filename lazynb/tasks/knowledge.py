@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from lazynb.base.arrays import listed
+from lazynb.base.arrays import as_list
 from lazynb.base.columns import Names
 from lazynb.base.options import Options
 from lazynb.base.paths import Files
-from lazynb.bayes.encoded import Query
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import MOST_SIMILAR, Table
 from lazynb.learning.estimation import estimate, request_for
@@ -30,7 +30,7 @@ class Knowledge(Protocol):
     def narrowed(self, layout: Layout, asked: Collection[str]) -> Layout:
         """The layout that `scorer` takes, to answer about the `asked` columns."""
 
-    def scorer(self, layout: Layout, query: Query | None) -> Scorer:
+    def scorer(self, layout: Layout, query: EncodedRows | None) -> Scorer:
         """One that can score this query; without one, any query."""
 
     def similar(self, layout: Layout, name: str, start: str) -> list[str]:
@@ -48,7 +48,7 @@ class Live:
     def narrowed(self, layout: Layout, asked: Collection[str]) -> Layout:
         return layout.narrowed(asked, self.options)
 
-    def scorer(self, layout: Layout, query: Query | None) -> Scorer:
+    def scorer(self, layout: Layout, query: EncodedRows | None) -> Scorer:
         request = request_for(layout, self.options, query)
         return Scorer(estimate(self.table, layout, self.options, request))
 
@@ -70,10 +70,10 @@ class Stored:
     def narrowed(self, layout: Layout, asked: Collection[str]) -> Layout:
         return layout
 
-    def scorer(self, layout: Layout, query: Query | None) -> Scorer:
+    def scorer(self, layout: Layout, query: EncodedRows | None) -> Scorer:
         return self._scorer
 
     def similar(self, layout: Layout, name: str, start: str) -> list[str]:
-        values = listed(self._scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES])
+        values = as_list(self._scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES])
         alike = [v for v in values if isinstance(v, str) and v.strip().lower().startswith(start)]
         return alike[:MOST_SIMILAR]

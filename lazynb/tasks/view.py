@@ -8,21 +8,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from lazynb.base.columns import NUMERIC, Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.base.sql_text import group_by, named, nested, order_by, select, window, with_tables
-from lazynb.bayes.decision import TIE, Classes, as_labels
+from lazynb.bayes.decision import TIE_TOLERANCE, Classes, as_labels
 from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.rows import TrainingRows
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.encoding import match_table, require_keys
 from lazynb.learning.estimation import checked_statistics, request_for, unasked
 from lazynb.learning.layout import lay_out
 from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
-from lazynb.tasks.answers import Verdicts
+from lazynb.tasks.answers import OutputColumns
 
 MOST_FEATURES = 200
 _JOINS_AT_ONCE = 20  # SQLite joins at most 64 tables
@@ -40,10 +40,10 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
             "sql() cannot express time, half_life, as_of or calibrate. Use classify()."
         )
     if not isinstance(rows_table, str):
-        raise LazyNBError(f"sql() takes the name of a table of rows, not {shown(rows_table)}.")
+        raise LazyNBError(f"sql() takes the name of a table of rows, not {short_repr(rows_table)}.")
     table.session.require_maths()
-    rows, notices = table.sibling(Selection(rows_table)), Notices()
-    Verdicts(prefix).refuse_clash(rows.names, None)
+    rows, notices = table.sibling(Selection(rows_table)), PendingWarnings()
+    OutputColumns(prefix).refuse_clash(rows.names, None)
     layout = lay_out(table, options)
     matched = match_table(Rows(rows.names, 1, lambda name: []), layout, notices)
     require_keys(matched, layout)
@@ -51,16 +51,16 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
     for feature in layout.features:
         if feature.kind not in ("categorical", "gaussian"):
             raise LazyNBError(
-                f"sql() covers categorical and gaussian columns, but {shown(feature.name)} is "
+                f"sql() covers categorical and gaussian columns, but {short_repr(feature.name)} is "
                 f"{feature.kind}. Exclude it, or use classify()."
             )
     if len(layout.features) > MOST_FEATURES:
         raise LazyNBError(
             f"sql() takes at most {MOST_FEATURES} features. Choose some with features."
         )
-    # Today's classes, weights and cells must pass the checks of any other call.
+    # Today's classes, weights and strata must pass the checks of any other call.
     needs = map(unasked, request_for(layout, options).needs)
-    labels = checked_statistics(table, layout.request(options, [*needs]), options).cells["label"]
+    labels = checked_statistics(table, layout.request(options, [*needs]), options).strata["label"]
     Classes(labels.unique(), layout.target, options)
     sql = View(table, layout, options).classifying(rows, matched, prefix)
     notices.warn()
@@ -73,7 +73,7 @@ class View:
         self.request = request_for(layout, options)
         self.literal = Parameters(self.dialect, inline=True)
         self.alpha = self.literal(float(options.alpha))
-        self.keys, self.cell = self.request.keys, self.request.cell
+        self.keys, self.stratum = self.request.keys, self.request.stratum
         self.each_group = window(self.keys)
         self.weight = "" if layout.weight is None else "weight * "
         features = self.request.features.items()
@@ -117,7 +117,7 @@ class View:
             items |= {f"{x}_min": f"min({x})", f"{x}_max": f"max({x})"}
             items[f"{x}_origin"] = f"{total} / nullif({self._count(x)}, 0)"
         self.tables["nb_classes"] = select(
-            [*self.cell, *named(items)], "nb_training", tail=group_by(self.cell)
+            [*self.stratum, *named(items)], "nb_training", tail=group_by(self.stratum)
         )
         kept = {name: f"max(c.{name})" for name in items if not name.endswith("_origin")}
         for x in self.normal:
@@ -129,7 +129,7 @@ class View:
                 f"CASE WHEN {is_spread} THEN sum({self.weight}{gap} * {gap}) ELSE 0 END"
             )
         if self.normal:
-            keys = [f"c.{key}" for key in self.cell]
+            keys = [f"c.{key}" for key in self.stratum]
             on = self._same("t", "c", ["t.label = c.label"])
             joined = f"nb_training AS t\nJOIN nb_classes AS c ON {on}"
             self.tables["nb_moments"] = select([*keys, *named(kept)], joined, tail=group_by(keys))
@@ -158,7 +158,7 @@ class View:
                 f"\n    WHEN {varies} {over} AND sum({x}_n) {over} > {ddof}"
                 f"\n    THEN nullif({whole}, 0)\n  END"
             )
-        self.tables["nb_model"] = select([*self.cell, *named(items)], "nb_pooled")
+        self.tables["nb_model"] = select([*self.stratum, *named(items)], "nb_pooled")
 
     def _label(self, label: object) -> str:
         [value] = as_labels([label], self.request.target)
@@ -174,9 +174,9 @@ class View:
     def _likelihoods(self, x: str) -> None:
         """log P(value | class) for every value that the group holds; null stands for log 0."""
         counts, held = f"nb_{x}_counts", [*self.keys, x]
-        items = [*self.cell, x, f"{self._count()} AS n"]
+        items = [*self.stratum, x, f"{self._count()} AS n"]
         self.tables[counts] = select(
-            items, "nb_training", [f"{x} IS NOT NULL"], group_by([*self.cell, x])
+            items, "nb_training", [f"{x} IS NOT NULL"], group_by([*self.stratum, x])
         )
         levels = f"CAST(count(*) {self.each_group} AS {self.dialect.double}) AS levels"
         on = self._same("f", "c", ["f.label = c.label", f"f.{x} = v.{x}"])
@@ -188,7 +188,7 @@ class View:
         share = f"nullif(coalesce(f.n, 0) + {self.alpha}, 0) / (c.{x}_n + {self.alpha} * v.levels)"
         log_p = f"CASE WHEN c.{x}_n = 0 THEN -ln(v.levels) ELSE ln({share}) END AS log_p"
         self.tables[f"nb_{x}"] = select(
-            [*(f"c.{key}" for key in self.cell), f"v.{x}", log_p], source
+            [*(f"c.{key}" for key in self.stratum), f"v.{x}", log_p], source
         )
 
     def _rows(self, rows: SqlTable, matched: dict[str, str]) -> None:
@@ -211,8 +211,8 @@ class View:
         )
         if not (fits or dialect.is_loosely_typed):
             raise LazyNBError(
-                f"Column {shown(given.name)} is {given.type} in the rows but {column.type} in the "
-                "training table. Give sql() a view that casts it."
+                f"Column {short_repr(given.name)} is {given.type} in the rows but {column.type} "
+                "in the training table. Give sql() a view that casts it."
             )
         if alias in self.normal:
             return dialect.guarded(
@@ -265,7 +265,8 @@ class View:
             beyond_default = self.literal(cost - (was != said))
             merit += f"\n  - CASE WHEN label = {said} THEN {beyond_default} * {risk} ELSE 0 END"
         self.tables["nb_merit"] = select(["*", f"{merit} AS merit"], "nb_posterior")
-        behind = f"CASE WHEN merit >= max(merit) {_EACH_ROW} - {TIE} THEN 0 ELSE 1 END AS behind"
+        is_tied = f"merit >= max(merit) {_EACH_ROW} - {TIE_TOLERANCE}"
+        behind = f"CASE WHEN {is_tied} THEN 0 ELSE 1 END AS behind"
         self.tables["nb_ties"] = select(["*", behind], "nb_merit")
         place = f"row_number() {window(['row_id'], ['behind', 'label'])} AS place"
         self.tables["nb_ranked"] = select(["*", place], "nb_ties")

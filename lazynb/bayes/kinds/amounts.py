@@ -9,30 +9,30 @@ import numpy as np
 
 from lazynb.base.arrays import Floats, Indices, Values
 from lazynb.base.columns import Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_numbers
 from lazynb.bayes.kinds.base import (
     MISSING,
-    Asked,
     Conditionals,
+    EncodedColumn,
     Evidence,
+    LeftOut,
     Likelihood,
-    Own,
     Settings,
     Terms,
-    less,
     smoothed,
     stacked,
+    subtract_or_zero,
 )
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Feature
 
 
 def negative_counts(name: str, place: str) -> LazyNBError:
     return LazyNBError(
-        f"Column {shown(name)} has a negative count in the {place}. Its kind needs counts of 0 "
-        "or more: correct the value, or make the column gaussian."
+        f"Column {short_repr(name)} has a negative count in the {place}. Its kind needs counts of "
+        "0 or more: correct the value, or make the column gaussian."
     )
 
 
@@ -52,11 +52,11 @@ class Amounts(Likelihood):
         self.parameters = self.estimate(*self.sums)
 
     @staticmethod
-    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+    def read_value(value: Any, column: Column, notices: PendingWarnings) -> Any:
         return Amounts.read([value], column, notices)[0]
 
     @classmethod
-    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
         numbers = to_numbers(values, column)
         if np.less(numbers, 0).any():
             raise negative_counts(column.name, "query")
@@ -70,23 +70,30 @@ class Amounts(Likelihood):
         return _x_log_y(x, parameter)
 
     def terms(
-        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+        self,
+        asked: list[EncodedColumn],
+        group: Indices | None,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
     ) -> Terms:
         def of_range(rows: slice) -> Floats:
             x = stacked(asked, rows)
-            filled = ~np.isnan(x)
-            x[~filled] = 0.0
-            if own is None:
+            non_null = ~np.isnan(x)
+            x[~non_null] = 0.0
+            if left_out is None:
                 parameter = of_rows([*self.parameters.values()][-1], group, rows)
             else:
-                shares = zip(self.sums, (filled, x, x > 0), strict=True)
-                rest = [less(of_rows(s, group, rows), own.at(rows).weight * m) for s, m in shares]
+                shares = zip(self.sums, (non_null, x, x > 0), strict=True)
+                rest = [
+                    subtract_or_zero(of_rows(s, group, rows), left_out.at(rows).weight * m)
+                    for s, m in shares
+                ]
                 parameter = [*self.estimate(*rest).values()][-1]
-            return np.where(filled & ~np.isnan(parameter), self.log_terms(x, parameter), 0.0)
+            return np.where(non_null & ~np.isnan(parameter), self.log_terms(x, parameter), 0.0)
 
         return of_range
 
-    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)
         return Evidence({n: self.parameters[n][:, position, group] for n in ("count", "total")})

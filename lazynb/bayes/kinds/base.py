@@ -14,15 +14,15 @@ import numpy as np
 
 from lazynb.base.arrays import Floats, Indices, Values
 from lazynb.base.columns import Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_number, to_numbers
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Feature
-from lazynb.stats.request import Measure, Need
-from lazynb.stats.statistics import EMPTIED
+from lazynb.stats.request import FeatureRequest, Measure
+from lazynb.stats.statistics import EMPTY_SHARE
 
 # A query column as a kind's `read` left it. It can be sliced, and its length is the row count.
-Asked: TypeAlias = Any
+EncodedColumn: TypeAlias = Any
 Terms: TypeAlias = Callable[[slice], Floats]
 MISSING = "skipped: no value"
 
@@ -35,14 +35,14 @@ class Settings:
 
 
 @dataclass(frozen=True, slots=True)
-class Own:
+class LeftOut:
     """What scored rows put into the statistics themselves."""
 
     weight: Floats  # classes, 1, rows: the row's weight in its own class, 0 in the others
     decay: Floats  # rows
 
-    def at(self, rows: slice) -> "Own":
-        return Own(self.weight[..., rows], self.decay[rows])
+    def at(self, rows: slice) -> "LeftOut":
+        return LeftOut(self.weight[..., rows], self.decay[rows])
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,36 +72,42 @@ class Likelihood(ABC):
         self.settings = settings
 
     @staticmethod
-    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+    def read_value(value: Any, column: Column, notices: PendingWarnings) -> Any:
         """Convert the value of a single row, or raise."""
         return value if type(value) is float and isfinite(value) else to_number(value, column)
 
     @classmethod
-    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
         """`read_value` for a table's column."""
         return to_numbers(values, column)
 
     @classmethod
-    def need(cls, column: Column, asked: Asked | None, alpha: float) -> Need:
+    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
         """What the engine must count to score `asked`, or any value if that is None."""
-        return Need(column, cls.measure)
+        return FeatureRequest(column, cls.measure)
 
     @abstractmethod
     def terms(
-        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+        self,
+        asked: list[EncodedColumn],
+        group: Indices | None,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
     ) -> Terms:
         """A function from a range of the query's rows to their log terms.
 
-        With `own`, each row is scored as if it were not in the table, and a term is NaN
+        With `left_out`, each row is scored as if it were not in the table, and a term is NaN
         where subtracting the row would leave too little precision.
         """
 
-    def summed_terms(self, asked: list[Asked], group: Indices | None, notices: Notices) -> Terms:
+    def summed_terms(
+        self, asked: list[EncodedColumn], group: Indices | None, notices: PendingWarnings
+    ) -> Terms:
         """As `terms`, for a caller that only adds the columns up: some may come added already."""
         return self.terms(asked, group, notices)
 
     @abstractmethod
-    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         """What stands behind a column's term for a query of one row."""
 
     @abstractmethod
@@ -112,7 +118,7 @@ class Likelihood(ABC):
         return [position[name] for name in self.names]
 
 
-def stacked(asked: list[Asked], rows: slice) -> Floats:
+def stacked(asked: list[EncodedColumn], rows: slice) -> Floats:
     """Columns by rows."""
     whole = len(asked[0]) == 1
     return np.array(asked if whole else [numbers[rows] for numbers in asked], dtype=np.float64)
@@ -125,7 +131,7 @@ def smoothed(count: Floats, total: Floats, outcomes: Floats | float, alpha: floa
     return np.where(total > 0, count / total, np.divide(1.0, outcomes))
 
 
-def less(amount: Floats, removed: Floats) -> Floats:
+def subtract_or_zero(amount: Floats, removed: Floats) -> Floats:
     """`amount - removed`, exactly 0 where only rounding would remain."""
     rest = amount - removed
-    return np.where(rest > EMPTIED * amount, rest, 0.0)
+    return np.where(rest > EMPTY_SHARE * amount, rest, 0.0)

@@ -7,12 +7,12 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, Values
 from lazynb.base.columns import Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_numbers
-from lazynb.bayes.kinds.base import MISSING, Asked, Conditionals, Evidence, Likelihood
+from lazynb.bayes.kinds.base import MISSING, Conditionals, EncodedColumn, Evidence, Likelihood
 from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.stats.bins import bin_of
-from lazynb.stats.request import Need
+from lazynb.stats.request import FeatureRequest
 
 
 class Binned(Categorical):
@@ -20,17 +20,17 @@ class Binned(Categorical):
     read_value = staticmethod(Likelihood.read_value)
 
     @classmethod
-    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
         return to_numbers(values, column)
 
     @classmethod
-    def need(cls, column: Column, asked: Asked | None, alpha: float) -> Need:
-        return Need(column, cls.measure)
+    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
+        return FeatureRequest(column, cls.measure)
 
     def _edges(self, position: int) -> list[Floats]:
         return self.settings.edges[self.columns[position].name]
 
-    def slots(self, position: int, asked: Asked, group: Indices | None) -> Indices:
+    def slots(self, position: int, asked: EncodedColumn, group: Indices | None) -> Indices:
         numbers, edges = np.asarray(asked), self._edges(position)
         if group is None:
             of_bin = self.lookup.find(position, [*range(len(edges[0]) + 1), None], None)
@@ -43,11 +43,15 @@ class Binned(Categorical):
         return self.lookup.find(position, pl.Series(bins), group)
 
     def note_unseen(
-        self, asked: list[Asked], slots: Indices, group: Indices | None, notices: Notices
+        self,
+        asked: list[EncodedColumn],
+        slots: Indices,
+        group: Indices | None,
+        notices: PendingWarnings,
     ) -> None:
         """Every number falls in some bin."""
 
-    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)
         edges = self._edges(position)[group]

@@ -7,24 +7,24 @@ import numpy as np
 
 from lazynb.base.arrays import Floats, Indices, Values, distinct
 from lazynb.base.columns import Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_level, to_levels
 from lazynb.bayes.kinds.base import (
     MISSING,
-    Asked,
     Conditionals,
+    EncodedColumn,
     Evidence,
+    LeftOut,
     Likelihood,
-    Own,
     Settings,
     Terms,
-    less,
     smoothed,
+    subtract_or_zero,
 )
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Feature
-from lazynb.stats.request import Measure, Need
+from lazynb.stats.request import FeatureRequest, Measure
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
 _MOST_TABULATED = 8_000_000
@@ -37,7 +37,7 @@ class Categorical(Likelihood):
         super().__init__(features, grid, settings)
         tables = [grid.statistics.counts[feature.name] for feature in features]
         self.lookup = Lookup(tables, grid)
-        self.filled = grid.amounts(np.array([table.filled for table in tables]).T)
+        self.non_null = grid.amounts(np.array([table.non_null for table in tables]).T)
         self.levels = np.array([grid.distinct(table) for table in tables])
         self._tabulated: Floats | None = None
         if self.lookup.slots * self.lookup.classes <= _MOST_TABULATED:
@@ -49,26 +49,30 @@ class Categorical(Likelihood):
     read_value = staticmethod(to_level)
 
     @classmethod
-    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
         return to_levels(values, column, notices)
 
     @classmethod
-    def need(cls, column: Column, asked: Asked | None, alpha: float) -> Need:
+    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
         values = None if asked is None else distinct(asked)
         # Without smoothing, N_i matters only to a class that has no values: see `estimation`.
-        return Need(column, cls.measure, values, distinct=bool(values) and alpha > 0)
+        return FeatureRequest(column, cls.measure, values, distinct=bool(values) and alpha > 0)
 
     def _shares(self, slots: Indices) -> dict[str, Floats]:
         table, group = self.lookup.table[slots], self.lookup.group[slots]
-        count, total = self.lookup.counts(slots), self.filled[:, table, group]
+        count, total = self.lookup.counts(slots), self.non_null[:, table, group]
         share = smoothed(count, total, self.levels[table, group], self.settings.alpha)
         return {"count": count, "total": total, "probability": share}
 
-    def slots(self, position: int, asked: Asked, group: Indices | None) -> Indices:
+    def slots(self, position: int, asked: EncodedColumn, group: Indices | None) -> Indices:
         return self.lookup.find(position, asked, group)
 
     def terms(
-        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+        self,
+        asked: list[EncodedColumn],
+        group: Indices | None,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
     ) -> Terms:
         is_one_row = type(asked[0]) is list and len(asked[0]) == 1
         if is_one_row and self.measure == "levels" and group is None:
@@ -79,21 +83,25 @@ class Categorical(Likelihood):
             self.note_unseen(asked, slots, group, notices)
 
         def of_range(rows: slice) -> Floats:
-            if own is None and self._tabulated is not None:
+            if left_out is None and self._tabulated is not None:
                 return self._tabulated.take(slots[:, rows], axis=0).transpose(2, 0, 1)
             count = self.lookup.counts(slots[:, rows])
-            total, levels = of_rows(self.filled, group, rows), of_rows(self.levels, group, rows)
-            if own is not None:
+            total, levels = of_rows(self.non_null, group, rows), of_rows(self.levels, group, rows)
+            if left_out is not None:
                 # A value that only this row holds is skipped, so N_i needs no change.
-                removed = own.at(rows).weight
-                count, total = less(count, removed), less(total, removed)
+                removed = left_out.at(rows).weight
+                count, total = subtract_or_zero(count, removed), subtract_or_zero(total, removed)
             shares = smoothed(count, total, levels, self.settings.alpha)
             return np.where(count.any(axis=0), np.log(shares), 0.0)
 
         return of_range
 
     def note_unseen(
-        self, asked: list[Asked], slots: Indices, group: Indices | None, notices: Notices
+        self,
+        asked: list[EncodedColumn],
+        slots: Indices,
+        group: Indices | None,
+        notices: PendingWarnings,
     ) -> None:
         for column, values, found in zip(self.columns, asked, slots, strict=True):
             rows = ((found == UNKNOWN) & (group is None or group >= 0)).nonzero()[0]
@@ -101,7 +109,7 @@ class Categorical(Likelihood):
             for value in distinct(new if isinstance(new, list) else new.drop_nulls().head(100)):
                 notices.add_unseen(column.name, value)
 
-    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         slots = self.slots(position, asked, np.array([group]))
         if slots[0] == UNKNOWN:
             return Evidence(note=MISSING if asked[0] is None else "skipped: never seen")

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.bayes.kinds.base import (
     MISSING,
-    Asked,
     Conditionals,
+    EncodedColumn,
     Evidence,
+    LeftOut,
     Likelihood,
-    Own,
     Settings,
     Terms,
-    less,
     stacked,
+    subtract_or_zero,
 )
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Feature
@@ -50,34 +50,42 @@ class Gaussian(Likelihood):
         mine = self.positions_in(moments.columns)
         self.count = grid.amounts(moments.count.take(mine, axis=1))
         self.mean = grid.spread(moments.mean.take(mine, axis=1))
-        self.deviation = grid.amounts(moments.deviation.take(mine, axis=1))
-        self.squares = grid.amounts(moments.squares.take(mine, axis=1), power=2)
-        self.normal = self._normal(self.count, self.mean, self.deviation, self.squares)
+        self.sum_sq_dev = grid.amounts(moments.sum_sq_dev.take(mine, axis=1))
+        self.sum_sq_weights = grid.amounts(moments.sum_sq_weights.take(mine, axis=1), power=2)
+        self.normal = self._normal(self.count, self.mean, self.sum_sq_dev, self.sum_sq_weights)
 
-    def _normal(self, count: Floats, mean: Floats, deviation: Floats, squares: Floats) -> Normal:
-        ddof, filled = self.settings.ddof, count > 0
+    def _normal(
+        self, count: Floats, mean: Floats, sum_sq_dev: Floats, sum_sq_weights: Floats
+    ) -> Normal:
+        ddof, non_null = self.settings.ddof, count > 0
         # Offsets from one class's mean are exactly 0 in a constant column.
         origin = np.where(count == count.max(axis=0), mean, -np.inf).max(axis=0)
         offset = mean - origin
         rows = count.sum(axis=0)
         shift = (count * offset).sum(axis=0) / rows
-        whole = (deviation + count * (offset - shift) ** 2).sum(axis=0) / (rows - ddof)
+        whole = (sum_sq_dev + count * (offset - shift) ** 2).sum(axis=0) / (rows - ddof)
         whole = np.where((whole > 0) & (rows > ddof), whole, np.nan)
-        own_spread = (deviation > 0) & (count > ddof)
+        own_spread = (sum_sq_dev > 0) & (count > ddof)
         if self.grid.decays:
-            own_spread &= count * count >= LEAST_EFFECTIVE_ROWS * squares
-        variance = np.where(own_spread, deviation / (count - ddof), whole)
+            own_spread &= count * count >= LEAST_EFFECTIVE_ROWS * sum_sq_weights
+        variance = np.where(own_spread, sum_sq_dev / (count - ddof), whole)
         log_peak = -0.5 * np.log(2 * np.pi * variance)
-        centre = np.where(filled, mean, origin + shift)
+        centre = np.where(non_null, mean, origin + shift)
         return Normal(centre, variance, own_spread, log_peak, np.sqrt(0.5 / variance))
 
     def terms(
-        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+        self,
+        asked: list[EncodedColumn],
+        group: Indices | None,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
     ) -> Terms:
         def of_range(rows: slice) -> Floats:
             x = stacked(asked, rows)
-            if own is not None:
-                return self._terms_without(x, own.at(rows), None if group is None else group[rows])
+            if left_out is not None:
+                return self._terms_without(
+                    x, left_out.at(rows), None if group is None else group[rows]
+                )
             used = [self.normal.mean, self.normal.steepness, self.normal.log_peak]
             if group is not None:
                 used = [of_rows(array, group, rows) for array in used]
@@ -85,12 +93,14 @@ class Gaussian(Likelihood):
 
         return of_range
 
-    def summed_terms(self, asked: list[Asked], group: Indices | None, notices: Notices) -> Terms:
+    def summed_terms(
+        self, asked: list[EncodedColumn], group: Indices | None, notices: PendingWarnings
+    ) -> Terms:
         each = self.terms(asked, group, notices)
         is_batch = group is None and len(asked[0]) >= _FEWEST_ROWS_MULTIPLIED
         return self._multiplied_out(asked, each) if is_batch else each
 
-    def _multiplied_out(self, asked: list[Asked], each: Terms) -> Terms:
+    def _multiplied_out(self, asked: list[EncodedColumn], each: Terms) -> Terms:
         """The squares expanded, so that matrix products add the columns up; else `each`."""
         normal = self.normal
         mean, steepness, log_peak = np.where(
@@ -119,23 +129,27 @@ class Gaussian(Likelihood):
 
         return of_range
 
-    def _terms_without(self, x: Floats, own: Own, group: Indices | None) -> Floats:
-        count, mean, deviation, squares = (
-            of_rows(array, group) for array in (self.count, self.mean, self.deviation, self.squares)
+    def _terms_without(self, x: Floats, left_out: LeftOut, group: Indices | None) -> Floats:
+        count, mean, sum_sq_dev, sum_sq_weights = (
+            of_rows(array, group)
+            for array in (self.count, self.mean, self.sum_sq_dev, self.sum_sq_weights)
         )
-        removed = own.weight * ~np.isnan(x)
-        rest = less(count, removed)
-        gap = np.where((removed > 0) & (deviation > 0) & (rest > 0), x - mean, 0.0)
+        removed = left_out.weight * ~np.isnan(x)
+        rest = subtract_or_zero(count, removed)
+        gap = np.where((removed > 0) & (sum_sq_dev > 0) & (rest > 0), x - mean, 0.0)
         share = np.where(rest > 0, removed / rest, 0.0)
-        rest_deviation = np.where(rest > 0, deviation - share * count * gap**2, 0.0)
+        rest_deviation = np.where(rest > 0, sum_sq_dev - share * count * gap**2, 0.0)
         normal = self._normal(
-            rest, mean - share * gap, rest_deviation, less(squares, removed * own.decay)
+            rest,
+            mean - share * gap,
+            rest_deviation,
+            subtract_or_zero(sum_sq_weights, removed * left_out.decay),
         )
         terms = _log_density(x, normal.mean, normal.steepness, normal.log_peak)
-        fragile = (rest > 0) & (rest_deviation < _FRAGILE * deviation)
+        fragile = (rest > 0) & (rest_deviation < _FRAGILE * sum_sq_dev)
         return np.where(fragile.any(axis=0), np.nan, terms)
 
-    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         used = {name: array[:, group] for name, array in self._parameters(position).items()}
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from lazynb.base.arrays import Floats, Index, Indices, Values, listed
+from lazynb.base.arrays import Floats, Index, Indices, Values, as_list
 from lazynb.stats.grid import Grid
 from lazynb.stats.statistics import Counts
 
@@ -23,13 +23,13 @@ class Lookup:
         self.classes, self.groups = grid.shape
         self.indexes = [Index(table.values) for table in tables]
         self.offsets = [0, *accumulate(len(table.values) for table in tables)]
-        cell = np.concatenate([table.cell for table in tables])
+        stratum = np.concatenate([table.stratum for table in tables])
         value = np.concatenate([t.value + o for t, o in zip(tables, self.offsets, strict=False)])
-        key = value * self.groups + grid.group[cell]
+        key = value * self.groups + grid.group[stratum]
         order = key.argsort()
-        key, cell = key[order], cell[order]
-        self._label = grid.label[cell]
-        self._count = np.concatenate([table.count for table in tables])[order] * grid.scale[cell]
+        key, stratum = key[order], stratum[order]
+        self._label = grid.label[stratum]
+        self._count = np.concatenate([table.count for table in tables])[order] * grid.scale[stratum]
         is_first = np.ones(len(key), dtype=bool)
         is_first[1:] = key[1:] != key[:-1]
         first = is_first.nonzero()[0]
@@ -78,7 +78,7 @@ class Lookup:
     def of_table(self, table: int) -> tuple[Indices, list[object]]:
         """All the slots of one table, in the order of their values, and those values."""
         slots = (self.table == table).nonzero()[0]
-        known = listed(self.indexes[table].known)
+        known = as_list(self.indexes[table].known)
         values = [known[value] for value in self.value[slots] - self.offsets[table]]
         order = sorted((i for i, v in enumerate(values) if v is not None), key=values.__getitem__)
         return slots[order], [values[i] for i in order]

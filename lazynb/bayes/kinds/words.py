@@ -11,47 +11,47 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, Values, distinct
 from lazynb.base.columns import Column
-from lazynb.base.notices import Notices
+from lazynb.base.notices import PendingWarnings
 from lazynb.base.spellings import tidy, tidy_text
-from lazynb.base.values import plain, to_text
+from lazynb.base.values import to_builtin, to_text
 from lazynb.base.words import split_text, split_texts
 from lazynb.bayes.kinds.base import (
     MISSING,
-    Asked,
     Conditionals,
+    EncodedColumn,
     Evidence,
+    LeftOut,
     Likelihood,
-    Own,
     Settings,
     Terms,
-    less,
     smoothed,
+    subtract_or_zero,
 )
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Feature
-from lazynb.stats.request import Need
-from lazynb.stats.statistics import absent_words, add_up
+from lazynb.stats.request import FeatureRequest
+from lazynb.stats.statistics import absent_words, sum_by
 
 
 @dataclass(frozen=True, slots=True)
 class Bag:
     """The known words of some rows: an entry for each word of a row, in row order."""
 
-    filled: np.ndarray  # for each row
+    non_null: np.ndarray  # for each row
     row: Indices
     slot: Indices
     times: Floats
 
     def at(self, rows: slice) -> "Bag":
-        start, stop, _ = rows.indices(len(self.filled))
+        start, stop, _ = rows.indices(len(self.non_null))
         part = slice(*np.searchsorted(self.row, (start, stop)))
-        return Bag(self.filled[rows], self.row[part] - start, self.slot[part], self.times[part])
+        return Bag(self.non_null[rows], self.row[part] - start, self.slot[part], self.times[part])
 
     def by_row(self, by_word: Floats) -> Floats:
         """Classes by words, summed to classes by rows."""
-        return np.array([add_up(self.row, amounts, len(self.filled)) for amounts in by_word])
+        return np.array([sum_by(self.row, amounts, len(self.non_null)) for amounts in by_word])
 
 
 class Words(Likelihood):
@@ -61,36 +61,38 @@ class Words(Likelihood):
         self.lookup = Lookup(self.tables, grid)
         self.vocabulary = [grid.distinct(table) for table in self.tables]
         self.totals = [
-            grid.amounts(table.filled) if self.measure == "presence" else grid.totals(table)
+            grid.amounts(table.non_null) if self.measure == "presence" else grid.totals(table)
             for table in self.tables
         ]
 
     @staticmethod
-    def read_value(value: Any, column: Column, notices: Notices) -> Any:
+    def read_value(value: Any, column: Column, notices: PendingWarnings) -> Any:
         is_missing = (
-            isinstance(value, str) and column.tidied and value.strip() in ("", *column.missing)
+            isinstance(value, str)
+            and column.is_from_text
+            and value.strip() in ("", *column.missing)
         )
-        return None if is_missing else _words_of(plain(value), column)
+        return None if is_missing else _words_of(to_builtin(value), column)
 
     @classmethod
-    def read(cls, values: Values, column: Column, notices: Notices) -> Asked:
+    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
         if isinstance(values, list):
             return [cls.read_value(value, column, notices) for value in values]
         if column.family == "list" and isinstance(values.dtype, pl.List | pl.Array):
             return values.alias("").cast(pl.List(pl.String)).list.drop_nulls()
         if column.family == "text" and values.dtype in (pl.String, pl.Categorical, pl.Enum):
             texts = values.cast(pl.String)
-            if column.tidied:
+            if column.is_from_text:
                 texts = tidy(texts).replace(dict.fromkeys(column.missing))
             return pl.select(split_texts(pl.lit(texts))).to_series()
         return pl.Series(cls.read(values.to_list(), column, notices), dtype=pl.List(pl.String))
 
     @classmethod
-    def need(cls, column: Column, asked: Asked | None, alpha: float) -> Need:
+    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
         words = None if asked is None else distinct(_flattened(asked)[1])
-        return Need(column, cls.measure, words, smoothing=alpha)
+        return FeatureRequest(column, cls.measure, words, smoothing=alpha)
 
-    def _bag(self, position: int, asked: Asked, group: Indices | None) -> Bag:
+    def _bag(self, position: int, asked: EncodedColumn, group: Indices | None) -> Bag:
         lengths, words = _flattened(asked)
         row = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 0))
         slot = self.lookup.find(position, words, None if group is None else group[row])
@@ -101,15 +103,19 @@ class Words(Likelihood):
         return Bag(lengths >= 0, pairs // width, pairs % width, times.astype(np.float64))
 
     def terms(
-        self, asked: list[Asked], group: Indices | None, notices: Notices, own: Own | None = None
+        self,
+        asked: list[EncodedColumn],
+        group: Indices | None,
+        notices: PendingWarnings,
+        left_out: LeftOut | None = None,
     ) -> Terms:
         bags = [self._bag(position, words, group) for position, words in enumerate(asked)]
 
         def of_column(position: int, rows: slice) -> Floats:
             bag = bags[position].at(rows)
-            groups = np.zeros(len(bag.filled), np.intp) if group is None else group[rows]
-            removed = None if own is None else own.at(rows).weight[:, 0] * bag.filled
-            return np.where(bag.filled, self.log_terms(position, bag, groups, removed), 0.0)
+            groups = np.zeros(len(bag.non_null), np.intp) if group is None else group[rows]
+            removed = None if left_out is None else left_out.at(rows).weight[:, 0] * bag.non_null
+            return np.where(bag.non_null, self.log_terms(position, bag, groups, removed), 0.0)
 
         return lambda rows: np.stack([of_column(i, rows) for i in range(len(bags))], axis=1)
 
@@ -120,7 +126,7 @@ class Words(Likelihood):
     @abstractmethod
     def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]: ...
 
-    def evidence(self, position: int, asked: Asked, group: int) -> Evidence:
+    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         if asked[0] is None:
             return Evidence(note=MISSING)
         bag = self._bag(position, asked, np.array([group]))
@@ -151,9 +157,9 @@ class Words(Likelihood):
         count, vocabulary = self.lookup.counts(bag.slot), self.vocabulary[position][group]
         if removed is None:
             return count, vocabulary
-        count = less(count, removed[:, bag.row] * bag.times)
+        count = subtract_or_zero(count, removed[:, bag.row] * bag.times)
         emptied = np.where(count.any(axis=0), 0.0, 1.0)
-        return count, vocabulary - add_up(bag.row, emptied, len(group))
+        return count, vocabulary - sum_by(bag.row, emptied, len(group))
 
 
 class MultinomialWords(Words):
@@ -168,7 +174,7 @@ class MultinomialWords(Words):
         count, vocabulary = self.counts_without(position, bag, group, removed)
         total = of_rows(self.totals[position], group)
         if removed is not None:
-            total = less(total, removed * add_up(bag.row, bag.times, len(group)))
+            total = subtract_or_zero(total, removed * sum_by(bag.row, bag.times, len(group)))
         share = self.shares(count, total[:, bag.row], vocabulary[bag.row])["probability"]
         return bag.by_row(np.where(count.any(axis=0), self.sign * bag.times * np.log(share), 0.0))
 
@@ -189,8 +195,8 @@ class BernoulliWords(Words):
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)
-        by_cell = [grid.absent(table, settings.alpha) for table in self.tables]
-        self.absent = [np.moveaxis(grid.spread(sums), 1, 0) for sums in by_cell]
+        by_stratum = [grid.absent(table, settings.alpha) for table in self.tables]
+        self.absent = [np.moveaxis(grid.spread(sums), 1, 0) for sums in by_stratum]
 
     def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
         share = smoothed(count, total, 2, self.settings.alpha)
@@ -200,7 +206,7 @@ class BernoulliWords(Words):
         alpha = self.settings.alpha
         rows, absent = of_rows(self.totals[position], group), of_rows(self.absent[position], group)
         if removed is not None:
-            rows = less(rows, removed)
+            rows = subtract_or_zero(rows, removed)
             self._recount_absent(position, absent, rows, group, removed)
         count, vocabulary = self.counts_without(position, bag, group, removed)
         known = count.any(axis=0)
@@ -218,8 +224,8 @@ class BernoulliWords(Words):
         table, grid = self.tables[position], self.grid
         label, row = removed.nonzero()
         cases, case = np.unique([label, group[row], rows[label, row]], axis=1, return_inverse=True)
-        labels, groups = grid.label[table.cell], grid.group[table.cell]
-        counts = table.count * grid.scale[table.cell]
+        labels, groups = grid.label[table.stratum], grid.group[table.stratum]
+        counts = table.count * grid.scale[table.stratum]
         sums = [
             absent_words(counts[(labels == k) & (groups == g)], left, self.settings.alpha).sum(1)
             for k, g, left in cases.T
@@ -232,15 +238,17 @@ def _words_of(value: Any, column: Column) -> list[str] | None:
         return None
     several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     if column.family == "text" and not several and not isinstance(value, Mapping):
-        return split_text(tidy_text(to_text(value)) if column.tidied else to_text(value))
+        return split_text(tidy_text(to_text(value)) if column.is_from_text else to_text(value))
     if column.family == "list" and several:
-        return [to_text(item) for item in map(plain, value) if item is not None]
+        return [to_text(item) for item in map(to_builtin, value) if item is not None]
     if column.family == "list" and isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
-    raise LazyNBError(f"Column {shown(column.name)} takes a {column.family}, not {shown(value)}.")
+    raise LazyNBError(
+        f"Column {short_repr(column.name)} takes a {column.family}, not {short_repr(value)}."
+    )
 
 
-def _flattened(asked: Asked) -> tuple[Indices, Values]:
+def _flattened(asked: EncodedColumn) -> tuple[Indices, Values]:
     """Each row's number of words (-1 if it is missing), and all the words."""
     if isinstance(asked, list):
         lengths = [-1 if words is None else len(words) for words in asked]

@@ -26,9 +26,9 @@ from lazynb.engines.sql.table import (
     Session,
     SqlTable,
     conformed,
-    turn_on,
+    connection_lock,
 )
-from lazynb.errors import LazyNBError, reason, shown
+from lazynb.errors import LazyNBError, error_summary, short_repr
 
 _RELATION = "lazynb_relation"
 _DTYPES: dict[str, pl.DataType] = {
@@ -95,7 +95,9 @@ class DuckDBSession(Session):
         except (duckdb.Error, pl.exceptions.PolarsError, RuntimeError) as error:
             if isinstance(error, duckdb.InterruptException):
                 raise KeyboardInterrupt from None
-            raise LazyNBError(f"DuckDB failed: {reason(error)}.{self._aftermath()}") from None
+            raise LazyNBError(
+                f"DuckDB failed: {error_summary(error)}.{self._aftermath()}"
+            ) from None
 
     def _aftermath(self) -> str:
         try:
@@ -112,7 +114,7 @@ class DuckDBSession(Session):
                 described = list(zip(relation.columns, relation.types, strict=True))
             except (duckdb.CatalogException, duckdb.BinderException) as error:
                 if re.search("(Table|Schema|Catalog) .*does not exist", str(error), re.DOTALL):
-                    raise NoSuchTableError(reason(error)) from None
+                    raise NoSuchTableError(error_summary(error)) from None
                 raise
         columns = []
         for name, sql_type in described:
@@ -216,7 +218,7 @@ def open_connection(database: Any, selection: Selection) -> Iterator[SqlTable]:
         selection = Selection(_RELATION, where=selection.where)
     session = DuckDBSession(database)
     connection = session.connection
-    with turn_on(connection), ExitStack() as cleanup:
+    with connection_lock(connection), ExitStack() as cleanup:
         with session.translated():
             cleanup.enter_context(result_set_aside(connection))
         cleanup.enter_context(interruptible(connection.interrupt))
@@ -236,10 +238,12 @@ def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
     except duckdb.Error as error:
         if "lock" in str(error).lower():
             raise LazyNBError(
-                f"The database {shown(str(path), 200)} is locked: another process has it open "
+                f"The database {short_repr(str(path), 200)} is locked: another process has it open "
                 "for writing. Close it there, or pass lazynb that process's own connection."
             ) from None
-        raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
+        raise LazyNBError(
+            f"Cannot open {short_repr(str(path), 200)}: {error_summary(error)}."
+        ) from None
     with connection, open_connection(connection, selection) as table:
         if is_shared:
             table.session.hold_state()

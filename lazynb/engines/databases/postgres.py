@@ -16,7 +16,7 @@ from psycopg.rows import tuple_row
 
 from lazynb.base.columns import Column, family_of
 from lazynb.engines.databases.postgres_snapshots import LOCKED_TABLES, OutdatedError
-from lazynb.engines.sql.counts import Shape
+from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import POSTGRESQL, Dialect
 from lazynb.engines.sql.table import (
     ROWS_AT_ONCE,
@@ -25,11 +25,11 @@ from lazynb.engines.sql.table import (
     Selection,
     Session,
     SqlTable,
+    connection_lock,
     frame_of,
-    turn_on,
 )
 from lazynb.engines.table import TableChangedError
-from lazynb.errors import LazyNBError, reason, redacted
+from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
 
 _DTYPES: dict[str, pl.DataType] = {
@@ -137,7 +137,7 @@ class PostgresSession(Session):
         try:
             described = self._description("*", source)
         except (psycopg.errors.UndefinedTable, psycopg.errors.FeatureNotSupported) as error:
-            raise NoSuchTableError(reason(error)) from None
+            raise NoSuchTableError(error_summary(error)) from None
         except psycopg.errors.InsufficientPrivilege:
             if source.startswith("("):
                 raise
@@ -261,11 +261,11 @@ class PostgresTable(SqlTable):
         # A star would ask for the columns that the role was not granted.
         return [self.session.dialect.identifier(name) for name in self.names]
 
-    def shape(self, request: Request) -> Shape:
+    def plan_hints(self, request: Request) -> PlanHints:
         """Packs columns by the planner's estimates, since a scan costs more than a wider key."""
-        shape = super().shape(request)
-        if not shape.packs or self.name.startswith("(") or request.keys:
-            return shape
+        plan_hints = super().plan_hints(request)
+        if not plan_hints.packs or self.name.startswith("(") or request.keys:
+            return plan_hints
         sql = (
             "SELECT s.attname, s.n_distinct FROM pg_class AS c "
             "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
@@ -275,9 +275,9 @@ class PostgresTable(SqlTable):
         estimates = dict(self.session.run(sql, [self.name]).fetchall())
         sizes = {
             alias: estimates.get(request.features[alias].column.name, _MOST_PACKED_GROUPS) + 1
-            for (alias,) in shape.packs
+            for (alias,) in plan_hints.packs
         }
-        return replace(shape, packs=_packed(sizes))
+        return replace(plan_hints, packs=_packed(sizes))
 
     def as_key(self, column: Column) -> Column:
         if column.type != "numeric":
@@ -343,7 +343,7 @@ def _opened(session: PostgresSession, selection: Selection, cleanup: ExitStack) 
 def open_connection(
     connection: psycopg.Connection[Any], selection: Selection
 ) -> Iterator[SqlTable]:
-    with turn_on(connection):
+    with connection_lock(connection):
         # Rows to classify may be read inside the transaction that holds the training table.
         is_nested = connection in _in_own_transaction
         try:
@@ -386,7 +386,7 @@ def _failure(error: psycopg.Error, connection: psycopg.Connection[Any]) -> LazyN
         hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
     elif isinstance(error, psycopg.errors.CharacterNotInRepertoire):
         hint = " If the database is SQL_ASCII, give its text's encoding as client_encoding."
-    return LazyNBError(f"PostgreSQL failed: {reason(error)}.{hint}")
+    return LazyNBError(f"PostgreSQL failed: {error_summary(error)}.{hint}")
 
 
 @contextmanager
@@ -396,7 +396,9 @@ def open_url(url: str, selection: Selection) -> Iterator[SqlTable]:
         connection = psycopg.connect(psycopg.conninfo.make_conninfo(url, **patience))
     except (psycopg.Error, UnicodeError) as error:
         cause = redacted(str(error), url)
-        failure = LazyNBError(f"Cannot connect to {redacted(url)}: {reason(Exception(cause))}.")
+        failure = LazyNBError(
+            f"Cannot connect to {redacted(url)}: {error_summary(Exception(cause))}."
+        )
     else:
         with closing(connection), open_connection(connection, selection) as table:
             yield table

@@ -30,7 +30,7 @@ from lazynb.engines.sql.table import (
     SqlTable,
     conformed,
 )
-from lazynb.errors import LazyNBError, reason
+from lazynb.errors import LazyNBError, error_summary
 
 
 def _dtype(spark_type: Any) -> pl.DataType:
@@ -57,7 +57,7 @@ class SparkSession(Session):
                 "TABLE_OR_VIEW_NOT_FOUND",
                 "REQUIRES_SINGLE_PART_NAMESPACE",
             ):
-                raise NoSuchTableError(reason(error)) from None
+                raise NoSuchTableError(error_summary(error)) from None
             raise
         dtypes = [_dtype(field.dataType) for field in fields]
         return [
@@ -162,7 +162,7 @@ def translated() -> Iterator[None]:
             if isinstance(earlier, KeyboardInterrupt):
                 raise earlier from None
         causes = re.findall("^Caused by: (.*)", str(error), re.MULTILINE)
-        cause = causes[-1] if causes else reason(error).split(" at org.")[0]
+        cause = causes[-1] if causes else error_summary(error).split(" at org.")[0]
         raise LazyNBError(f"Spark failed: {cause}.") from None
 
 

@@ -20,7 +20,7 @@ from lazynb.base.words import split_text
 from lazynb.engines.databases.interrupts import interruptible
 from lazynb.engines.databases.scanned import exactly
 from lazynb.engines.databases.sqlite_threads import share_a_state, side_by_side
-from lazynb.engines.sql.counts import Shape
+from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
 from lazynb.engines.sql.statement import Statement
 from lazynb.engines.sql.table import (
@@ -30,11 +30,11 @@ from lazynb.engines.sql.table import (
     Selection,
     Session,
     SqlTable,
+    connection_lock,
     frame_of,
-    turn_on,
 )
-from lazynb.engines.table import Hint, log
-from lazynb.errors import LazyNBError, inert, reason, shown
+from lazynb.engines.table import TypeHint, log
+from lazynb.errors import LazyNBError, error_summary, escape_controls, short_repr
 from lazynb.stats.request import Request
 from lazynb.stats.statistics import Statistics
 
@@ -179,7 +179,7 @@ class SQLiteTable(SqlTable):
         rows = side_by_side([*self.readers], selects[::-1], _named(values))
         return frame_of(rows, statement.schema)
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         undeclared = [name for name in names if self.described[name].type == _UNDECLARED]
         held = self.survey({name: self._meant(name, hints.get(name)) for name in undeclared})
         self.described |= {name: _column(name, _STORAGE[rank]) for name, rank in held.items()}
@@ -191,7 +191,7 @@ class SQLiteTable(SqlTable):
                 self.described[name] = replace(column, is_forced=column.family != "text")
         return super().columns(names, hints)
 
-    def _meant(self, name: str, hint: Hint | None) -> str:
+    def _meant(self, name: str, hint: TypeHint | None) -> str:
         """An aggregate: the place in `_STORAGE` of the type that an undeclared column has."""
         x = self.reference(name)
         text = f"CASE WHEN {SQLITE_MISSING.format(x)} THEN 0 ELSE 4 END"
@@ -244,13 +244,13 @@ class SQLiteTable(SqlTable):
             for cell in self.session.fetch(sql, [], {"x": pl.String()})["x"]:
                 raise _unreadable(column, cell, alias in request.features, alias in request.levels)
 
-    def shape(self, request: Request) -> Shape:
+    def plan_hints(self, request: Request) -> PlanHints:
         if request.head is not None:
-            return Shape()
-        origins, shares = self.glance(request)
+            return PlanHints()
+        origins, shares = self.sample_first_rows(request)
         is_plain = not (request.keys or request.is_weighted or request.is_shuffled)
         common = [label for label, share in shares.items() if is_plain and share >= _COMMON]
-        return Shape(None, origins, common)
+        return PlanHints(None, origins, common)
 
     def misfits(self, column: Column) -> str:
         """The place in `_STORAGE` of the narrowest type that every cell survives."""
@@ -287,8 +287,8 @@ def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> 
         way_out += ", or name the column's kind in kinds (--kind) to take such cells as missing"
     title = "The time column" if column.family == "time" else "Column"
     return LazyNBError(
-        f"{title} {shown(column.name)} holds {inert(cell[:60])}, which is not {wanted}. "
-        f"Correct the cell{way_out}."
+        f"{title} {short_repr(column.name)} holds {escape_controls(cell[:60])}, which is not "
+        f"{wanted}. Correct the cell{way_out}."
     )
 
 
@@ -300,7 +300,7 @@ def open_connection(connection: sqlite3.Connection, selection: Selection) -> Ite
             + f"{sqlite3.sqlite_version}. Use a Python with a newer one, or export the table."
         )
     try:
-        with turn_on(connection), ExitStack() as cleanup:
+        with connection_lock(connection), ExitStack() as cleanup:
             session = SQLiteSession(connection, cleanup)
             cleanup.callback(setattr, connection, "text_factory", connection.text_factory)
             connection.text_factory = str
@@ -315,7 +315,7 @@ def open_connection(connection: sqlite3.Connection, selection: Selection) -> Ite
             "thread": " Pass the file's path, or connect with check_same_thread=False.",
         }
         hint = next((text for word, text in advice.items() if word in str(error)), "")
-        raise LazyNBError(f"SQLite failed: {reason(error)}.{hint}") from None
+        raise LazyNBError(f"SQLite failed: {error_summary(error)}.{hint}") from None
 
 
 def read_only_uri(path: PurePath) -> str:
@@ -328,7 +328,9 @@ def _connect(path: Path, timeout: float = 5.0) -> sqlite3.Connection:
         address = read_only_uri(path.resolve())
         return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
     except sqlite3.Error as error:
-        raise LazyNBError(f"Cannot open {shown(str(path), 200)}: {reason(error)}.") from None
+        raise LazyNBError(
+            f"Cannot open {short_repr(str(path), 200)}: {error_summary(error)}."
+        ) from None
 
 
 def is_not_sqlite(path: Path) -> bool:

@@ -9,10 +9,10 @@ import polars as pl
 from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
 from lazynb.engines.polars.crosstab import crosstabs
-from lazynb.engines.polars.rows import as_text, finite
+from lazynb.engines.polars.rows import enums_as_text, finite
 from lazynb.engines.table import log
-from lazynb.engines.tally import Care, Tally, assembled, by_cell, moments_of
-from lazynb.stats.request import OLDEST_HALF_LIVES, Need, Request
+from lazynb.engines.tally import MomentMethod, RawCounts, assembled, by_stratum, moments_of
+from lazynb.stats.request import OLDEST_HALF_LIVES, FeatureRequest, Request
 from lazynb.stats.statistics import Statistics
 
 # The streaming engine groups faster, but takes longer to start than a small frame does to group.
@@ -30,32 +30,39 @@ def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
 
 
 def count_batch(
-    rows: pl.DataFrame, request: Request, care: dict[str, Care], with_distinct: bool = True
+    rows: pl.DataFrame,
+    request: Request,
+    methods: dict[str, MomentMethod],
+    with_distinct: bool = True,
 ) -> Statistics:
-    """The statistics of training rows. `care` rises for the columns that prove to need it."""
+    """The statistics of training rows. `methods` rises for the columns that prove to need it."""
     if request.half_life is not None:
         rows = _decayed(rows, request, request.half_life)
     stream = len(rows) >= _STREAM_FROM_ROWS
-    gappy = {alias for alias in request.features if rows.get_column(alias).has_nulls()}
-    tally = tally_of(rows.lazy(), request, care, totals_of(request, gappy), gappy, stream)
-    tried = dict(care)
-    while (moments := moments_of(tally, request, care)) is None:
-        again = {alias: level for alias, level in care.items() if level != tried[alias]}
-        tried = dict(care)
+    nullable = {alias for alias in request.features if rows.get_column(alias).has_nulls()}
+    tally = raw_counts_of(
+        rows.lazy(), request, methods, totals_of(request, nullable), nullable, stream
+    )
+    tried = dict(methods)
+    while (moments := moments_of(tally, request, methods)) is None:
+        again = {alias: level for alias, level in methods.items() if level != tried[alias]}
+        tried = dict(methods)
         kept = {k: v for k, v in tally.numbers.items() if k.partition(".")[0] not in again}
-        tally.numbers = kept | tally_of(rows.lazy(), request, again, [], gappy, stream).numbers
-    tally.pairs = crosstabs(rows, request, tally.cells)
+        tally.numbers = (
+            kept | raw_counts_of(rows.lazy(), request, again, [], nullable, stream).numbers
+        )
+    tally.pairs = crosstabs(rows, request, tally.strata)
     needs = request.features.items()
     grouped = {alias: need for alias, need in needs if need.is_grouped and alias not in tally.pairs}
     plans = [_pairs(rows.lazy(), request, alias, need) for alias, need in grouped.items()]
-    tally.pairs |= zip(grouped, map(as_text, run(plans, stream)), strict=True)
+    tally.pairs |= zip(grouped, map(enums_as_text, run(plans, stream)), strict=True)
     if with_distinct:
-        tally.numbers |= _distinct(rows, request, tally.cells)
+        tally.numbers |= _distinct(rows, request, tally.strata)
     return assembled(tally, request, moments)
 
 
 def _decayed(rows: pl.DataFrame, request: Request, half_life: float) -> pl.DataFrame:
-    age = (pl.col("time").max().over(request.cell) - pl.col("time")) / half_life
+    age = (pl.col("time").max().over(request.stratum) - pl.col("time")) / half_life
     frequency = pl.lit(1.0) if request.weight is None else _WEIGHT
     rows = rows.with_columns(frequency=frequency, decay=0.5 ** age.clip(0, OLDEST_HALF_LIVES))
     return rows.with_columns(weight=pl.col("frequency") * pl.col("decay"))
@@ -65,7 +72,7 @@ def _rows_where(condition: pl.Expr, request: Request) -> pl.Expr:
     return (condition * _WEIGHT).sum() if request.is_weighted else condition.sum()
 
 
-def _filled(x: pl.Expr, request: Request) -> pl.Expr:
+def _non_null(x: pl.Expr, request: Request) -> pl.Expr:
     return _rows_where(x.is_not_null(), request) if request.is_weighted else x.count()
 
 
@@ -73,8 +80,8 @@ def _size(request: Request) -> pl.Expr:
     return _WEIGHT.sum() if request.is_weighted else pl.len()
 
 
-def totals_of(request: Request, gappy: set[str]) -> list[pl.Expr]:
-    """Every aggregate of a cell but the moments. The `gappy` columns may hold nulls."""
+def totals_of(request: Request, nullable: set[str]) -> list[pl.Expr]:
+    """Every aggregate of a stratum but the moments. The `nullable` columns may hold nulls."""
     totals = [_size(request).alias("size")]
     if request.weight is not None:
         totals.append(_WEIGHT.min().alias("lightest"))
@@ -84,8 +91,8 @@ def totals_of(request: Request, gappy: set[str]) -> list[pl.Expr]:
         if need.measure == "moments":
             continue
         x, found = pl.col(alias), {}
-        if alias in gappy:
-            found["count"] = _filled(x, request)
+        if alias in nullable:
+            found["count"] = _non_null(x, request)
         if need.measure == "sums":
             found["total"] = (x * _WEIGHT if request.is_weighted else x).sum()
             found["positive"] = _rows_where(x > 0, request)
@@ -98,24 +105,26 @@ def totals_of(request: Request, gappy: set[str]) -> list[pl.Expr]:
     return totals
 
 
-def tally_of(
+def raw_counts_of(
     rows: pl.LazyFrame,
     request: Request,
-    care: dict[str, Care],
+    methods: dict[str, MomentMethod],
     totals: list[pl.Expr],
-    gappy: set[str],
+    nullable: set[str],
     stream: bool,
-) -> Tally:
-    """The `totals` of each cell, and the moments of the columns in `care`."""
+) -> RawCounts:
+    """The `totals` of each stratum, and the moments of the columns in `methods`."""
     plan = rows
-    if guarded := [alias for alias, level in care.items() if level >= Care.GUARDED]:
+    if guarded := [alias for alias, level in methods.items() if level >= MomentMethod.GUARDED]:
         plan = plan.with_columns(finite(pl.col(alias)).alias(alias) for alias in guarded)
-    centred = [alias for alias, level in care.items() if level == Care.CENTRED]
-    shifted = [alias for alias in care if request.is_weighted and alias not in centred]
+    centred = [alias for alias, level in methods.items() if level == MomentMethod.CENTRED]
+    shifted = [alias for alias in methods if request.is_weighted and alias not in centred]
     totals, origins = list(totals), _typical_values(rows, shifted)
-    if counted := [alias for alias in care if care[alias] >= Care.GUARDED or alias in gappy]:
-        totals.append(_filled(pl.col(counted), request).name.suffix(".count"))
-    if native := [alias for alias in care if alias not in origins and alias not in centred]:
+    if counted := [
+        alias for alias in methods if methods[alias] >= MomentMethod.GUARDED or alias in nullable
+    ]:
+        totals.append(_non_null(pl.col(counted), request).name.suffix(".count"))
+    if native := [alias for alias in methods if alias not in origins and alias not in centred]:
         x = pl.col(native)
         totals += [x.mean().name.suffix(".mean"), x.var(0).name.suffix(".variance")]
     if centred:
@@ -125,19 +134,19 @@ def tally_of(
         starts = origins | {alias: pl.col(f"{alias}.origin") for alias in centred}
         plan = plan.with_columns(pl.col(alias) - start for alias, start in starts.items())
         totals += _sums(pl.col(list(starts)), request)
-    [found] = run([plan.group_by(request.cell).agg(totals)], stream)
-    cells = as_text(pl.DataFrame([found.drop_in_place(key) for key in request.cell]))
-    if request.keys or request.target.family != "text" or cells["label"].has_nulls():
-        order = cells.select(pl.arg_sort_by(request.cell)).to_series().to_numpy()
-        cells = cells[order]
+    [found] = run([plan.group_by(request.stratum).agg(totals)], stream)
+    strata = enums_as_text(pl.DataFrame([found.drop_in_place(key) for key in request.stratum]))
+    if request.keys or request.target.family != "text" or strata["label"].has_nulls():
+        order = strata.select(pl.arg_sort_by(request.stratum)).to_series().to_numpy()
+        strata = strata[order]
     else:
-        labels = cells["label"].to_list()  # on a small table, each call to polars shows
+        labels = strata["label"].to_list()  # on a small table, each call to polars shows
         order = np.array(sorted(range(len(labels)), key=labels.__getitem__), dtype=np.intp)
-        cells = cells["label"].sort().to_frame()
+        strata = strata["label"].sort().to_frame()
     table: Floats = found.to_numpy().astype(np.float64, copy=False)[order]
     numbers = dict(zip(found.columns, table.T, strict=True))
-    numbers |= {f"{alias}.origin": np.full(len(cells), at) for alias, at in origins.items()}
-    return Tally(cells, numbers)
+    numbers |= {f"{alias}.origin": np.full(len(strata), at) for alias, at in origins.items()}
+    return RawCounts(strata, numbers)
 
 
 def _typical_values(rows: pl.LazyFrame, aliases: list[str]) -> dict[str, float]:
@@ -149,11 +158,11 @@ def _typical_values(rows: pl.LazyFrame, aliases: list[str]) -> dict[str, float]:
 
 
 def _centre(x: pl.Expr, request: Request) -> pl.Expr:
-    """The cell's mean, or exactly its value if it has only one."""
+    """The stratum's mean, or exactly its value if it has only one."""
     mean = x.mean()
     if request.is_weighted:
-        mean = (x * _WEIGHT).sum() / _filled(x, request)
-    return pl.when(x.min() == x.max()).then(x.min()).otherwise(mean).over(request.cell)
+        mean = (x * _WEIGHT).sum() / _non_null(x, request)
+    return pl.when(x.min() == x.max()).then(x.min()).otherwise(mean).over(request.stratum)
 
 
 def _sums(distance: pl.Expr, request: Request) -> list[pl.Expr]:
@@ -164,9 +173,9 @@ def _sums(distance: pl.Expr, request: Request) -> list[pl.Expr]:
     return [terms.sum().name.suffix(f".{name}") for name, terms in sums.items()]
 
 
-def _pairs(rows: pl.LazyFrame, request: Request, alias: str, need: Need) -> pl.LazyFrame:
+def _pairs(rows: pl.LazyFrame, request: Request, alias: str, need: FeatureRequest) -> pl.LazyFrame:
     x = pl.col(alias)
-    carried = [*request.cell, *(["weight"] if request.is_weighted else [])]
+    carried = [*request.stratum, *(["weight"] if request.is_weighted else [])]
     if need.is_text:
         return _word_pairs(rows.select(*carried, value=x), request, need)
     if need.edges is not None:
@@ -175,12 +184,12 @@ def _pairs(rows: pl.LazyFrame, request: Request, alias: str, need: Need) -> pl.L
     elif need.values is not None:
         asked = pl.Series(need.values, dtype=need.column.level_dtype)
         rows = rows.filter(x.cast(asked.dtype).is_in(asked.implode()))
-    counts = rows.group_by(*request.cell, x.alias("value")).agg(count=_size(request))
+    counts = rows.group_by(*request.stratum, x.alias("value")).agg(count=_size(request))
     return counts.drop_nulls("value")
 
 
-def _word_pairs(texts: pl.LazyFrame, request: Request, need: Need) -> pl.LazyFrame:
-    value, keys = pl.col("value"), [*request.cell, "value"]
+def _word_pairs(texts: pl.LazyFrame, request: Request, need: FeatureRequest) -> pl.LazyFrame:
+    value, keys = pl.col("value"), [*request.stratum, "value"]
     is_split = need.column.family == "list"
     if need.measure == "presence":
         words = (value if is_split else split_texts(value)).list.unique()
@@ -195,15 +204,15 @@ def _word_pairs(texts: pl.LazyFrame, request: Request, need: Need) -> pl.LazyFra
     return found.drop_nulls("value")
 
 
-def _distinct(rows: pl.DataFrame, request: Request, cells: pl.DataFrame) -> dict[str, Floats]:
-    """For each cell, the number of values that its group holds in each column."""
+def _distinct(rows: pl.DataFrame, request: Request, strata: pl.DataFrame) -> dict[str, Floats]:
+    """For each stratum, the number of values that its group holds in each column."""
     aliases = request.distinct_aliases
     names = {alias: f"{alias}.distinct" for alias in aliases}
     if not aliases:
         return {}
     if request.keys:
         plan = rows.lazy().group_by(request.keys).agg(pl.col(aliases).drop_nulls().n_unique())
-        return by_cell(cells, as_text(run([plan], stream=False)[0]), names)
+        return by_stratum(strata, enums_as_text(run([plan], stream=False)[0]), names)
     columns = [rows.get_column(alias) for alias in aliases]
     if len(rows) < _STREAM_FROM_ROWS // 4:
         found = [column.n_unique() for column in columns]
@@ -215,6 +224,6 @@ def _distinct(rows: pl.DataFrame, request: Request, cells: pl.DataFrame) -> dict
         plan = rows.lazy().select(value.n_unique() for value in values)
         found = list(run([plan], stream=False)[0].row(0))
     return {
-        names[column.name]: np.full(len(cells), float(count - column.has_nulls()))
+        names[column.name]: np.full(len(strata), float(count - column.has_nulls()))
         for column, count in zip(columns, found, strict=True)
     }

@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lazynb.base.hashing import ROWS_AT_ONCE
-from lazynb.base.threads import each
-from lazynb.engines.polars.rows import as_text
+from lazynb.base.threads import thread_map
+from lazynb.engines.polars.rows import enums_as_text
 from lazynb.stats.request import Request
 
 Keys = NDArray[np.uint64]
@@ -23,7 +23,7 @@ def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.Dat
         if request.is_shuffled:
             rows = _dealt(rows, request)
         if request.held_out is not None:
-            is_kept = as_text(rows[["fold"]])["fold"].ne_missing(*request.held_out)
+            is_kept = enums_as_text(rows[["fold"]])["fold"].ne_missing(*request.held_out)
             rows = rows.filter(is_kept).drop("fold")
         if request.sample is None:
             yield rows
@@ -39,7 +39,7 @@ def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.Dat
 def _dealt(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
     """With their `fold`, and their `order` in the sample if they can come early enough for it."""
     parts = list(rows.drop("fold", strict=False).iter_slices(ROWS_AT_ONCE))
-    keys = np.concatenate([np.empty(0, np.uint64), *each(_row_keys, parts)])
+    keys = np.concatenate([np.empty(0, np.uint64), *thread_map(_row_keys, parts)])
     if isinstance(request.folds, int):
         rows = rows.hstack([pl.Series("fold", (keys % request.folds).view(np.int64))])
     if request.sample is None:
@@ -51,7 +51,7 @@ def _dealt(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
 
 def _row_keys(rows: pl.DataFrame) -> Keys:
     """Hashes. Equal rows get consecutive ones, so that they spread over folds like any others."""
-    hashes: Keys = as_text(rows).hash_rows().to_numpy()
+    hashes: Keys = enums_as_text(rows).hash_rows().to_numpy()
     ascending = np.sort(hashes)
     if (ascending[1:] != ascending[:-1]).all():
         return hashes

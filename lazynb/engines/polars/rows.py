@@ -93,7 +93,7 @@ def of_groups(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
     )
 
 
-def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+def enums_as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """With enums and categoricals as text, which every engine sorts and compares alike."""
     coded = [name for name, t in frame.schema.items() if isinstance(t, pl.Enum | pl.Categorical)]
     return frame.cast(dict.fromkeys(coded, pl.String)) if coded else frame

@@ -9,8 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lazynb.engines.polars.counts import run, tally_of, totals_of
-from lazynb.engines.tally import Care, Tally, aliases_of, assembled, check_classes, moments_of
+from lazynb.engines.polars.counts import raw_counts_of, run, totals_of
+from lazynb.engines.tally import (
+    MomentMethod,
+    RawCounts,
+    aliases_of,
+    assembled,
+    check_classes,
+    moments_of,
+)
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
@@ -45,17 +52,24 @@ def count_scan(plan: pl.LazyFrame, request: Request) -> Statistics | None:
     )
     first = rows.select("label").drop_nulls().head(MOST_CLASSES * 3 // 2).collect()
     check_classes(first.n_unique(), request)
-    care, gappy = dict.fromkeys(aliases_of(request, "moments"), Care.QUICK), set(request.features)
-    tally = tally_of(rows, request, care, totals_of(request, gappy), gappy, stream=True)
-    # Filtering the rows would copy them all; the unlabelled ones make a cell of their own.
-    if tally.cells["label"].has_nulls():
-        rows, kept = rows.drop_nulls("label"), tally.cells["label"].is_not_null().to_numpy()
-        tally = Tally(tally.cells.filter(kept), {k: n[kept] for k, n in tally.numbers.items()})
-    if (moments := moments_of(tally, request, care)) is None:
+    methods, nullable = (
+        dict.fromkeys(aliases_of(request, "moments"), MomentMethod.QUICK),
+        set(request.features),
+    )
+    tally = raw_counts_of(
+        rows, request, methods, totals_of(request, nullable), nullable, stream=True
+    )
+    # Filtering the rows would copy them all; the unlabelled ones make a stratum of their own.
+    if tally.strata["label"].has_nulls():
+        rows, kept = rows.drop_nulls("label"), tally.strata["label"].is_not_null().to_numpy()
+        tally = RawCounts(tally.strata.filter(kept), {k: n[kept] for k, n in tally.numbers.items()})
+    if (moments := moments_of(tally, request, methods)) is None:
         return None
     if aliases := request.distinct_aliases:
         [found] = run([rows.select(pl.col(aliases).hash().n_unique())], stream=True)
         for alias, count in found.row(0, named=True).items():
             has_nulls = (tally.count(alias) < tally.numbers["size"]).any()
-            tally.numbers[f"{alias}.distinct"] = np.full(len(tally.cells), float(count - has_nulls))
+            tally.numbers[f"{alias}.distinct"] = np.full(
+                len(tally.strata), float(count - has_nulls)
+            )
     return assembled(tally, request, moments)

@@ -13,16 +13,16 @@ from itertools import chain
 import polars as pl
 
 from lazynb.base.columns import Column, column_of
-from lazynb.base.progress import tracked
+from lazynb.base.progress import with_progress
 from lazynb.engines.polars import rows as polars_rows
 from lazynb.engines.polars.batches import count_rows
 from lazynb.engines.polars.counts import run
 from lazynb.engines.polars.folds import chosen
-from lazynb.engines.polars.rows import as_text
+from lazynb.engines.polars.rows import enums_as_text
 from lazynb.engines.polars.scan import are_large, count_scan
-from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Hint, Table, log
+from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Table, TypeHint, log
 from lazynb.engines.tally import check_classes
-from lazynb.errors import LazyNBError, reason
+from lazynb.errors import LazyNBError, error_summary
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
@@ -51,7 +51,7 @@ class PolarsTable(Table):
 
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
         batches = (polars_rows.of_groups(rows, request) for rows in self._counted(request, []))
-        return map(as_text, chosen(batches, request))
+        return map(enums_as_text, chosen(batches, request))
 
     def aggregate(self, request: Request) -> Statistics:
         labels = []
@@ -60,7 +60,7 @@ class PolarsTable(Table):
         def asked_groups() -> Iterator[pl.DataFrame]:
             for rows in self._counted(request, spans):
                 if request.groups is not None:
-                    labels.append(as_text(rows["label"].unique().to_frame())["label"])
+                    labels.append(enums_as_text(rows["label"].unique().to_frame())["label"])
                 if len(rows) > MOST_CLASSES:
                     check_classes(rows["label"].head(MOST_CLASSES * 3 // 2).n_unique(), request)
                 yield polars_rows.of_groups(rows, request)
@@ -101,7 +101,9 @@ class PolarsTable(Table):
                 plan = plan.filter(self.where)
             plan.collect_schema()
         except pl.exceptions.PolarsError as error:
-            raise LazyNBError(f"where is not a condition on this table: {reason(error)}.") from None
+            raise LazyNBError(
+                f"where is not a condition on this table: {error_summary(error)}."
+            ) from None
         return plan
 
 
@@ -112,7 +114,7 @@ class MemoryTable(PolarsTable):
     def series(self, name: str) -> pl.Series:
         return self.frame.get_column(name)
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         return {name: column_of(name, self.series(name).dtype) for name in names}
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
@@ -146,7 +148,7 @@ class LazyTable(PolarsTable):
         self.schema = plan.collect_schema()
         self.names = self.schema.names()
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         return {name: column_of(name, self.schema[name]) for name in names}
 
     def aggregate(self, request: Request) -> Statistics:
@@ -167,7 +169,7 @@ class LazyTable(PolarsTable):
 def stream(plan: pl.LazyFrame, columns: int) -> Iterator[pl.DataFrame]:
     """A plan's rows in batches; one empty batch if there are none."""
     empty = pl.DataFrame(schema=plan.collect_schema())
-    return tracked(gathered(chain([empty], pieces(plan)), batch_rows(columns)))
+    return with_progress(gathered(chain([empty], pieces(plan)), batch_rows(columns)))
 
 
 def pieces(plan: pl.LazyFrame) -> Iterable[pl.DataFrame]:
@@ -198,6 +200,6 @@ def rescanned(plan: pl.LazyFrame) -> pl.LazyFrame:
         return pl.LazyFrame.deserialize(io.BytesIO(plan.serialize()))
     except (pl.exceptions.PolarsError, ImportError) as error:
         raise LazyNBError(
-            f"This LazyFrame scans files, but cannot be scanned afresh ({reason(error)}). "
+            f"This LazyFrame scans files, but cannot be scanned afresh ({error_summary(error)}). "
             "Pass a function that builds it instead."
         ) from None

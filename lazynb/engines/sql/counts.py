@@ -12,8 +12,8 @@ from lazynb.engines.sql.dialect import LARGEST, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows, one_of
 from lazynb.engines.sql.statement import Part
 from lazynb.engines.sql.words import word_parts
-from lazynb.engines.tally import Care
-from lazynb.stats.request import MOST_CLASSES, Need, Request
+from lazynb.engines.tally import MomentMethod
+from lazynb.stats.request import MOST_CLASSES, FeatureRequest, Request
 
 # PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
 COLUMNS_IN_A_PART = 100
@@ -22,7 +22,7 @@ _NUMBER = Column("number", "DOUBLE", "float", pl.Float64())
 
 
 @dataclass
-class Shape:
+class PlanHints:
     """How to ask, from what is cheap to know about a table. No shape changes the answer."""
 
     # Columns whose distinct values are counted from one grouping of them all.
@@ -36,13 +36,13 @@ class Counting:
         self,
         relation: Relation,
         request: Request,
-        care: dict[str, Care],
-        shape: Shape,
+        methods: dict[str, MomentMethod],
+        plan_hints: PlanHints,
         bind: Parameters,
     ) -> None:
-        self.dialect, self.request, self.care = relation.dialect, request, care
-        self.shape, self.bind = shape, bind
-        self.unguarded = [alias for alias, level in care.items() if level == Care.QUICK]
+        self.dialect, self.request, self.methods = relation.dialect, request, methods
+        self.plan_hints, self.bind = plan_hints, bind
+        self.unguarded = [alias for alias, level in methods.items() if level == MomentMethod.QUICK]
         self.rows = TrainingRows(relation, request, bind, self.unguarded)
         self.size = "sum(weight)" if request.is_weighted else "count(*)"
 
@@ -55,7 +55,7 @@ class Counting:
         ]
         parts: list[Part] = []
         for number, aliases in enumerate(_chunks(totalled) or [[]]):
-            parts += self._cell_parts(aliases, is_first=number == 0)
+            parts += self._stratum_parts(aliases, is_first=number == 0)
         for alias, need in features.items():
             if need.is_text:
                 parts += word_parts(self.rows, alias, need, self.bind)
@@ -88,7 +88,7 @@ class Counting:
             return f"sum(CASE WHEN {condition} THEN weight END)"
         return self.dialect.count_if.format(condition)
 
-    def _filled(self, alias: str) -> str:
+    def _non_null(self, alias: str) -> str:
         if self.request.is_weighted:
             return self._rows_where(f"{alias} IS NOT NULL")
         if self.dialect.is_loosely_typed:
@@ -96,7 +96,7 @@ class Counting:
             return f"count(*) - {self._rows_where(f'{alias} IS NULL')}"
         return f"count({alias})"
 
-    def _cell_parts(self, aliases: list[str], is_first: bool) -> Iterator[Part]:
+    def _stratum_parts(self, aliases: list[str], is_first: bool) -> Iterator[Part]:
         request, numbers = self.request, {}
         if is_first:
             numbers["size"] = self.size
@@ -105,7 +105,7 @@ class Counting:
             if request.half_life is not None:
                 numbers |= {"frequency": "sum(frequency)", "newest": "max(time)"}
         for alias in aliases:
-            found = {"count": self._filled(alias)} | self._totals(alias, request.features[alias])
+            found = {"count": self._non_null(alias)} | self._totals(alias, request.features[alias])
             numbers |= {f"{alias}.{name}": sql for name, sql in found.items()}
         unguarded = [alias for alias in aliases if alias in self.unguarded]
         if unguarded and self.dialect.is_loosely_typed:
@@ -113,18 +113,20 @@ class Counting:
             strays = " OR ".join(f"{alias} > {LARGEST}" for alias in unguarded)
             numbers[f"{unguarded[0]}.strays"] = self.dialect.count_if.format(strays)
         source = self.rows.source(aliases)
-        if centred := [alias for alias in aliases if self.care.get(alias) == Care.CENTRED]:
+        if centred := [
+            alias for alias in aliases if self.methods.get(alias) == MomentMethod.CENTRED
+        ]:
             origins = named({f"{alias}_origin": self._centre(alias) for alias in centred})
             source = nested(select(["*", *origins], source), "centred")
-        title, common = "each class's totals", self.shape.common_labels
+        title, common = "each class's totals", self.plan_hints.common_labels
         labels = [self.bind(label, request.target) for label in common]
         for label in labels:
             only = [f"label = {label}"]
-            yield Part(title, source, request.cell, numbers, only, fixed_label=label)
+            yield Part(title, source, request.stratum, numbers, only, fixed_label=label)
         rest = [f"label NOT IN ({', '.join(labels)})"] if labels else []
-        yield Part(title, source, request.cell, numbers, rest)
+        yield Part(title, source, request.stratum, numbers, rest)
 
-    def _totals(self, x: str, need: Need) -> dict[str, str]:
+    def _totals(self, x: str, need: FeatureRequest) -> dict[str, str]:
         if need.measure == "moments":
             return self._moments(x)
         if need.measure == "sums":
@@ -141,12 +143,12 @@ class Counting:
 
     def _moments(self, x: str) -> dict[str, str]:
         request, dialect = self.request, self.dialect
-        if self.care[x] == Care.CENTRED:
+        if self.methods[x] == MomentMethod.CENTRED:
             found, distance = {"origin": f"max({x}_origin)"}, f"({x} - {x}_origin)"
         elif dialect.has_variance and not request.is_weighted:
             return {"mean": f"avg({x})", "variance": f"var_pop({x})"}
-        elif x in self.shape.origins:
-            found = {"origin": self.bind(self.shape.origins[x])}
+        elif x in self.plan_hints.origins:
+            found = {"origin": self.bind(self.plan_hints.origins[x])}
             distance = f"({x} - {found['origin']})"
         else:
             found, distance = {}, x
@@ -160,15 +162,15 @@ class Counting:
         return found
 
     def _centre(self, x: str) -> str:
-        """The cell's mean, or exactly its value if it has only one."""
-        over = window(self.request.cell)
+        """The stratum's mean, or exactly its value if it has only one."""
+        over = window(self.request.stratum)
         mean = f"avg({x}) {over}"
         if self.request.is_weighted:
             value = self.dialect.above_underflow(x)
-            mean = f"sum(weight * {value}) {over} / nullif({self._filled(x)} {over}, 0)"
+            mean = f"sum(weight * {value}) {over} / nullif({self._non_null(x)} {over}, 0)"
         return f"CASE WHEN min({x}) {over} = max({x}) {over} THEN min({x}) {over} ELSE {mean} END"
 
-    def _pairs(self, alias: str, need: Need) -> Part:
+    def _pairs(self, alias: str, need: FeatureRequest) -> Part:
         source, column, value = self.rows.source([alias]), need.column, alias
         condition = f"{alias} IS NOT NULL"
         if need.edges is not None:
@@ -179,13 +181,13 @@ class Counting:
             column = _NUMBER
         elif need.values is not None:
             condition = one_of(alias, need.values, column, self.bind)
-        cell, count = self.request.cell, {"count": self.size}
+        stratum, count = self.request.stratum, {"count": self.size}
         title = f"the values of {alias}"
-        return Part(title, source, cell, count, [condition], (value, column), role=alias)
+        return Part(title, source, stratum, count, [condition], (value, column), role=alias)
 
     def _distinct_parts(self) -> Iterator[Part]:
         keys, aliases = self.request.keys, self.request.distinct_aliases
-        packs = self.shape.packs
+        packs = self.plan_hints.packs
         for pack in _chunks(aliases) if packs is None else packs:
             source = self.rows.source(pack)
             if packs is not None:

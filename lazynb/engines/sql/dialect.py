@@ -11,7 +11,7 @@ from lazynb.base.columns import Column, Family
 from lazynb.base.missing import MISSING_MARKS
 from lazynb.base.numbers import BOOLEAN_WORDS
 from lazynb.base.words import DOTTED_I, FINAL_SIGMA
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 LARGEST = "1.7976931348623157e308"
 _BETWEEN = f"{{0}} BETWEEN -{LARGEST} AND {LARGEST}"
@@ -59,7 +59,9 @@ class Dialect:
     def identifier(self, name: str) -> str:
         # Spark substitutes variables even inside quotes.
         if "\0" in name or (self.name == "spark" and "${" in name):
-            raise LazyNBError(f"{self.name} SQL cannot spell the name {shown(name)}. Rename it.")
+            raise LazyNBError(
+                f"{self.name} SQL cannot spell the name {short_repr(name)}. Rename it."
+            )
         return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
 
     def table_names(self, name: str) -> list[str]:

@@ -67,12 +67,12 @@ class TrainingRows:
             self.tables["lazynb_training"] = self._decayed(self.chosen())
 
     def source(self, aliases: Iterable[str]) -> str:
-        """A FROM item with at least these columns, and those of the cell and its weight."""
+        """A FROM item with at least these columns, and those of the stratum and its weight."""
         if self.tables:
             return "lazynb_training"
         weight = ["weight"] if self.request.weight is not None else []
         return nested(
-            self._read(dict.fromkeys([*self.request.cell, *weight, *aliases])), "training"
+            self._read(dict.fromkeys([*self.request.stratum, *weight, *aliases])), "training"
         )
 
     def _read(self, aliases: Iterable[str]) -> str:
@@ -116,7 +116,7 @@ class TrainingRows:
             age = f"({newest} - {time}) / {dialect.literal(request.half_life or 0.0)}"
             return f"power(0.5e0, {dialect.least}({age}, {dialect.literal(OLDEST_HALF_LIVES)}))"
 
-        newest = f"max(time) {window(request.cell)}"
+        newest = f"max(time) {window(request.stratum)}"
         dated = {"decay": decay(newest, "time")}
         if any(need.measure == "presence" for need in request.needs):
             dated["scale"] = decay(f"max(time) {window(request.keys)}", newest)

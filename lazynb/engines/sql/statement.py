@@ -1,7 +1,7 @@
 """Joins the parts of an answer into one statement, which sees one state of the table.
 
-A row of the result is (part, the cell's keys and label, a value, numbers). Values have a result
-column for each SQL type. Reading the result back gives a `Tally`.
+A row of the result is (part, the stratum's keys and label, a value, numbers). Values have a result
+column for each SQL type. Reading the result back gives a `RawCounts`.
 """
 
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ import polars as pl
 from lazynb.base.columns import Column
 from lazynb.base.sql_text import group_by, named, nested, select, with_tables
 from lazynb.engines.sql.rows import TrainingRows
-from lazynb.engines.tally import Tally, by_cell, check_classes
+from lazynb.engines.tally import RawCounts, by_stratum, check_classes
 from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Times
 
@@ -36,7 +36,7 @@ class Statement:
     def __init__(self, rows: TrainingRows, parts: list[Part]) -> None:
         self.request, self.parts, self.dialect = rows.request, parts, rows.relation.dialect
         fold = Column("fold", "BIGINT", "integer", pl.Int64())
-        self._typed = {key: self.request.levels.get(key, fold) for key in self.request.cell}
+        self._typed = {key: self.request.levels.get(key, fold) for key in self.request.stratum}
         self._slots: dict[tuple[str, pl.DataType], str] = {}
         for part in parts:
             if part.value is not None:
@@ -92,8 +92,8 @@ class Statement:
             sql = select(["*"], nested(f"{sql}\nLIMIT {MOST_CLASSES + 1}", "classes"))
         return f"-- {part.title}\n{sql}"
 
-    def read(self, result: pl.DataFrame) -> Tally:
-        cell = self.request.cell
+    def read(self, result: pl.DataFrame) -> RawCounts:
+        stratum = self.request.stratum
         found = {key[0]: rows for key, rows in result.partition_by("part", as_dict=True).items()}
         tables: dict[tuple[str, ...], tuple[Part, list[pl.DataFrame]]] = {}
         pairs, labels, times = {}, None, None
@@ -101,20 +101,22 @@ class Statement:
             rows = found[number] if number in found else result.clear()
             if part.value is not None:
                 slot = self._slots[self._type(part.value[1])]
-                pairs[part.role] = rows[[*cell, slot, "n0"]].rename({slot: "value", "n0": "count"})
+                pairs[part.role] = rows[[*stratum, slot, "n0"]].rename(
+                    {slot: "value", "n0": "count"}
+                )
             elif part.role == "labels":
                 labels = rows["label"]
             elif part.role == "times":
                 times = Times(*rows["n0", "n1", "n2"].row(0))
             else:
                 tables.setdefault(tuple(part.numbers), (part, []))[1].append(rows)
-        cells = pl.concat(next(iter(tables.values()))[1])[cell].sort(cell)
-        check_classes(cells["label"].n_unique(), self.request)
+        strata = pl.concat(next(iter(tables.values()))[1])[stratum].sort(stratum)
+        check_classes(strata["label"].n_unique(), self.request)
         numbers: dict[str, np.ndarray] = {}
         for part, frames in tables.values():
             names = {f"n{i}": name for i, name in enumerate(part.numbers)}
-            numbers |= by_cell(cells, pl.concat(frames)[[*part.keys, *names]], names)
-        return Tally(cells, numbers, pairs, labels, times)
+            numbers |= by_stratum(strata, pl.concat(frames)[[*part.keys, *names]], names)
+        return RawCounts(strata, numbers, pairs, labels, times)
 
 
 def _union_all(selects: list[str]) -> str:

@@ -13,24 +13,24 @@ import polars as pl
 
 from lazynb.base.columns import NUMERIC, Column
 from lazynb.base.paths import Files
-from lazynb.base.progress import tracked
+from lazynb.base.progress import with_progress
 from lazynb.base.sql_text import nested, select
 from lazynb.engines.databases.scanned import FilesOnDemand
-from lazynb.engines.sql.counts import Counting, Shape
+from lazynb.engines.sql.counts import Counting, PlanHints
 from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows
 from lazynb.engines.sql.statement import Statement
 from lazynb.engines.table import (
     MOST_SIMILAR,
     SEARCHED_ROWS,
-    Hint,
     Table,
     TableChangedError,
+    TypeHint,
     WrongGuessError,
     log,
 )
-from lazynb.engines.tally import Care, aliases_of, assembled, check_classes, moments_of
-from lazynb.errors import LazyNBError, listing, shown, suggestion
+from lazynb.engines.tally import MomentMethod, aliases_of, assembled, check_classes, moments_of
+from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
@@ -42,7 +42,7 @@ _locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _locks_guard = threading.Lock()
 
 
-def turn_on(connection: object) -> Any:
+def connection_lock(connection: object) -> Any:
     """A lock that makes threads take turns on a borrowed connection."""
     with _locks_guard:
         return _locks.setdefault(id(connection), threading.RLock())
@@ -87,7 +87,7 @@ class Session(ABC):
 
     def stream(self, sql: str, values: list[Any], schema: Schema) -> Iterator[pl.DataFrame]:
         log.debug("%s statement:\n%s", self.dialect.name, sql)
-        return tracked(self.batches(sql, values, schema))
+        return with_progress(self.batches(sql, values, schema))
 
     def hold_state(self) -> None:  # noqa: B027
         """See `Table.hold_state`."""
@@ -130,7 +130,7 @@ class SqlTable(Table):
         else:
             if name is None:
                 if len(tables := session.tables()) != 1:
-                    held = f"It has {listing(tables, 30)}." if tables else "It has none."
+                    held = f"It has {comma_list(tables, 30)}." if tables else "It has none."
                     raise LazyNBError(
                         f"Say which table of the database, with table or query. {held}"
                     )
@@ -146,8 +146,8 @@ class SqlTable(Table):
                     ) from None
         tables = session.tables()
         raise LazyNBError(
-            f"The database has no table {shown(name)}.{suggestion(str(name), tables)} "
-            + (f"Its tables are {listing(tables, 30)}." if tables else "It has no tables.")
+            f"The database has no table {short_repr(name)}.{suggestion(str(name), tables)} "
+            + (f"Its tables are {comma_list(tables, 30)}." if tables else "It has no tables.")
         )
 
     def every_column(self) -> list[str]:
@@ -162,7 +162,7 @@ class SqlTable(Table):
         # Unqualified, a missing column would be a string to SQLite.
         return f"t.{self.session.dialect.identifier(name)}"
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         return {name: self.described[name] for name in names}
 
     def hold_state(self) -> None:
@@ -198,27 +198,27 @@ class SqlTable(Table):
     def parameters(self) -> Parameters:
         return Parameters(self.session.dialect, inline=not self.session.binds)
 
-    def shape(self, request: Request) -> Shape:
+    def plan_hints(self, request: Request) -> PlanHints:
         aliases = request.distinct_aliases
         groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
-        shape = Shape([[alias] for alias in aliases] if groups else None)
+        plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
         if request.is_weighted and aliases_of(request, "moments"):
-            shape.origins = self.glance(request)[0]
-        return shape
+            plan_hints.origins = self.sample_first_rows(request)[0]
+        return plan_hints
 
-    def glance(self, request: Request) -> tuple[dict[str, float], dict[Any, float]]:
+    def sample_first_rows(self, request: Request) -> tuple[dict[str, float], dict[Any, float]]:
         """From the first rows: the columns that lie far from zero, and each class's share."""
         aliases = aliases_of(request, "moments")
         needs = tuple(request.features[alias] for alias in aliases)
         first = Request(request.target, needs, head=200)
-        care = dict.fromkeys(first.features, Care.CENTRED)
-        found = self._aggregate(first, care, Shape())
+        methods = dict.fromkeys(first.features, MomentMethod.CENTRED)
+        found = self._aggregate(first, methods, PlanHints())
         if not len(found.size):
             return {}, {}
         moments, largest = found.moments, found.size.argmax()
         mean, rows = moments.mean[largest], moments.count[largest]
-        far = (rows * mean**2 > 225 * moments.deviation[largest]).nonzero()[0]
-        shares = dict(zip(found.cells["label"], found.size / found.size.sum(), strict=True))
+        far = (rows * mean**2 > 225 * moments.sum_sq_dev[largest]).nonzero()[0]
+        shares = dict(zip(found.strata["label"], found.size / found.size.sum(), strict=True))
         return {aliases[i]: float(mean[i]) for i in far}, shares
 
     def survey(self, aggregates: Mapping[str, str]) -> dict[str, int]:
@@ -250,16 +250,20 @@ class SqlTable(Table):
         if request.target.family in ("float", "decimal", "time"):
             self._refuse_a_measurement(request)
         request = _within_bounds(request)
-        return self._aggregate(request, self.first_care(request), self.shape(request))
+        return self._aggregate(request, self.first_methods(request), self.plan_hints(request))
 
-    def first_care(self, request: Request) -> dict[str, Care]:
-        first = Care.GUARDED if self.session.dialect.guard_is_cheap else Care.QUICK
+    def first_methods(self, request: Request) -> dict[str, MomentMethod]:
+        first = MomentMethod.GUARDED if self.session.dialect.guard_is_cheap else MomentMethod.QUICK
         return dict.fromkeys(aliases_of(request, "moments"), first)
 
     def statement(
-        self, request: Request, care: dict[str, Care], shape: Shape, bind: Parameters
+        self,
+        request: Request,
+        methods: dict[str, MomentMethod],
+        plan_hints: PlanHints,
+        bind: Parameters,
     ) -> Statement:
-        counting = Counting(self._relation_for(request), request, care, shape, bind)
+        counting = Counting(self._relation_for(request), request, methods, plan_hints, bind)
         return Statement(counting.rows, counting.parts())
 
     def _relation_for(self, request: Request) -> Relation:
@@ -268,13 +272,15 @@ class SqlTable(Table):
     def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
         return self.session.fetch(statement.sql, values, statement.schema)
 
-    def _aggregate(self, request: Request, care: dict[str, Care], shape: Shape) -> Statistics:
+    def _aggregate(
+        self, request: Request, methods: dict[str, MomentMethod], plan_hints: PlanHints
+    ) -> Statistics:
         # Each try takes everything again, so that the answer comes from one statement.
         while True:
             bind = self.parameters()
-            statement = self.statement(request, care, shape, bind)
+            statement = self.statement(request, methods, plan_hints, bind)
             tally = statement.read(self.result(statement, bind.values))
-            if (moments := moments_of(tally, request, care)) is not None:
+            if (moments := moments_of(tally, request, methods)) is not None:
                 return assembled(tally, request, moments)
 
     def _refuse_a_measurement(self, request: Request) -> None:
@@ -364,7 +370,7 @@ def frame_of(rows: list[Any], schema: Schema) -> pl.DataFrame:
                 continue
             odd = next(v for v in values if v is not None and not _fits(v, dtype))
             raise LazyNBError(
-                f"A column declared as {dtype} holds {shown(odd)}. Correct the value, "
+                f"A column declared as {dtype} holds {short_repr(odd)}. Correct the value, "
                 "or cast the column in a query."
             ) from None
     return pl.DataFrame(series)

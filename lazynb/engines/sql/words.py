@@ -5,24 +5,26 @@ from lazynb.base.words import word_pattern
 from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.engines.sql.rows import TrainingRows, one_of
 from lazynb.engines.sql.statement import Part
-from lazynb.stats.request import Need
-from lazynb.stats.statistics import EMPTIED
+from lazynb.stats.request import FeatureRequest
+from lazynb.stats.statistics import EMPTY_SHARE
 
 
-def word_parts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -> list[Part]:
-    """Adds the column's table of (cell, word, n) to `rows.shared`, and reads the answer off it."""
+def word_parts(
+    rows: TrainingRows, alias: str, need: FeatureRequest, bind: Parameters
+) -> list[Part]:
+    """Adds a table of (stratum, word, n) to `rows.shared`, and reads the answer off it."""
     request, table = rows.request, f"lazynb_words_{alias}"
     rows.shared[table] = _word_counts(rows, alias, need, bind)
     asked = [] if need.values is None else [one_of("word", need.values, need.column, bind)]
     word, count = ("word", need.column), {"count": "sum(n)"}
-    parts = [Part(f"the words of {alias}", table, request.cell, count, asked, word, role=alias)]
+    parts = [Part(f"the words of {alias}", table, request.stratum, count, asked, word, role=alias)]
     if need.values is None:
         return parts
     distinct = {f"{alias}.distinct": "count(DISTINCT word)"}
     parts.append(Part(f"the size of {alias}'s vocabulary", table, request.keys, distinct))
     if need.measure == "words":
         total = {f"{alias}.total": "sum(n)"}
-        return [*parts, Part(f"all the words of {alias}", table, request.cell, total)]
+        return [*parts, Part(f"all the words of {alias}", table, request.stratum, total)]
     return [*parts, _absent_words(rows, alias, need, table)]
 
 
@@ -31,18 +33,18 @@ def _explode(dialect: Dialect, carried: list[str], array: str, name: str, source
     return nested(select(items, source + dialect.explode_join.format(array)), f"{name}s")
 
 
-def _word_counts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -> str:
+def _word_counts(rows: TrainingRows, alias: str, need: FeatureRequest, bind: Parameters) -> str:
     request, dialect = rows.request, rows.relation.dialect
-    cell, once_a_row = request.cell, need.measure == "presence"
-    items = [*cell, f"{'weight' if request.is_weighted else '1'} AS n", f"{alias} AS piece"]
-    carried = [*cell, "n"]
+    stratum, once_a_row = request.stratum, need.measure == "presence"
+    items = [*stratum, f"{'weight' if request.is_weighted else '1'} AS n", f"{alias} AS piece"]
+    carried = [*stratum, "n"]
     if once_a_row:
         items.append(f"{dialect.row_id} AS document")
         carried.append("document")
     source = nested(select(items, rows.source([alias]), [f"{alias} IS NOT NULL"]), "texts")
 
     def summed(key: str, source: str) -> str:
-        keys = [*cell, key]
+        keys = [*stratum, key]
         return select([*keys, "sum(n) AS n"], source, [f"{key} IS NOT NULL"], group_by(keys))
 
     if need.column.family == "list":
@@ -62,24 +64,24 @@ def _word_counts(rows: TrainingRows, alias: str, need: Need, bind: Parameters) -
     return summed("word", nested(words, "words"))
 
 
-def _absent_words(rows: TrainingRows, alias: str, need: Need, table: str) -> Part:
+def _absent_words(rows: TrainingRows, alias: str, need: FeatureRequest, table: str) -> Part:
     """The SQL form of `statistics.absent_words`."""
     request, dialect = rows.request, rows.relation.dialect
     size = "sum(weight)" if request.is_weighted else "count(*)"
     scale = "1" if request.half_life is None else "max(scale)"
-    items = [*request.cell, f"{size} AS filled", f"{scale} AS scale"]
-    texts = select(items, rows.source([alias]), [f"{alias} IS NOT NULL"], group_by(request.cell))
-    same = " AND ".join(dialect.same.format(f"w.{key}", f"c.{key}") for key in request.cell)
+    items = [*request.stratum, f"{size} AS filled", f"{scale} AS scale"]
+    texts = select(items, rows.source([alias]), [f"{alias} IS NOT NULL"], group_by(request.stratum))
+    same = " AND ".join(dialect.same.format(f"w.{key}", f"c.{key}") for key in request.stratum)
     alpha = dialect.literal(float(need.smoothing))
     items = [
-        *(f"w.{key}" for key in request.cell),
+        *(f"w.{key}" for key in request.stratum),
         f"CAST(c.filled * c.scale AS {dialect.double}) AS filled",
         f"CAST((c.filled - w.n) * c.scale + {alpha} AS {dialect.double}) AS rest",
     ]
     source = nested(select(items, f"{table} AS w\nJOIN {nested(texts, 'c')} ON {same}"), "lacking")
-    possible = f"rest > {EMPTIED} * filled"
+    possible = f"rest > {EMPTY_SHARE} * filled"
     numbers = {
         f"{alias}.absent": f"sum(CASE WHEN {possible} THEN ln(rest / (filled + {alpha})) END)",
         f"{alias}.certain": dialect.count_if.format(f"NOT {possible}"),
     }
-    return Part(f"the words that a row of {alias} lacks", source, request.cell, numbers)
+    return Part(f"the words that a row of {alias} lacks", source, request.stratum, numbers)

@@ -5,7 +5,7 @@ import polars as pl
 MOST_CELLS = 100_000
 _CELL = pl.col("cell")
 # Integers, other numbers and text are sampled apart, so that one stray among numbers is kept.
-_STRATUM = _CELL.cast(pl.Float64, strict=False).is_not_null().cast(pl.UInt32) + (
+_CELL_SORT = _CELL.cast(pl.Float64, strict=False).is_not_null().cast(pl.UInt32) + (
     _CELL.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(_CELL)
 )
 
@@ -43,17 +43,17 @@ class CellCounts:
         counts = self._sampled(pl.concat(self._batches, how="vertical_relaxed"))
         counts = counts.group_by("cell").agg(pl.col("rows").cast(pl.Int64).sum())
         while len(counts) > MOST_CELLS:
-            sizes = counts.group_by(_STRATUM).len().filter(pl.col("len") > MOST_CELLS)
+            sizes = counts.group_by(_CELL_SORT).len().filter(pl.col("len") > MOST_CELLS)
             if sizes.is_empty():
                 break
-            for stratum in sizes["cell"]:
-                self._halvings[stratum] += 1
+            for sort in sizes["cell"]:
+                self._halvings[sort] += 1
             counts = self._sampled(counts)
         self._batches = [counts]
         return counts
 
     def _halved(self) -> pl.Expr:
-        return pl.lit(pl.Series(self._halvings)).gather(_STRATUM) if self.is_sample else pl.lit(0)
+        return pl.lit(pl.Series(self._halvings)).gather(_CELL_SORT) if self.is_sample else pl.lit(0)
 
     def _sampled(self, counts: pl.DataFrame) -> pl.DataFrame:
         return counts.drop_nulls().filter(_CELL.hash().bitwise_leading_zeros() >= self._halved())

@@ -45,7 +45,7 @@ class CellFormat:
         return replace(
             column,
             family="time" if self.is_date else column.family,
-            tidied=True,
+            is_from_text=True,
             decimal=self.decimal or ".",
             unit=self.unit,
             is_forced=self.is_forced,

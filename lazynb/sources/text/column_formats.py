@@ -12,9 +12,9 @@ import polars as pl
 
 from lazynb.base.missing import is_missing
 from lazynb.base.numbers import decimal_mark
-from lazynb.base.threads import each
-from lazynb.engines.table import Hint, WrongGuessError
-from lazynb.errors import LazyNBError, shown
+from lazynb.base.threads import thread_map
+from lazynb.engines.table import TypeHint, WrongGuessError
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.parts import Parts
 from lazynb.sources.text.cell_counts import CellCounts
 from lazynb.sources.text.cell_format import CellFormat
@@ -41,12 +41,12 @@ class ColumnFormats:
         self.head = next(parts.batches(list(parts.schema), HEAD_ROWS))
         self._is_short = len(self.head) < HEAD_ROWS
         self.in_memory = self.head if self._is_short else None  # all the rows
-        self._hints: dict[str, Hint] = {}
+        self._hints: dict[str, TypeHint] = {}
         self._formats: dict[str, CellFormat] = {}
         self._guessed: set[str] = set()
         self._surveys: dict[str, CellCounts] = {}
 
-    def of(self, names: Iterable[str], hints: Mapping[str, Hint]) -> dict[str, CellFormat]:
+    def of(self, names: Iterable[str], hints: Mapping[str, TypeHint]) -> dict[str, CellFormat]:
         """The formats of those columns that hold cells. The first hint for a column stands."""
         names = [name for name in names if self.parts.schema[name] == pl.String]
         new = [name for name in dict.fromkeys(names) if name not in self._formats]
@@ -112,7 +112,7 @@ class ColumnFormats:
         counts = {name: CellCounts() for name in names if name not in self._surveys}
         if counts and not self._is_short:
             for batch in self.cells(list(counts)):
-                each(lambda cells: counts[cells.name].add(cells), batch.get_columns())
+                thread_map(lambda cells: counts[cells.name].add(cells), batch.get_columns())
             self._surveys |= counts
 
     def cells(self, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:
@@ -140,7 +140,7 @@ class ColumnFormats:
 
         for batch in self.cells([*names, *checked.difference(names)], most):
             while True:
-                columns = each(convert, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
+                columns = thread_map(convert, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
                 if all(column is not None for column in columns):
                     break
                 counts.clear()
@@ -178,8 +178,9 @@ class ColumnFormats:
             return None if form.is_put_in_doubt(cells, values) else values
         if len(strays := form.strays(cells, values)) and self._hints[name] != "number":
             raise LazyNBError(
-                f"Column {shown(name)} is {form.dtype}, but also holds {shown(strays[0])}. Correct "
-                "that cell, list it in missing (--missing), or name the column's kind (--kind)."
+                f"Column {short_repr(name)} is {form.dtype}, but also holds "
+                f"{short_repr(strays[0])}. Correct that cell, list it in missing (--missing), or "
+                "name the column's kind (--kind)."
             )
         return values
 

@@ -15,8 +15,8 @@ from typing import IO
 
 import polars as pl
 
-from lazynb.base.threads import each
-from lazynb.errors import LazyNBError, shown
+from lazynb.base.threads import thread_map
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.text.csv_check import RegularRecords, regular_records
 from lazynb.sources.text.csv_records import RecordParser
 from lazynb.sources.text.decoding import scratch_file
@@ -59,7 +59,9 @@ class CsvBody:
             path, skipped = self.path, above.count(b"\n")
             is_misread = (above + file.read(4)).startswith(_COMPRESSED_STARTS)
             size = file.seek(0, io.SEEK_END)
-            checked = each(self._check, self._ranges(file)) if self.end == size else [(False, True)]
+            checked = (
+                thread_map(self._check, self._ranges(file)) if self.end == size else [(False, True)]
+            )
             has_quotes = any(has_quotes for _, has_quotes in checked)
             if is_misread or not all(is_regular for is_regular, _ in checked):
                 path, skipped, has_quotes = scratch_file(cleanup), 1, True
@@ -167,7 +169,7 @@ class CsvBody:
             while read <= position and (line := file.readline()):
                 number, read = number + 1, read + len(line)
         place = f"Line {number:,} of {self.title}"
-        text = shown(line.decode(errors="replace").rstrip("\r\n"))
+        text = short_repr(line.decode(errors="replace").rstrip("\r\n"))
         if row is None:
             return LazyNBError(
                 f"{place} has a quote that is unclosed or stray: {text}. Correct it."

@@ -12,8 +12,8 @@ from typing import IO
 
 import polars as pl
 
-from lazynb.base.columns import folded
-from lazynb.errors import LazyNBError, shown
+from lazynb.base.columns import name_key
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.parts import Part
 from lazynb.sources.text.csv_body import CsvBody
 from lazynb.sources.text.csv_records import RecordParser
@@ -75,11 +75,11 @@ def _refuse_other_formats(lines: list[str], path: Path, title: str) -> None:
 
 def _parser(lines: list[str], separator: str | None, known: Collection[str]) -> RecordParser:
     """For the first line that names a known column, or else the first that is no title."""
-    names = {folded(name) for name in known} - {""}
+    names = {name_key(name) for name in known} - {""}
 
     def names_a_column(line: str) -> bool:
         cells = re.split(f'[{_SEPARATORS}]|" "', line)
-        return len(cells) > 1 and any(folded(cell.strip('" \r\n')) in names for cell in cells)
+        return len(cells) > 1 and any(name_key(cell.strip('" \r\n')) in names for cell in cells)
 
     line = next(filter(names_a_column, lines), next(filter(str.strip, lines), ""))
     unquoted = re.sub('"[^"]*"|\'', "", line)
@@ -128,7 +128,7 @@ def _named(plan: pl.LazyFrame, header: Header, body: CsvBody) -> pl.LazyFrame:
         for position, value in enumerate(first_values, width):
             if value is not None and position >= len(header.cells):
                 raise LazyNBError(
-                    f"A row of {body.title} has more cells than the header; {shown(value)} is "
+                    f"A row of {body.title} has more cells than the header; {short_repr(value)} is "
                     "left over. Put quotes around a cell that holds the separator."
                 )
             width = width if value is None else position + 1

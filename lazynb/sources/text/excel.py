@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.base.columns import folded
+from lazynb.base.columns import name_key
 from lazynb.base.libraries import require
-from lazynb.errors import LazyNBError, listing, reason, shown
+from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 from lazynb.sources.parts import Part
 from lazynb.sources.text.header import FIRST_ROWS, Row, check_footer, column_names, find_header
 from lazynb.sources.text.options import TextOptions
@@ -31,7 +31,7 @@ def read_sheet(
         length = int(filled.arg_true().max() or 0) + filled.any()  # type: ignore[arg-type]
         body = _stored_values(book, name, text, slice(first, first + length))
     except fastexcel.FastExcelError as error:
-        raise LazyNBError(f"Cannot read {title} as a workbook: {reason(error)}.") from None
+        raise LazyNBError(f"Cannot read {title} as a workbook: {error_summary(error)}.") from None
     if length:
         check_footer(_first_rows(text[first + length - 1])[0], rows, title)
     held = (at for at, column in enumerate(body, 1) if column.null_count() < length)
@@ -45,15 +45,16 @@ def _chosen_sheet(
 ) -> tuple[str, pl.DataFrame]:
     if name is not None and name not in book.sheet_names:
         raise LazyNBError(
-            f"{title} has no sheet {shown(name)}. Its sheets are {listing(book.sheet_names)}."
+            f"{title} has no sheet {short_repr(name)}. Its sheets are "
+            f"{comma_list(book.sheet_names)}."
         )
-    wanted, first = {folded(column) for column in known} - {""}, None
+    wanted, first = {name_key(column) for column in known} - {""}, None
     for candidate in book.sheet_names if name is None else [name]:
         sheet = book.load_sheet(candidate, header_row=None, skip_rows=0, dtypes="string")
         if name is None and sheet.visible != "visible":
             continue
         text = sheet.to_polars()
-        if wanted.intersection(folded(cell) for row in _first_rows(text) for cell in row):
+        if wanted.intersection(name_key(cell) for row in _first_rows(text) for cell in row):
             return candidate, text
         if first is None or first[1].is_empty():
             first = candidate, text

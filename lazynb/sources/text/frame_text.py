@@ -8,7 +8,7 @@ import polars as pl
 
 from lazynb.base.missing import is_missing
 from lazynb.base.numbers import CURRENCIES
-from lazynb.engines.table import Hint
+from lazynb.engines.table import TypeHint
 from lazynb.sources.text.cell_counts import CellCounts
 from lazynb.sources.text.cell_format import CellFormat
 from lazynb.sources.text.inference import FEWEST_AMOUNTS, LoneColumn, typed_format
@@ -18,7 +18,7 @@ _NUMBER_LIKE = re.compile(rf"[\s+\-−({CURRENCIES}]*\.?\d[\d.,'’\s]*([eE][+-]
 _PLACES = np.random.default_rng(0).random(48)
 
 
-def frame_text_format(name: str, text: Any, hint: Hint) -> CellFormat | None:
+def frame_text_format(name: str, text: Any, hint: TypeHint) -> CellFormat | None:
     """The format that a CSV file would give an Arrow array or a series; None if it is text."""
     is_asked_for = hint in ("number", "time")
     if not is_asked_for and (hint != "none" or not _may_be_numbers(text)):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from lazynb.base.columns import folded, numbered_names
-from lazynb.errors import LazyNBError, listing, shown
+from lazynb.base.columns import name_key, numbered_names
+from lazynb.errors import LazyNBError, comma_list, short_repr
 
 Row = list[str]
 FIRST_ROWS = 100  # that are searched for the header
@@ -38,7 +38,7 @@ def find_header(
         raise LazyNBError(f"The file {title} is empty.")
     if option is False or isinstance(option, tuple):
         return _given_header(rows, filled[0], option or (), title)
-    position = _header_position(rows, {folded(name) for name in known} - {""})
+    position = _header_position(rows, {name_key(name) for name in known} - {""})
     cells = [cell.strip() for cell in rows[position]]
     if len(set(cells)) < len(cells) and all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells):
         raise LazyNBError(f"The first row of {title} holds only numbers. {NO_HEADER_ADVICE}")
@@ -56,7 +56,7 @@ def _given_header(rows: list[Row], first: int, names: tuple[str, ...], title: st
         return Header(rows[first], first, first + 1)
     if not width <= len(cells) <= max(map(len, rows)):
         raise LazyNBError(
-            f"header gives {len(cells)} names ({listing(cells)}), but the rows of {title} have "
+            f"header gives {len(cells)} names ({comma_list(cells)}), but the rows of {title} have "
             f"{width} cells. Give one name for each cell."
         )
     return Header(cells, first, first)
@@ -69,7 +69,7 @@ def _header_position(rows: list[Row], known: set[str]) -> int:
         above = widths[:position]
         is_set_apart = not above or not above[-1] or max(above) < width
         spans_the_table = 2 * _extent(row) > max(widths)
-        if is_set_apart and spans_the_table and known.intersection(map(folded, row)):
+        if is_set_apart and spans_the_table and known.intersection(map(name_key, row)):
             return position
     return next(position for position, width in enumerate(widths) if 2 * width > max(widths))
 
@@ -100,6 +100,6 @@ def check_footer(last: Row, others: list[Row], title: str) -> None:
             is_a_value = sum(row[position : position + 1] == [cell] for row in others) > 1
             if not is_a_value and not any(re.search(r"[^\W\d]{2}", other) for other in rest):
                 raise LazyNBError(
-                    f"The last row of {title} is a row of totals ({shown(cell)}), not data. "
+                    f"The last row of {title} is a row of totals ({short_repr(cell)}), not data. "
                     "Delete it."
                 )

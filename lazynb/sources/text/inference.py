@@ -18,8 +18,8 @@ from lazynb.base.numbers import (
 )
 from lazynb.base.spellings import Spellings, commonest_spellings, spelling_key, tidy_text
 from lazynb.base.times import read_times
-from lazynb.engines.table import Hint
-from lazynb.errors import listing, shown
+from lazynb.engines.table import TypeHint
+from lazynb.errors import comma_list, short_repr
 from lazynb.sources.text.cell_format import DATE_LIKE, PADDED, CellFormat, read_true_or_false
 from lazynb.sources.text.narrowing import survive
 from lazynb.sources.text.options import TextOptions
@@ -67,7 +67,7 @@ class LoneColumn:
 
 
 def infer_format(
-    name: str, rows: RowsOfCells, hint: Hint, file: File, is_sample: bool = False
+    name: str, rows: RowsOfCells, hint: TypeHint, file: File, is_sample: bool = False
 ) -> CellFormat:
     """The format of a column. Spellings are merged only if `rows` has all of its cells."""
     typed = typed_format(name, rows, hint, file)
@@ -79,7 +79,7 @@ def infer_format(
     return text if typed is None else replace(text, problem=typed.problem)
 
 
-def text_format(rows: RowsOfCells, hint: Hint, file: File, is_sample: bool) -> CellFormat:
+def text_format(rows: RowsOfCells, hint: TypeHint, file: File, is_sample: bool) -> CellFormat:
     """The format of a column that is known to hold text."""
     values: Counter[str] = Counter()
     for cell, count in rows.items():
@@ -105,14 +105,16 @@ def text_format(rows: RowsOfCells, hint: Hint, file: File, is_sample: bool) -> C
 
 
 def _note(marks: Collection[str], variants: Mapping[str, str]) -> str:
-    notes = [f"{listing(sorted(marks))} taken as missing"] if marks else []
-    notes += [f"{shown(one)} merged into {shown(other)}" for one, other in variants.items()][:3]
+    notes = [f"{comma_list(sorted(marks))} taken as missing"] if marks else []
+    notes += [
+        f"{short_repr(one)} merged into {short_repr(other)}" for one, other in variants.items()
+    ][:3]
     if len(variants) > 3:
         notes.append(f"{len(variants) - 3:,} more spellings merged")
     return "; ".join(notes)
 
 
-def typed_format(name: str, rows: RowsOfCells, hint: Hint, file: File) -> CellFormat | None:
+def typed_format(name: str, rows: RowsOfCells, hint: TypeHint, file: File) -> CellFormat | None:
     """A format of numbers, Booleans or times, or one with a problem; None for plain text."""
     marks = file.options.missing or ()
     counts = {cell.strip(): 0.0 for cell in rows if not is_missing(cell, marks)}
@@ -151,7 +153,9 @@ def depends_on_counts(cells: Collection[str]) -> bool:
     return len(set(map(spelling_key, values))) < len(values)
 
 
-def _time_format(name: str, cells: pl.Series, shares: pl.Series, hint: Hint) -> CellFormat | None:
+def _time_format(
+    name: str, cells: pl.Series, shares: pl.Series, hint: TypeHint
+) -> CellFormat | None:
     # Only a column that is named as the time reads 20240131 as a date.
     start = r"^\d{4}-\d\d-\d\d" + (r"|^(19|20)\d{6}(\D|$|\d{6}$)" if hint == "time" else "")
     if cells.str.contains(start).all():
@@ -164,8 +168,9 @@ def _time_format(name: str, cells: pl.Series, shares: pl.Series, hint: Hint) -> 
     if hint in ("time", "number"):
         unread = cells.filter(read_times(cells, pl.Datetime("us")).is_null()).append(cells)
         problem = (
-            f"Column {shown(name)} holds {shown(unread[0])}. Write every time as 2024-01-31 or "
-            "2024-01-31 12:00:00, all with a zone or none; 01/02/2024 could be either month."
+            f"Column {short_repr(name)} holds {short_repr(unread[0])}. Write every time as "
+            "2024-01-31 or 2024-01-31 12:00:00, all with a zone or none; 01/02/2024 could be "
+            "either month."
         )
     return CellFormat(is_date=True, problem=problem)
 
@@ -178,7 +183,7 @@ def _code_format(cells: pl.Series) -> CellFormat | None:
 
 
 def _number_format(
-    name: str, cells: pl.Series, shares: pl.Series, hint: Hint, file: File
+    name: str, cells: pl.Series, shares: pl.Series, hint: TypeHint, file: File
 ) -> CellFormat | None:
     unit = _unit(cells, shares, hint)
     mark = file.options.decimal or decimal_mark(cells, unit)
@@ -205,12 +210,12 @@ def _number_format(
 def decimal_problem(name: str, cell: str) -> str:
     """The message for a number that either decimal mark explains."""
     return (
-        f"In column {shown(name)}, {shown(cell)} could have decimals or thousands. Say which is "
-        "the decimal mark: decimal='.' or ',' (--decimal)."
+        f"In column {short_repr(name)}, {short_repr(cell)} could have decimals or thousands. Say "
+        "which is the decimal mark: decimal='.' or ',' (--decimal)."
     )
 
 
-def _unit(cells: pl.Series, shares: pl.Series, hint: Hint) -> str:
+def _unit(cells: pl.Series, shares: pl.Series, hint: TypeHint) -> str:
     """The unit that most rows carry, or a currency sign that any does."""
     if not cells.str.contains(_UNIT).any():
         return ""
@@ -227,9 +232,10 @@ def _stray_problem(name: str, strays: pl.Series, numbers: int, share: float) -> 
         return None  # 0, 1, 2, 3+
     if share > _STRAY_SHARE and not len(strays) <= min(_FEW_STRAYS, numbers / 3):
         return None
-    return CellFormat(
-        problem=f"Column {shown(name)} holds numbers, but also {shown(strays[0])}. Correct that "
+    problem = (
+        f"Column {short_repr(name)} holds numbers, but also {short_repr(strays[0])}. Correct that "
         "cell, list it in missing (--missing), or name the column's kind: gaussian reads such "
         "cells as missing, and categorical reads every cell as text (kinds, or --kind "
-        f"{shown(name + '=gaussian')})."
+        f"{short_repr(name + '=gaussian')})."
     )
+    return CellFormat(problem=problem)

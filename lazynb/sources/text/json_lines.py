@@ -15,7 +15,7 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.parts import Part
 from lazynb.sources.text.decoding import scratch_file
 from lazynb.sources.text.json_types import Shape, dtype_of, is_irregular, merged_shape, shape_of
@@ -71,7 +71,7 @@ def _decoded(path: Path, title: str, cleanup: ExitStack) -> Part:
     with written.open("w", encoding="utf-8") as lines, strict.open("w", encoding="utf-8") as copy:
         for record, text in _records(path, title):
             if not isinstance(record, dict):
-                raise LazyNBError(f"{title} holds {shown(record)} where a record should be.")
+                raise LazyNBError(f"{title} holds {short_repr(record)} where a record should be.")
             lines.write(text + "\n")
             if _UNUSUAL_NUMBER.search(text):
                 text = json.dumps(record := careful.decode(text))
@@ -109,7 +109,8 @@ def _records(path: Path, title: str) -> Iterator[tuple[Any, str]]:
                 text = error.doc.split("\n")[error.lineno - 1]
                 raise LazyNBError(
                     f"Line {number + error.lineno - 1:,} of {title} is not valid JSON "
-                    f"({error.msg}): {shown(text)}. Give one record on each line, or one array."
+                    f"({error.msg}): {short_repr(text)}. Give one record on each line, or one "
+                    "array."
                 ) from None
             except LazyNBError:
                 raise

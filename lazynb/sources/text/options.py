@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
-from lazynb.errors import LazyNBError, shown
+from lazynb.errors import LazyNBError, short_repr
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ def text_options(
         "".encode(encoding or "utf-8")
     except (LookupError, TypeError, ValueError):
         raise LazyNBError(
-            f"{shown(encoding)} is not an encoding. Try utf-8, utf-16, cp1252 or gbk."
+            f"{short_repr(encoding)} is not an encoding. Try utf-8, utf-16, cp1252 or gbk."
         ) from None
     is_a_byte = isinstance(separator, str) and len(separator) == 1 and separator.isascii()
     if separator is not None and not (is_a_byte and separator not in '"\r\n\0'):
-        raise LazyNBError(f"separator must be one ASCII character, not {shown(separator)}.")
+        raise LazyNBError(f"separator must be one ASCII character, not {short_repr(separator)}.")
     if decimal not in (None, ".", ","):
-        raise LazyNBError(f"decimal must be '.' or ',', not {shown(decimal)}.")
+        raise LazyNBError(f"decimal must be '.' or ',', not {short_repr(decimal)}.")
     return TextOptions(encoding or None, separator, decimal, _header(header), _missing(missing))
 
 
@@ -51,7 +51,7 @@ def _header(header: Any) -> bool | tuple[str, ...] | None:
     names = tuple(header) if isinstance(header, Iterable) and not isinstance(header, str) else ()
     if not names or not all(isinstance(n, str) for n in names) or len(set(names)) < len(names):
         raise LazyNBError(
-            f"header must be True, False or a list of different names, not {shown(header)}."
+            f"header must be True, False or a list of different names, not {short_repr(header)}."
         )
     return names
 
@@ -62,5 +62,7 @@ def _missing(missing: Any) -> tuple[str, ...] | None:
     is_several = isinstance(missing, Iterable) and not isinstance(missing, str)
     marks = tuple(missing) if is_several else (missing,)
     if not all(isinstance(mark, str | int | float) and mark is not False for mark in marks):
-        raise LazyNBError(f"missing must be a list of cells, such as ['NA'], not {shown(missing)}.")
+        raise LazyNBError(
+            f"missing must be a list of cells, such as ['NA'], not {short_repr(missing)}."
+        )
     return tuple(str(mark).strip() for mark in marks)

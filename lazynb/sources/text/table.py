@@ -13,7 +13,7 @@ from lazynb.base.spellings import tidy
 from lazynb.base.values import read_cells
 from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.table import PolarsTable, Where, stream
-from lazynb.engines.table import RECORD, Hint
+from lazynb.engines.table import RECORD, TypeHint
 from lazynb.errors import LazyNBError
 from lazynb.sources.parts import Parts
 from lazynb.sources.text.cell_format import CellFormat
@@ -43,7 +43,7 @@ class TextTable(PolarsTable):
         self._nested = {name for part in parts.parts for name in part.nested}
         self._decimals: dict[str, str] = {}
 
-    def columns(self, names: Sequence[str], hints: Mapping[str, Hint]) -> dict[str, Column]:
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         formats = self._formats.of([name for name in names if name not in self._nested], hints)
         columns = {name: column_of(name, self.parts.schema[name]) for name in names}
         for name in self._nested.intersection(names):
@@ -140,7 +140,7 @@ class TextTable(PolarsTable):
 
     def _text_marks(self, name: str, cells: pl.Series, column: Column) -> tuple[str, ...]:
         """What is missing among query cells. A column of a text file brings its own marks."""
-        if self._options.missing is not None or column.tidied:
+        if self._options.missing is not None or column.is_from_text:
             return self._options.missing or ()
         if not (cells == "NA").any():
             return TEXT_MARKS
