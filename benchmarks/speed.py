@@ -18,7 +18,7 @@ from benchmarks.peers import MixedNB
 from benchmarks.tables import LEVELS, messages, mixed
 from benchmarks.timing import duration, medians, print_header, print_row
 from lazynb import NaiveBayes
-from tests.engines import local_spark
+from tests.backends import local_spark
 from tests.postgres_server import Cluster, server_programs
 
 M = 1_000_000

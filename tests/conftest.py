@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests import engines
+from tests import backends
 from tests.postgres_server import Cluster, server_programs
 
 ROOT = Path(__file__).parent.parent
@@ -32,26 +32,26 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def polars_engine():
-    return engines.Polars()
+    return backends.Polars()
 
 
 @pytest.fixture
 def duckdb_engine():
-    engine = engines.DuckDB()
+    engine = backends.DuckDB()
     with engine.connection:
         yield engine
 
 
 @pytest.fixture
 def sqlite_engine():
-    engine = engines.SQLite()
+    engine = backends.SQLite()
     yield engine
     engine.connection.close()
 
 
 @pytest.fixture
 def postgresql_engine(cluster):
-    engine = engines.Postgres(cluster.url)
+    engine = backends.Postgres(cluster.url)
     with engine.connection:
         yield engine
 
@@ -60,8 +60,8 @@ def postgresql_engine(cluster):
 def spark_engine(tmp_path_factory):
     if importlib.util.find_spec("pyspark") is None or shutil.which("java") is None:
         lacking("Spark needs Java 17 and the spark extra (make test EXTRAS=test,spark)")
-    session = engines.local_spark(tmp_path_factory.mktemp("warehouse"))
-    yield engines.Spark(session)
+    session = backends.local_spark(tmp_path_factory.mktemp("warehouse"))
+    yield backends.Spark(session)
     session.stop()
 
 

@@ -10,7 +10,7 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.engines.sql import table as sql
-from tests import engines
+from tests import backends
 from tests.tables import labelled
 
 START = labelled(A=[1.0, 2.0], B=[8.0, 9.0])
@@ -58,7 +58,7 @@ def test_a_duckdb_relation(duckdb_engine):
 
 
 @pytest.mark.parametrize("suffix", ["duckdb", "sqlite", "db"])
-@pytest.mark.parametrize("kind", [engines.DuckDB, engines.SQLite])
+@pytest.mark.parametrize("kind", [backends.DuckDB, backends.SQLite])
 def test_a_database_file(tmp_path, kind, suffix):
     path = tmp_path / f"a b?.{suffix if suffix == 'db' else kind.name}"
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from lazynb import LazyNBError, NaiveBayes
-from tests import engines
+from tests import backends
 
 TABLE = pl.DataFrame({"y": ["a", "b"] * 200, "c": [*"uvwv"] * 100, "x": range(1_000, 1_400)})
 WRITERS = {
@@ -38,7 +38,7 @@ def test_many_calls_leave_nothing_behind(source, tmp_path, request):
         database = request.getfixturevalue("postgresql_engine")
         origin, options = database.url, {"table": database.load(TABLE)}
     else:
-        database = (engines.SQLite if source == "sqlite" else engines.DuckDB)(origin)
+        database = (backends.SQLite if source == "sqlite" else backends.DuckDB)(origin)
         database.load(TABLE)
         database.connection.close()
     model = NaiveBayes(origin, "y", **options)

@@ -12,8 +12,8 @@ from pytest import approx
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
 from lazynb.engines.databases import postgres
 from lazynb.engines.databases.sqlite import read_only_uri
-from tests import engines
-from tests.test_connections import ANSWER, ROW, TABLE
+from tests import backends
+from tests.engines.databases.test_connections import ANSWER, ROW, TABLE
 
 
 class TestPostgres:
@@ -46,7 +46,7 @@ class TestPostgres:
         name = encoding.lower()
         postgresql_engine.run(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
         url = postgresql_engine.url.removesuffix("postgres") + name
-        writer = engines.Postgres(url + "?client_encoding=UTF8")
+        writer = backends.Postgres(url + "?client_encoding=UTF8")
         with writer.connection, psycopg.connect(url) as connection:
             table = writer.load(pl.DataFrame({"é": ["ü", "u"], "y": ["ñ", "n"]}))
             for source in (url, connection, writer.connection):

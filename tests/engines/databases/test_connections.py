@@ -18,7 +18,7 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from tests import engines
+from tests import backends
 from tests.tables import labelled
 
 TABLE = labelled("x c", A=[(1.0, "p"), (2.0, "p"), (3.0, "q")], B=[(8.0, "q"), (9.0, "q")])
@@ -67,7 +67,7 @@ def test_duckdb_says_when_the_users_sql_aborted_their_transaction(duckdb_engine)
 
 def test_a_duckdb_file_is_read_only_and_held_only_for_the_call(tmp_path):
     path = tmp_path / "t.duckdb"
-    writer = engines.DuckDB(path)
+    writer = backends.DuckDB(path)
     writer.load(TABLE, "t")
     model = NaiveBayes(path, "y", table="t")
     assert model.predict_proba(ROW) == approx(ANSWER)  # while this process has it open
@@ -112,7 +112,7 @@ def test_schemas_views_and_queries(database):
 
 def test_a_table_name_stays_a_name(transactional):
     name = 'a.b"; DROP TABLE t; --'
-    transactional.load(TABLE, engines.quoted(name))
+    transactional.load(TABLE, backends.quoted(name))
     assert NaiveBayes(transactional.connection, "y", table=name).predict_proba(ROW) == approx(
         ANSWER
     )
@@ -158,9 +158,9 @@ def test_sqlite_without_maths_functions(sqlite_engine):
 def test_each_answer_is_that_of_one_state(name, tmp_path, request):
     if name == "postgresql":
         url = request.getfixturevalue("cluster").url
-        reader, writer = engines.Postgres(url), engines.Postgres(url)
+        reader, writer = backends.Postgres(url), backends.Postgres(url)
     else:
-        kind = engines.DuckDB if name == "duckdb" else engines.SQLite
+        kind = backends.DuckDB if name == "duckdb" else backends.SQLite
         reader, writer = kind(tmp_path / "t"), kind(tmp_path / "t")
     if name == "sqlite":
         writer.run("PRAGMA journal_mode = WAL")
@@ -294,7 +294,7 @@ class TestSpark:
 
 
 def test_a_locked_sqlite_file(tmp_path):
-    writer = engines.SQLite(tmp_path / "t.sqlite")
+    writer = backends.SQLite(tmp_path / "t.sqlite")
     table = writer.load(TABLE)
     writer.run("BEGIN EXCLUSIVE")
     with (

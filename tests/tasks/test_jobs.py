@@ -15,7 +15,7 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.base import progress
-from tests import engines
+from tests import backends
 from tests.tables import labelled
 
 TABLE = labelled(A=[1.0, 2.0], B=[8.0, 9.0])
@@ -247,7 +247,7 @@ def test_the_result_replaces_nothing_that_it_does_not_hold(tmp_path, monkeypatch
         TABLE.write_csv(name)
     TABLE.write_excel("book.xlsx")
     TABLE.write_delta("delta")
-    database = engines.SQLite(tmp_path / "rows.sqlite")
+    database = backends.SQLite(tmp_path / "rows.sqlite")
     table = database.load(TABLE)
     part = next((tmp_path / "delta").rglob("*.parquet"))
     cases = [

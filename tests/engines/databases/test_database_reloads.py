@@ -10,8 +10,8 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.engines.sql.table import SqlTable
-from tests import engines
-from tests.test_connections import TABLE
+from tests import backends
+from tests.engines.databases.test_connections import TABLE
 
 SCHEMA = """
 DROP SCHEMA IF EXISTS loads CASCADE; CREATE SCHEMA loads; SET search_path = loads;
@@ -132,7 +132,7 @@ UNLABELLED = pl.DataFrame([(5.0, "r", None), *[(5.0, "r", "C")] * 9], TABLE.sche
 
 
 def test_a_duckdb_relation_holds_still(tmp_path, between_passes):
-    reader, writer = engines.DuckDB(tmp_path / "t"), engines.DuckDB(tmp_path / "t")
+    reader, writer = backends.DuckDB(tmp_path / "t"), backends.DuckDB(tmp_path / "t")
     with reader.connection, writer.connection:
         table = writer.load(TABLE)
         between_passes(lambda: writer.run(f"INSERT INTO {table} VALUES (5, 'q', NULL)"))

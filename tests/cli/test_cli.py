@@ -13,7 +13,7 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from tests import engines
+from tests import backends
 from tests.conftest import PENGUINS
 
 MODEL = [PENGUINS, "--target", "species"]
@@ -110,7 +110,7 @@ def test_databases(lazynb, name, penguins, tmp_path, request):
         database = request.getfixturevalue("postgresql_engine")
         source = database.url
     else:
-        database = {"duckdb": engines.DuckDB, "sqlite": engines.SQLite}[name](source)
+        database = {"duckdb": backends.DuckDB, "sqlite": backends.SQLite}[name](source)
     table = database.load(penguins)
     database.connection.close()
     model = [source, "--table", table, "-t", "species"]

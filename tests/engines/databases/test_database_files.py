@@ -4,8 +4,8 @@ import pytest
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.engines.databases import duckdb
-from tests import engines
-from tests.test_connections import ROW, TABLE
+from tests import backends
+from tests.engines.databases.test_connections import ROW, TABLE
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_call_that_writes_nothing_looks_for_no_files(duckdb_engine, parts, mon
     assert NaiveBayes(relation, "y").predict(ROW) == "A"
 
 
-@pytest.mark.parametrize("kind", [engines.DuckDB, engines.SQLite])
+@pytest.mark.parametrize("kind", [backends.DuckDB, backends.SQLite])
 def test_a_connections_own_files(parts, kind):
     database = kind(parts / "main.data")
     database.run("ATTACH 'more.data' AS more")
@@ -76,7 +76,7 @@ def test_spark_over_files(spark_engine, parts):
 
 
 def test_a_view_in_a_duckdb_file(parts):
-    writer = engines.DuckDB("views.duckdb")
+    writer = backends.DuckDB("views.duckdb")
     with writer.connection:
         writer.run("CREATE VIEW v AS FROM 'h é/*.parquet'")
     assert_guarded(NaiveBayes("views.duckdb", "y"), "views.duckdb", parts / "2.parquet")

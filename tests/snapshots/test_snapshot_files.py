@@ -18,9 +18,9 @@ from pytest import approx
 
 import lazynb
 from lazynb import LazyNBError, NaiveBayes
-from tests.snapshot_files import SAVED, members_of, mutate, parsed, use, zipped
+from tests.snapshots.snapshot_files import SAVED, members_of, mutate, parsed, use, zipped
+from tests.snapshots.test_snapshots import TICKETS
 from tests.tables import labelled
-from tests.test_snapshots import TICKETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
 PLAIN, CALIBRATED = SAVED / "format_1.lnb", SAVED / "format_1_calibrated.lnb"
