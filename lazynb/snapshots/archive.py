@@ -12,20 +12,22 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from lazynb.errors import error_summary
-from lazynb.snapshots.parquet_extent import Extent, expect, extent_of
 
 SPARE_BYTES = 2_000_000  # of a member, beyond what its content accounts for
 # A sum of products of three floats has at most about 1,600 hexadecimal digits.
 MOST_DIGITS = 2_000
 MOST_EDGES = 100  # 31 quantiles, and both sides of each value that fills a bin
-# Names, labels and offsets differ from each other, so each takes room even when compressed.
-_FIELDS_IN_A_BYTE, _ITEMS_IN_A_BYTE = 16, 4  # of Parquet's metadata, and of JSON
+_ITEMS_IN_A_BYTE = 4  # names and labels differ, so each takes room even when compressed
+# Parquet's pages are compressed already, so long text in them gains little from the ZIP.
+_MOST_PAGE_RATIO = 100
+_BYTES_PER_VALUE = 32  # twice the widest number
+_FOOTER_PER_SCHEMA_BYTE = 8  # the footer repeats some of what the schema says
 _SPARE_ITEMS = 200_000
 _SHORT_TEXT = 64
 _FIRST_READ_BYTES = 2**26
@@ -33,6 +35,19 @@ _GROWING_KEYS = (
     *("names", "left_out", "columns", "where", "prior", "cost"),
     *("moments", "sums", "counts", "edges", "weights", "exact"),
 )
+
+
+class Extent(NamedTuple):
+    """The shape of a table."""
+
+    rows: int
+    columns: int
+
+
+def expect(condition: object, otherwise: str) -> None:
+    """Raise a ValueError that says what is wrong with a file, unless the condition holds."""
+    if not condition:
+        raise ValueError(otherwise)
 
 
 def growing(first: int, length: int) -> Iterator[int]:
@@ -79,26 +94,25 @@ class Archive:
             return flat.reshape(shape, order="F" if is_fortran else "C").astype(dtype)
 
     def extent(self, name: str) -> Extent:
-        """The measures of a table, from its metadata."""
+        """The shape of a table, from its footer alone."""
         if name not in self._extents:
+            packed = self._zip.getinfo(f"{name}.parquet").compress_size
             with self._open(f"{name}.parquet") as (file, size):
-                most_fields = _SPARE_ITEMS + _FIELDS_IN_A_BYTE * self._size
-                extent = self._extents[name] = extent_of(file, size, most_fields)
-                needed = extent.stored + (0 if extent.rows else extent.schema)
-                # The footer repeats some of what the pages or the schema say.
-                expect(size <= SPARE_BYTES + 8 * needed, "it is larger than its content")
+                self._extents[name] = _extent(file, size, packed, has_enums=name == "types")
         return self._extents[name]
 
     def frame(self, name: str) -> pl.DataFrame:
         """A table whose rows all differ."""
-        extent = self.extent(name)
+        length, width = self.extent(name)
         with self._open(f"{name}.parquet") as (file, size):
             data = file.read(size)
-            # Through a dictionary, every row can be as long as all the pages together.
-            for rows in growing(_FIRST_READ_BYTES // (extent.inflated + 64) + 2, extent.rows):
+            for rows in growing(_FIRST_READ_BYTES // (_BYTES_PER_VALUE * width) + 2, length):
                 frame = pl.read_parquet(data, n_rows=rows)
-                expect(frame.shape == (rows, extent.columns), "it lacks rows or columns")
-                expect(not rows or frame.n_unique() == rows, "its rows repeat")
+                expect(frame.shape == (rows, width), "it lacks rows or columns")
+                # Rows can share one long text, which comparing them would copy for each.
+                is_small = frame.estimated_size() < _FIRST_READ_BYTES
+                for head in map(frame.head, growing(rows if is_small else 2, rows)):
+                    expect(not rows or head.n_unique() == len(head), "its rows repeat")
             return frame
 
     def cells(self) -> pl.DataFrame:
@@ -116,6 +130,27 @@ class Archive:
                 expect(size <= SPARE_BYTES + needed, "it is larger than its content")
         with self._open("manifest.json") as (file, size):
             return json.loads(file.read(size).decode())
+
+
+def _extent(file: IO[bytes], size: int, packed: int, has_enums: bool) -> Extent:
+    """Measure a Parquet file that takes `packed` bytes of the ZIP, without holding its pages."""
+    file.seek(size - 8)
+    footer_size = int.from_bytes(file.read(4), "little") + 8
+    expect(file.read(4) == b"PAR1" and footer_size < size, "it is not Parquet")
+    most = SPARE_BYTES + _MOST_PAGE_RATIO * packed
+    # The categories of enums are in the footer, uncompressed, and can be of any length.
+    expect(has_enums or footer_size <= most, "it is larger than its content")
+    file.seek(size - footer_size)
+    footer = b"PAR1" + file.read(footer_size)
+    plan = pl.scan_parquet(footer)
+    dtypes, rows = plan.collect_schema().dtypes(), plan.select(pl.len()).collect().item()
+    expect(not rows or not any(dtype.is_nested() for dtype in dtypes), "its columns are nested")
+    expect(not rows or pl.Binary not in dtypes, "its values are too wide")
+    if has_enums:
+        schema = pl.read_parquet_metadata(footer).get("ARROW:schema", "")
+        most += _FOOTER_PER_SCHEMA_BYTE * len(schema)
+    expect(size <= most + _BYTES_PER_VALUE * rows * len(dtypes), "it is larger than its content")
+    return Extent(rows, len(dtypes))
 
 
 def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

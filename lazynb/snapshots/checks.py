@@ -11,8 +11,7 @@ from lazynb.base.options import Kind
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.scorer import Estimate
 from lazynb.errors import short_repr
-from lazynb.snapshots.archive import MOST_EDGES
-from lazynb.snapshots.parquet_extent import expect
+from lazynb.snapshots.archive import MOST_EDGES, expect
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Statistics

@@ -23,10 +23,9 @@ from lazynb.base.values import to_text
 from lazynb.bayes.scorer import Estimate
 from lazynb.errors import LazyNBError, error_summary, escape_controls, short_repr
 from lazynb.sinks.atomic import atomically
-from lazynb.snapshots.archive import MOST_DIGITS, Archive, growing
+from lazynb.snapshots.archive import MOST_DIGITS, Archive, expect, growing
 from lazynb.snapshots.checks import ROLES, check_column, check_estimate, check_layout
 from lazynb.snapshots.exact import PowerSums
-from lazynb.snapshots.parquet_extent import expect
 from lazynb.snapshots.updating import ExactSums
 from lazynb.stats.layout import Feature, Layout
 from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
