@@ -64,12 +64,14 @@ class Archive:
     def __init__(self, content: bytes) -> None:
         self._zip = zipfile.ZipFile(io.BytesIO(content))
         self._size = len(content)
+        self._opened: set[zipfile.ZipInfo] = set()
         self._extents: dict[str, Extent] = {}
 
     @contextmanager
     def _open(self, name: str) -> Iterator[tuple[IO[bytes], int]]:
         """A member and its size. Give `read` a size, or it inflates more than was declared."""
         about = self._zip.getinfo(name)
+        self._opened.add(about)
         try:
             # zipfile cannot inflate its other methods a piece at a time.
             is_plain = about.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -130,6 +132,11 @@ class Archive:
                 expect(size <= SPARE_BYTES + needed, "it is larger than its content")
         with self._open("manifest.json") as (file, size):
             return json.loads(file.read(size).decode())
+
+    def check_unread(self) -> None:
+        """Raise if the members that were never opened are large."""
+        unread = sum(about.file_size for about in self._zip.infolist() if about not in self._opened)
+        expect(unread <= SPARE_BYTES, "it has large members that are no part of a snapshot")
 
 
 def _extent(file: IO[bytes], size: int, packed: int, has_enums: bool) -> Extent:

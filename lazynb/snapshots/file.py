@@ -237,6 +237,7 @@ def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, Ex
     exact_sums = {key: [*map(_parsed, line)] for key, line in exact if line}
     widths = {*map(len, exact_sums.values())}
     expect(widths <= {len(statistics.moments.columns)}, "its exact sums are of other columns")
+    archive.check_unread()
     return estimate, exact_sums
 
 
