@@ -1,6 +1,6 @@
 """Writes Parquet and Arrow files that other libraries can open."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import IO, Any
 
@@ -14,22 +14,28 @@ from lazynb.sinks.values import each_column, retyped
 _VALUES_IN_A_GROUP, _MOST_ROWS_IN_A_GROUP = 4_000_000, 122_880
 
 
-def write_columnar(batches: Iterator[pl.DataFrame], file: IO[bytes], file_format: str) -> None:
-    """`file_format` is "parquet" or "arrow"."""
+def write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes], _: object) -> None:
+    """One Parquet file."""
+    _write(batches, lambda plan, rows: plan.sink_parquet(file, row_group_size=rows))
+
+
+def write_arrow(batches: Iterator[pl.DataFrame], file: IO[bytes], _: object) -> None:
+    """One Arrow IPC file."""
+
+    def sink(plan: pl.LazyFrame, rows: int) -> None:
+        # pandas cannot read the newest layout of text inside lists.
+        is_nested = any(dtype.is_nested() for dtype in plan.collect_schema().dtypes())
+        layout = pl.CompatLevel.oldest() if is_nested else pl.CompatLevel.newest()
+        plan.sink_ipc(file, record_batch_size=rows, compat_level=layout)
+
+    _write(batches, sink)
+
+
+def _write(batches: Iterator[pl.DataFrame], sink: Callable[[pl.LazyFrame, int], None]) -> None:
     portable = (each_column(batch, _portable) for batch in batches)
     first = next(portable)
     rows = min(_VALUES_IN_A_GROUP // max(first.width, 1) + 1, _MOST_ROWS_IN_A_GROUP)
-
-    def sink(plan: pl.LazyFrame) -> None:
-        if file_format == "parquet":
-            plan.sink_parquet(file, row_group_size=rows)
-        else:
-            # pandas cannot read the newest layout of text inside lists.
-            is_nested = any(dtype.is_nested() for dtype in first.dtypes)
-            layout = pl.CompatLevel.oldest() if is_nested else pl.CompatLevel.newest()
-            plan.sink_ipc(file, record_batch_size=rows, compat_level=layout)
-
-    drain(chain([first], portable), first.schema, sink)
+    drain(chain([first], portable), first.schema, lambda plan: sink(plan, rows))
 
 
 def _portable(column: pl.Series, name: str) -> pl.Series:

@@ -21,6 +21,7 @@ class Formulas:
     count: int = 0
 
     def escaped(self, cells: pl.Series) -> pl.Series:
+        """The cells, with an apostrophe before each formula."""
         if not self.are_escaped or cells.dtype not in TEXTS:
             return cells
         texts = cells.cast(pl.String)
@@ -31,6 +32,7 @@ class Formulas:
         return ("'" + texts).zip_with(is_formula, texts)
 
     def warn(self) -> None:
+        """Say how many cells were escaped, if any were."""
         if self.count:
             warn(
                 f"{self.count:,} {'cell' if self.count == 1 else 'cells'} that a spreadsheet would "
@@ -39,22 +41,27 @@ class Formulas:
             )
 
 
-def write_csv(
-    batches: Iterable[pl.DataFrame],
-    file: IO[bytes],
-    separator: str,
-    verbatim: Collection[str],
-    formulas: Formulas,
-) -> None:
-    """The cells and names of `verbatim` columns came from a CSV, and are not escaped."""
+@dataclass(frozen=True)
+class CsvOptions:
+    """How cells are written. No other format has options."""
+
+    separator: str
+    verbatim: Collection[str]  # the columns that came from a CSV, and so are not escaped
+    formulas: Formulas
+
+
+def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], options: CsvOptions) -> None:
+    """A header, and then the rows."""
 
     def cells(column: pl.Series, name: str) -> pl.Series:
-        return column if name in verbatim else formulas.escaped(as_cells(column, name, "CSV"))
+        if name in options.verbatim:
+            return column
+        return options.formulas.escaped(as_cells(column, name, "CSV"))
 
     def write(rows: pl.DataFrame) -> None:
         # Readers skip an empty line, so a lone null is quoted.
         null = '""' if rows.width == 1 else ""
-        rows.write_csv(file, include_header=False, separator=separator, null_value=null)
+        rows.write_csv(file, include_header=False, separator=options.separator, null_value=null)
 
     for number, batch in enumerate(batches):
         rows = each_column(batch, cells)

@@ -28,7 +28,7 @@ class _Exact(float):
         return repr(self)
 
 
-def write_workbook(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+def write_workbook(batches: Iterable[pl.DataFrame], file: IO[bytes], _: object) -> None:
     """One sheet, with a header."""
     xlsxwriter = require("xlsxwriter", "excel")
     with tempfile.TemporaryDirectory(prefix="lazynb-") as folder:

@@ -14,13 +14,12 @@ from lazynb.sinks.values import cannot_hold, each_column, leaves, spellable
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 
 
-def write_json_lines(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+def write_json_lines(batches: Iterable[pl.DataFrame], file: IO[bytes], _: object) -> None:
     """One object on each line."""
     for batch in batches:
         if RECORD in batch.columns:
-            json_records(batch).to_frame().write_csv(
-                file, include_header=False, quote_style="never"
-            )
+            records = json_records(batch).to_frame()
+            records.write_csv(file, include_header=False, quote_style="never")
         else:
             each_column(batch, _checked).write_ndjson(file)
 
@@ -51,8 +50,8 @@ def with_member(record: str, name: str, value: str) -> str:
     while key := _KEY.match(record, end):
         end = decode(record, key.end())[1]
         spans[json.loads(key[1])] = key.end(), end
-    if (found := Names(spans).find(name)) is not None:
-        return record[: spans[found][0]] + value + record[spans[found][1] :]
+    if (member := Names(spans).find(name)) is not None:
+        return record[: spans[member][0]] + value + record[spans[member][1] :]
     return f"{record[:end] + ',' if spans else '{'}{json.dumps(name, ensure_ascii=False)}:{value}}}"
 
 

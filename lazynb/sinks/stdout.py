@@ -21,12 +21,12 @@ class _Text(io.RawIOBase):
 
 
 @contextmanager
-def standard_output(file_format: str) -> Iterator[IO[bytes]]:
+def standard_output(file_format: str, is_text: bool) -> Iterator[IO[bytes]]:
     """Raises a LazyNBError, caused by the OSError, if it cannot be written."""
     if sys.stdout is None or sys.stdout.closed:
         raise LazyNBError("Cannot write standard output: it is closed. Write to a file.")
     takes_bytes = hasattr(sys.stdout, "buffer") and not sys.stdout.isatty()  # a notebook's does not
-    if not takes_bytes and file_format not in ("csv", "jsonl"):
+    if not takes_bytes and not is_text:
         raise LazyNBError(
             f"{file_format} is not text. Write to a file (--output), or redirect standard output."
         )
