@@ -7,19 +7,18 @@ from pathlib import Path
 
 import polars as pl
 
+from lazynb.base.columns import name_key
 from lazynb.base.libraries import require
 from lazynb.base.missing import TEXT_MARKS
 from lazynb.base.paths import Files
 from lazynb.engines.polars.table import LazyTable, Where
 from lazynb.engines.table import Table
 from lazynb.errors import short_repr
+from lazynb.sources.formats import FILE_FORMATS
 from lazynb.sources.parts import Part, Parts
-from lazynb.sources.text.csv_file import read_csv
 from lazynb.sources.text.decoding import as_utf8
-from lazynb.sources.text.excel import read_sheet
-from lazynb.sources.text.json_lines import read_json
 from lazynb.sources.text.narrowing import narrowed, narrowest
-from lazynb.sources.text.options import TextOptions
+from lazynb.sources.text.options import ReadContext, TextOptions
 from lazynb.sources.text.table import TextTable
 
 _TINY_BYTES = 16_000
@@ -33,42 +32,31 @@ def open_files(
     known: Collection[str],
     cleanup: ExitStack,
 ) -> Table:
-    """`known` are names that the header is likely to hold."""
+    """The files as one table. `known` are names that the header is likely to hold."""
     if files.format == "delta":
         deltalake = require("deltalake", "delta")
         try:
             return LazyTable(pl.scan_delta(files.location), where)
         except deltalake.exceptions.DeltaError as error:
             raise OSError(str(error)) from None
+    file_format = FILE_FORMATS[files.format]
+    context = ReadContext(text, sheet, {name_key(name) for name in known} - {""}, cleanup)
 
     def read(path: Path) -> Part:
         title = short_repr(str(path), 200)
-        if files.format in ("parquet", "arrow"):
-            return Part(_scan_binary(path, files.format), title)
-        if files.format == "excel":
-            return read_sheet(path, title, sheet, text, known)
+        if not file_format.is_text:
+            return file_format.read(path, title, context)
         decoded = as_utf8(path, text.encoding, cleanup)
-        if files.format == "jsonl":
-            part = read_json(decoded, title, cleanup)
-        else:
-            part = read_csv(decoded, title, text, known, cleanup)
+        part = file_format.read(decoded, title, context)
         return replace(part, is_tiny=decoded.stat().st_size < _TINY_BYTES)
 
     parts = [read(path) for path in files.paths]
     _add_partitions(files, parts)
-    if files.format not in ("parquet", "arrow"):
-        return TextTable(Parts(parts, falls_back_to_text=True), files.format, text, where)
-    joined = Parts(parts, falls_back_to_text=False)
+    joined = Parts(parts, falls_back_to_text=not file_format.is_typed)
+    if not file_format.is_typed:
+        return TextTable(joined, file_format, text, where)
     plan = pl.concat((joined.plan(i, joined.schema) for i in range(len(parts))), parallel=False)
-    return LazyTable(plan, where, is_cheap_to_rescan=True)
-
-
-def _scan_binary(path: Path, file_format: str) -> pl.LazyFrame:
-    if file_format == "parquet":
-        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    with path.open("rb") as file:
-        is_stream = file.read(6) != b"ARROW1"
-    return pl.read_ipc_stream(path).lazy() if is_stream else pl.scan_ipc(path, glob=False)
+    return LazyTable(plan, where)
 
 
 def _add_partitions(files: Files, parts: list[Part]) -> None:

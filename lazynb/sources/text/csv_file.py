@@ -4,7 +4,6 @@ import codecs
 import csv
 import re
 from collections.abc import Collection
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -25,25 +24,23 @@ from lazynb.sources.text.header import (
     column_names,
     find_header,
 )
-from lazynb.sources.text.options import TextOptions
+from lazynb.sources.text.options import ReadContext
 
 _SEPARATORS = ",;\t|"
 _QUOTED_BETWEEN_SPACES = re.compile(r'"[^"]*"( ("[^"]*"|[^ ",;\t|]+))+\s*')
 
 
-def read_csv(
-    path: Path, title: str, options: TextOptions, known: Collection[str], cleanup: ExitStack
-) -> Part:
-    """A UTF-8 file's cells, as text. `known` are names that its header is likely to hold."""
+def read_csv(path: Path, title: str, context: ReadContext) -> Part:
+    """A UTF-8 file's cells, as text."""
     with path.open("rb") as file:
         top = 3 if file.read(3) == codecs.BOM_UTF8 else 0
         file.seek(top)
         lines = [line.decode() for line in islice(file, FIRST_ROWS)]
         _refuse_other_formats(lines, path, title)
-        parser = _parser(lines, options.separator, known)
+        parser = _parser(lines, context.options.separator, context.known)
         file.seek(top)
         rows, starts = _first_rows(file, parser)
-        header = find_header(rows, options.header, known, title)
+        header = find_header(rows, context, title)
         below = [row for row in rows[header.first_data_row :] if "".join(row).strip()]
         file.seek(starts[header.position])
         if _lacks_row_names(header, below, parser, is_quoted=file.read(1) == b'"'):
@@ -58,7 +55,7 @@ def read_csv(
             check_footer(
                 parser.read_line(last.decode(errors="ignore").encode()) or [], below, title
             )
-    plan = _named(body.scan(cleanup), header, body)
+    plan = _named(body.scan(context.cleanup), header, body)
     return Part(plan, title, "." if parser.separator == "," else None, short_rows=body.short_rows)
 
 
@@ -75,11 +72,10 @@ def _refuse_other_formats(lines: list[str], path: Path, title: str) -> None:
 
 def _parser(lines: list[str], separator: str | None, known: Collection[str]) -> RecordParser:
     """For the first line that names a known column, or else the first that is no title."""
-    names = {name_key(name) for name in known} - {""}
 
     def names_a_column(line: str) -> bool:
         cells = re.split(f'[{_SEPARATORS}]|" "', line)
-        return len(cells) > 1 and any(name_key(cell.strip('" \r\n')) in names for cell in cells)
+        return len(cells) > 1 and any(name_key(cell.strip('" \r\n')) in known for cell in cells)
 
     line = next(filter(names_a_column, lines), next(filter(str.strip, lines), ""))
     unquoted = re.sub('"[^"]*"|\'', "", line)

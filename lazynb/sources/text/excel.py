@@ -1,6 +1,6 @@
 """Reads a worksheet: numbers, Booleans and times as they are stored, and the rest as text cells."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +11,19 @@ from lazynb.base.libraries import require
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 from lazynb.sources.parts import Part
 from lazynb.sources.text.header import FIRST_ROWS, Row, check_footer, column_names, find_header
-from lazynb.sources.text.options import TextOptions
+from lazynb.sources.text.options import ReadContext
 
 _STORED = r"^(-?\d|true$|false$)"  # how a number, a time or a Boolean starts, as text
 
 
-def read_sheet(
-    path: Path, title: str, name: str | None, options: TextOptions, known: Collection[str]
-) -> Part:
-    """The named sheet, or else the first visible one that holds a `known` name."""
+def read_sheet(path: Path, title: str, context: ReadContext) -> Part:
+    """The named sheet, or else the first visible one that holds a known name."""
     fastexcel = require("fastexcel", "excel")
     try:
         book = fastexcel.read_excel(path)
-        name, text = _chosen_sheet(book, title, name, known)
+        name, text = _chosen_sheet(book, title, context)
         rows = _first_rows(text)
-        header = find_header(rows, options.header, known, title)
+        header = find_header(rows, context, title)
         first = header.first_data_row
         filled = text[first:].select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         length = int(filled.arg_true().max() or 0) + filled.any()  # type: ignore[arg-type]
@@ -40,21 +38,19 @@ def read_sheet(
     return Part(pl.LazyFrame(dict(zip(names, body, strict=False))), title, usual_decimal=".")
 
 
-def _chosen_sheet(
-    book: Any, title: str, name: str | None, known: Collection[str]
-) -> tuple[str, pl.DataFrame]:
+def _chosen_sheet(book: Any, title: str, context: ReadContext) -> tuple[str, pl.DataFrame]:
+    name, first = context.sheet, None
     if name is not None and name not in book.sheet_names:
         raise LazyNBError(
             f"{title} has no sheet {short_repr(name)}. Its sheets are "
             f"{comma_list(book.sheet_names)}."
         )
-    wanted, first = {name_key(column) for column in known} - {""}, None
     for candidate in book.sheet_names if name is None else [name]:
         sheet = book.load_sheet(candidate, header_row=None, skip_rows=0, dtypes="string")
         if name is None and sheet.visible != "visible":
             continue
         text = sheet.to_polars()
-        if wanted.intersection(name_key(cell) for row in _first_rows(text) for cell in row):
+        if any(name_key(cell) in context.known for row in _first_rows(text) for cell in row):
             return candidate, text
         if first is None or first[1].is_empty():
             first = candidate, text

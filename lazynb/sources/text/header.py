@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lazynb.base.columns import name_key, numbered_names
 from lazynb.errors import LazyNBError, comma_list, short_repr
+from lazynb.sources.text.options import ReadContext
 
 Row = list[str]
 FIRST_ROWS = 100  # that are searched for the header
@@ -29,16 +30,15 @@ class Header:
         return _extent(self.cells)
 
 
-def find_header(
-    rows: list[Row], option: bool | tuple[str, ...] | None, known: Collection[str], title: str
-) -> Header:
-    """`known` are names that the header is likely to hold."""
+def find_header(rows: list[Row], context: ReadContext, title: str) -> Header:
+    """The header among a file's first rows, or the one that the options give."""
+    option = context.options.header
     filled = [position for position, row in enumerate(rows) if _extent(row)]
     if not filled:
         raise LazyNBError(f"The file {title} is empty.")
     if option is False or isinstance(option, tuple):
         return _given_header(rows, filled[0], option or (), title)
-    position = _header_position(rows, {name_key(name) for name in known} - {""})
+    position = _header_position(rows, context.known)
     cells = [cell.strip() for cell in rows[position]]
     if len(set(cells)) < len(cells) and all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells):
         raise LazyNBError(f"The first row of {title} holds only numbers. {NO_HEADER_ADVICE}")
@@ -62,14 +62,14 @@ def _given_header(rows: list[Row], first: int, names: tuple[str, ...], title: st
     return Header(cells, first, first)
 
 
-def _header_position(rows: list[Row], known: set[str]) -> int:
+def _header_position(rows: list[Row], known: Collection[str]) -> int:
     """The first row that names a known column and has only titles above it; else the first."""
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     for position, (row, width) in enumerate(zip(rows, widths, strict=True)):
         above = widths[:position]
         is_set_apart = not above or not above[-1] or max(above) < width
         spans_the_table = 2 * _extent(row) > max(widths)
-        if is_set_apart and spans_the_table and known.intersection(map(name_key, row)):
+        if is_set_apart and spans_the_table and any(name_key(cell) in known for cell in row):
             return position
     return next(position for position, width in enumerate(widths) if 2 * width > max(widths))
 

@@ -8,7 +8,6 @@ import glob
 import json
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.parts import Part
 from lazynb.sources.text.decoding import scratch_file
 from lazynb.sources.text.json_types import Shape, dtype_of, is_irregular, merged_shape, shape_of
+from lazynb.sources.text.options import ReadContext
 
 # More digits than a float is sure to keep.
 _LONG_NUMBER = r"-?(\d{16}|0?\.?0*[1-9](\.?\d){17})"
@@ -30,14 +30,14 @@ _BETWEEN_RECORDS = re.compile(r"\s*([\[,\]]|$)\s*")
 _DECODER = json.JSONDecoder()
 
 
-def read_json(path: Path, title: str, cleanup: ExitStack) -> Part:
+def read_json(path: Path, title: str, context: ReadContext) -> Part:
     """The records of a UTF-8 file."""
     lines = pl.scan_lines(path, glob=False).filter(pl.first().str.contains(r"\S"))
     try:
         plan = _scan_flat(path, lines)
     except pl.exceptions.PolarsError:
         plan = None
-    part = _decoded(path, title, cleanup) if plan is None else Part(plan, title, records=lines)
+    part = _decoded(path, title, context) if plan is None else Part(plan, title, records=lines)
     if not part.plan.collect_schema():
         raise LazyNBError(f"The file {title} is empty.")
     return replace(part, usual_decimal=".")
@@ -63,9 +63,9 @@ def _scan_flat(path: Path, lines: pl.LazyFrame) -> pl.LazyFrame | None:
     return plan
 
 
-def _decoded(path: Path, title: str, cleanup: ExitStack) -> Part:
+def _decoded(path: Path, title: str, context: ReadContext) -> Part:
     """Through copies: one of the records as they are written, and one that polars can read."""
-    written, strict = scratch_file(cleanup), scratch_file(cleanup)
+    written, strict = scratch_file(context.cleanup), scratch_file(context.cleanup)
     shapes: dict[str, Shape] = {}
     careful = json.JSONDecoder(parse_constant=lambda _: None, parse_float=_float, parse_int=_int)
     with written.open("w", encoding="utf-8") as lines, strict.open("w", encoding="utf-8") as copy:

@@ -1,6 +1,7 @@
 """The options that say how text files and workbooks are written."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -21,6 +22,16 @@ class TextOptions:
         """These options, and the other's where these give none."""
         pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
         return TextOptions(*(theirs if mine is None else mine for mine, theirs in pairs))
+
+
+@dataclass(frozen=True)
+class ReadContext:
+    """What the readers of one table's files share."""
+
+    options: TextOptions
+    sheet: str | None
+    known: Collection[str]  # the `name_key` of each name that the header is likely to hold
+    cleanup: ExitStack
 
 
 def text_options(

@@ -15,6 +15,7 @@ from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.table import PolarsTable, Where, stream
 from lazynb.engines.table import RECORD, TypeHint
 from lazynb.errors import LazyNBError
+from lazynb.sources.formats import FileFormat
 from lazynb.sources.parts import Parts
 from lazynb.sources.text.cell_format import CellFormat
 from lazynb.sources.text.column_formats import ColumnFormats
@@ -25,10 +26,12 @@ from lazynb.sources.text.options import TextOptions
 
 
 class TextTable(PolarsTable):
-    """`file_format` is "csv", "jsonl" or "excel"."""
+    """Infers the types of its text columns, and converts their cells as it is read."""
 
-    def __init__(self, parts: Parts, file_format: str, options: TextOptions, where: Where) -> None:
-        self.parts, self.file_format, self.where = parts, file_format, where
+    def __init__(
+        self, parts: Parts, stored_as: FileFormat, options: TextOptions, where: Where
+    ) -> None:
+        self.parts, self._stored_as, self.where = parts, stored_as, where
         self.names = list(parts.schema)
         if short := [part for part in parts.parts if part.short_rows]:
             others = f" and {len(short) - 1:,} more file(s)" if short[1:] else ""
@@ -36,10 +39,10 @@ class TextTable(PolarsTable):
                 f"{sum(part.short_rows for part in short):,} row(s) of {short[0].title}{others} "
                 "have fewer cells than the header. Their last cells were taken as missing."
             )
-        if file_format != "jsonl" and options.header in (None, True):
+        if not stored_as.has_records and options.header in (None, True):
             self.naming_advice = NO_HEADER_ADVICE
         self._options = options
-        self._formats = ColumnFormats(parts, options, quotes_text=file_format == "jsonl")
+        self._formats = ColumnFormats(parts, options, quotes_text=stored_as.has_records)
         self._nested = {name for part in parts.parts for name in part.nested}
         self._decimals: dict[str, str] = {}
 
@@ -99,7 +102,7 @@ class TextTable(PolarsTable):
         missing = TEXT_MARKS if self._options.missing is None else self._options.missing
         # A mark such as -999 is a value to whoever reads the output.
         marks = [mark for mark in missing if not survive(pl.Series([mark]), pl.Int64())]
-        names = self._formats.names if self.file_format == "csv" else []
+        names = self._formats.names if self._stored_as.is_all_cells else []
         return narrowest(self._formats.cells(names), marks) if names else {}
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
@@ -109,9 +112,9 @@ class TextTable(PolarsTable):
         )
 
     def rows_for(self, file_format: str | None) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        if file_format != self.file_format:
+        if file_format != self._stored_as.name:
             return super().rows_for(file_format)
-        if file_format == "csv":
+        if not self._stored_as.has_records:
             return ((batch, batch) for batch in self.rows())
         # Each JSON record goes on as it was written, with the values of its partition folders.
         stored = {name for part in self.parts.parts for name in part.plan.collect_schema()}
@@ -122,9 +125,9 @@ class TextTable(PolarsTable):
         )
 
     def verbatim_columns(self, file_format: str | None) -> list[str]:
-        if file_format != self.file_format:
+        if file_format != self._stored_as.name:
             return []
-        return self.names if file_format == "csv" else [RECORD]
+        return [RECORD] if self._stored_as.has_records else self.names
 
     def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
         name, cells = cells.name, cells.alias("")
@@ -149,7 +152,7 @@ class TextTable(PolarsTable):
 
     def _decimal(self, name: str, cells: pl.Series, column: Column) -> str:
         """The mark that decides query cells such as 1.234; any other cell shows its own."""
-        if self._options.decimal and self.file_format == "csv":
+        if self._options.decimal and self._stored_as.is_all_cells:
             return self._options.decimal
         if name not in self._decimals:
             mark = self._formats.first_decimal(name, column.unit)
