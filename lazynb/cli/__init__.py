@@ -10,6 +10,8 @@ from typing import Any, NoReturn, TextIO
 from lazynb.cli.commands import app
 from lazynb.errors import LazyNBError, LazyNBWarning, error_summary, escape_controls, redacted
 
+_BROKEN_PIPE_STATUS = 141  # as a shell reports SIGPIPE
+
 
 class _Messages:
     """Standard error without passwords, which usage errors and logs would echo."""
@@ -47,7 +49,7 @@ def _fail(error: LazyNBError | OSError) -> NoReturn:
         # What standard output could not take would be tried again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if os.strerror(errno.EPIPE) in str(cause):  # polars' errors have no errno
-            sys.exit(141)
+            sys.exit(_BROKEN_PIPE_STATUS)
     if isinstance(error, OSError):
         name = error.filename or "standard output"
         _say("Error", f"Cannot write {name}: {error.strerror or error_summary(error)}.")
@@ -57,6 +59,7 @@ def _fail(error: LazyNBError | OSError) -> NoReturn:
 
 
 def main() -> None:
+    """Run a command, and turn its errors and warnings into messages."""
     # Exiting, rather than dying, removes scratch files and cancels running queries.
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:

@@ -1,20 +1,15 @@
 """One command for each method of the library."""
 
+import logging
 import sys
-from enum import StrEnum
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from lazynb.cli.flags import (
-    SNAPSHOT_SUFFIX,
-    Model,
-    refuse_replacing,
-    separator_named,
-    split_names,
-    with_model,
-)
+from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, log_to_stderr, refuse_replacing, with_model
+from lazynb.cli.printing import print_frame, print_prediction, print_report, print_rows
 from lazynb.errors import LazyNBError, escape_controls, escape_controls_by_line, short_repr
 
 app = Typer(
@@ -25,30 +20,23 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-
-class Form(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-
-
-class RowsForm(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    jsonl = "jsonl"
-    parquet = "parquet"
-    arrow = "arrow"
-    xlsx = "xlsx"
-
-
 Row = Annotated[
     list[str] | None,
     Argument(
         metavar="[NAME=VALUE]...", help="The row. Leave out what is unknown.", show_default=False
     ),
 ]
-Format = Annotated[Form, Option("--format", "-f", help="How to print the result.")]
+Format = Annotated[
+    Literal["table", "json", "csv"], Option("--format", "-f", help="How to print the result.")
+]
+RowsFormat = Annotated[
+    Literal["table", "json", "csv", "jsonl", "parquet", "arrow", "xlsx"] | None,
+    Option(
+        "--format",
+        "-f",
+        help="By default the output's extension; else a table on a terminal, CSV in a pipe.",
+    ),
+]
 Escape = Annotated[
     bool,
     Option(
@@ -60,7 +48,7 @@ Plot = Annotated[
     Path | None, Option(metavar="FILE", help="Save a chart as .png, .svg, .pdf or .html.")
 ]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Goes before the names of the new columns.")]
-Least = Annotated[
+MinProbability = Annotated[
     float, Option(metavar="P", help="Leave a prediction empty below this probability.")
 ]
 Output = Annotated[
@@ -70,14 +58,6 @@ Output = Annotated[
         "-o",
         metavar="FILE",
         help="A .csv, .tsv, .jsonl, .parquet, .arrow or .xlsx file; else standard output.",
-    ),
-]
-RowsFormat = Annotated[
-    RowsForm | None,
-    Option(
-        "--format",
-        "-f",
-        help="By default the output's extension; else a table on a terminal, CSV in a pipe.",
     ),
 ]
 
@@ -104,6 +84,10 @@ def lazynb(
     """
 
 
+def _command(function: Callable[..., None]) -> object:
+    return app.command()(with_model(function))
+
+
 def _row(pairs: list[str] | None) -> dict[str, str | None]:
     row: dict[str, str | None] = {}
     for pair in pairs or []:
@@ -119,78 +103,28 @@ def _row(pairs: list[str] | None) -> dict[str, str | None]:
     return row
 
 
-def _print(frame: Any, form: str, escape: bool, exact: list[str] | None = None) -> None:
-    from lazynb.cli.printing import print_frame
-
-    print_frame(frame, form, exact, escape)
-
-
-def _print_rows(rows: Any, form: RowsForm | None, exact: list[str]) -> None:
-    from lazynb.cli.printing import print_rows_as_json
-
-    if form == RowsForm.json:
-        print_rows_as_json(rows)
-    else:
-        _print(rows, "table", False, exact)
-
-
-def _print_json(value: Any) -> None:
-    from lazynb.cli.printing import print_json
-
-    print_json(value)
-
-
-def _show(report: Any, main_table: Any, form: Form, escape: bool, plot: Path | None) -> None:
-    if plot is not None:
-        from lazynb.reports.charts import save
-
-        save(report.plot(), plot)
-    if form == Form.json:
-        _print_json(vars(report))
-    elif form == Form.csv:
-        _print(main_table, form, escape)
-    else:
-        print(report)
-
-
-@app.command()
-@with_model
-def predict(
-    model: Model, row: Row = None, form: Format = Form.table, escape: Escape = True
-) -> None:
+@_command
+def predict(model: Model, row: Row = None, form: Format = "table", escape: Escape = True) -> None:
     """Predict one row, with each class's probability."""
-    import polars as pl
-
     from lazynb.predictor import decision
 
-    label, chances = decision(model.predictor(), _row(row))
-    if form == Form.json:
-        return _print_json({"prediction": label, "probabilities": chances})
-    frame = pl.DataFrame(
-        {"label": list(chances), "probability": pl.Series(chances.values(), dtype=pl.Float64)}
-    )
-    frame = frame.sort("probability", descending=True, maintain_order=True)
-    if form == Form.csv:
-        return _print(frame.with_columns(predicted=pl.col("label").eq_missing(label)), form, escape)
-    print(f"Prediction: {'none' if label is None else escape_controls(str(label))}\n")
-    return _print(frame, form, escape, exact=["label"])
+    print_prediction(*decision(model.predictor(), _row(row)), form, escape)
 
 
-def _is_shown(output: str | None, form: RowsForm | None) -> bool:
+def _is_shown(output: str | None, form: str | None) -> bool:
     """Whether rows are laid out for reading, rather than streamed."""
     if output not in (None, "-"):
-        if form == RowsForm.table:
+        if form == "table":
             raise LazyNBError("--format table is for the screen. Leave it out with --output.")
         return False
-    return form in (RowsForm.table, RowsForm.json) or (form is None and sys.stdout.isatty())
+    return form in ("table", "json") or (form is None and sys.stdout.isatty())
 
 
-def _written_as(form: RowsForm | None) -> str | None:
-    return form and ("jsonl" if form == RowsForm.json else form.value)
+def _written_as(form: str | None) -> str | None:
+    return "jsonl" if form == "json" else form
 
 
-@app.command()
-@with_model
+@_command
 def classify(
     model: Model,
     rows: Annotated[
@@ -208,29 +142,12 @@ def classify(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add p_LABEL for each class.")
     ] = False,
-    min_probability: Least = 0.0,
+    min_probability: MinProbability = 0.0,
     prefix: Prefix = "",
-    input_table: Annotated[
-        str | None, Option(metavar="NAME", help="The rows' table, in --input or else in SOURCE.")
-    ] = None,
-    input_query: Annotated[str | None, Option(metavar="SQL", help="A SELECT of the rows.")] = None,
-    input_encoding: Annotated[str | None, Option(metavar="NAME", help="If not --encoding.")] = None,
-    input_separator: Annotated[
-        str | None, Option(metavar="CHAR", help="If not --separator.")
-    ] = None,
-    input_decimal: Annotated[str | None, Option(metavar=".|,", help="If not --decimal.")] = None,
-    input_header: Annotated[
-        list[str] | None, Option(metavar="A,B", help="If not --header.")
-    ] = None,
-    input_no_header: Annotated[
-        bool, Option("--input-no-header", help="The rows have none.")
-    ] = False,
-    input_missing: Annotated[
-        list[str] | None, Option(metavar="A,B", help="If not --missing.")
-    ] = None,
+    **input_options: Any,
 ) -> None:
     """Add a prediction to each row of a table."""
-    if rows is None and input_table is None and input_query is None:
+    if rows is None and not {"table", "query"} & input_options.keys():
         raise LazyNBError("Say which rows to classify, with --input or --input-table.")
     if rows == "-" == model.source:
         raise LazyNBError("Standard input can be SOURCE or --input, not both.")
@@ -245,92 +162,70 @@ def classify(
         to=None if is_shown else output or "-",
         format=None if is_shown else _written_as(form),
         escape_formulas=escape,
-        table=input_table,
-        query=input_query,
-        encoding=input_encoding,
-        separator=separator_named(input_separator),
-        decimal=input_decimal,
-        header=split_names(input_header) if input_header else False if input_no_header else None,
-        missing=split_names(input_missing) if input_missing else None,
+        **input_options,
     )
     if is_shown:
-        _print_rows(result, form, result.columns[: result.columns.index(prefix + "probability")])
+        print_rows(result, form, result.columns[: result.columns.index(prefix + "probability")])
     elif output not in (None, "-"):
         print(f"Classified {result:,} rows into {escape_controls(str(output))}.", file=sys.stderr)
 
 
-@app.command()
-@with_model
+@_command
 def fill(
     model: Model,
     output: Output = None,
     form: RowsFormat = None,
     escape: Escape = True,
-    min_probability: Least = 0.0,
+    min_probability: MinProbability = 0.0,
 ) -> None:
     """Copy the table with its missing labels predicted."""
-    import logging
-
-    # The library reports how many labels it filled at this level.
-    log = logging.getLogger("lazynb")
-    if not log.handlers:
-        log.addHandler(logging.StreamHandler())
-        log.setLevel(logging.INFO)
+    log_to_stderr(logging.INFO)  # at which the library reports how many labels it filled
     if _is_shown(output, form):
         table = model.lazy().fill(min_probability)
-        _print_rows(table, form, table.columns)
+        print_rows(table, form, table.columns)
     else:
         model.lazy().fill(
             min_probability, to=output or "-", format=_written_as(form), escape_formulas=escape
         )
 
 
-@app.command()
-@with_model
-def describe(model: Model, form: Format = Form.table, escape: Escape = True) -> None:
+@_command
+def describe(model: Model, form: Format = "table", escape: Escape = True) -> None:
     """Show how each column is used, and why."""
-    _print(model.lazy().describe(), form, escape)
+    print_frame(model.lazy().describe(), form, escape)
 
 
-@app.command()
-@with_model
-def probabilities(model: Model, form: Format = Form.table, escape: Escape = True) -> None:
+@_command
+def probabilities(model: Model, form: Format = "table", escape: Escape = True) -> None:
     """Show the prior and each conditional table, with counts."""
-    _print(model.predictor().probabilities(), form, escape, exact=["label"])
+    print_frame(model.predictor().probabilities(), form, escape, exact=["label"])
 
 
-@app.command()
-@with_model
+@_command
 def explain(
-    model: Model,
-    row: Row = None,
-    form: Format = Form.table,
-    escape: Escape = True,
-    plot: Plot = None,
+    model: Model, row: Row = None, form: Format = "table", escape: Escape = True, plot: Plot = None
 ) -> None:
     """Show what each column adds to one row's prediction."""
     refuse_replacing(plot, [model.source])
-    found = model.predictor().explain(_row(row))
-    _show(found, found.table, form, escape, plot)
+    report = model.predictor().explain(_row(row))
+    print_report(report, report.table, form, escape, plot)
 
 
-@app.command()
-@with_model
+@_command
 def evaluate(
     model: Model,
     folds: Annotated[str, Option(metavar="N|loo|COLUMN", help="How to hold rows out.")] = "5",
-    form: Format = Form.table,
+    form: Format = "table",
     escape: Escape = True,
     plot: Plot = None,
 ) -> None:
     """Cross-validate the model against a baseline."""
     refuse_replacing(plot, [model.source])
-    found = model.lazy().evaluate(int(folds) if folds.removeprefix("-").isdecimal() else folds)
-    _show(found, found.per_class, form, escape, plot)
+    report = model.lazy().evaluate(int(folds) if folds.removeprefix("-").isdecimal() else folds)
+    print_report(report, report.per_class, form, escape, plot)
 
 
-@app.command()
-@with_model
+@_command
 def score(
     model: Model,
     rows: Annotated[
@@ -341,15 +236,13 @@ def score(
     print(model.predictor().score(model.readable(rows)))
 
 
-@app.command()
-@with_model
-def importance(model: Model, form: Format = Form.table, escape: Escape = True) -> None:
+@_command
+def importance(model: Model, form: Format = "table", escape: Escape = True) -> None:
     """Rank the columns by what they tell about the class."""
-    _print(model.lazy().importance(), form, escape)
+    print_frame(model.lazy().importance(), form, escape)
 
 
-@app.command()
-@with_model
+@_command
 def sql(
     model: Model,
     rows_table: Annotated[
@@ -363,8 +256,7 @@ def sql(
     print(escape_controls_by_line(statement) if sys.stdout.isatty() else statement)
 
 
-@app.command()
-@with_model
+@_command
 def snapshot(
     model: Model,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.lnb", help="Where to save it.")],

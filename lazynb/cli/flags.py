@@ -1,19 +1,21 @@
 """The flags that describe a model, which every command shares."""
 
+import csv
 import functools
 import inspect
 import logging
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from lazynb.base.paths import find_files
 from lazynb.errors import LazyNBError, escape_controls_by_line, short_repr
 
 if TYPE_CHECKING:
@@ -22,98 +24,32 @@ if TYPE_CHECKING:
     from lazynb.snapshot import Snapshot
 
 SNAPSHOT_SUFFIX = ".lnb"
-Text = str | None
-Texts = list[str] | None
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+_SOURCE = Argument(
+    metavar="SOURCE",
+    help="A file, folder, glob, database file, postgresql:// URL, saved snapshot (.lnb), "
+    "or - for standard input.",
+)
 
 
-def _flag(*names: str, metavar: str | None = None, help: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, show_default=False)
+@dataclass(frozen=True)
+class _Flag:
+    """A flag, and the library's option of the same name."""
 
+    name: str
+    metavar: str | None
+    help: str
+    type: Any = str
+    parse: Callable[[Any], Any] = lambda value: value
+    spellings: tuple[str, ...] = ()  # if not just the name
 
-def _shared(
-    source: Annotated[
-        str,
-        Argument(
-            metavar="SOURCE",
-            help="A file, folder, glob, database file, postgresql:// URL, saved snapshot (.lnb), "
-            "or - for standard input.",
-        ),
-    ],
-    target: Annotated[
-        Text, _flag("--target", "-t", metavar="COLUMN", help="The column to predict.")
-    ] = None,
-    table: Annotated[
-        Text, _flag(metavar="NAME", help="The table of a database, or a sheet.")
-    ] = None,
-    query: Annotated[Text, _flag(metavar="SQL", help="A SELECT, in place of a table.")] = None,
-    where: Annotated[
-        Text, _flag(metavar="SQL", help="Learn only from rows that meet this.")
-    ] = None,
-    features: Annotated[
-        Texts, _flag("--features", "--feature", metavar="A,B", help="Use only these columns.")
-    ] = None,
-    exclude: Annotated[Texts, _flag(metavar="A,B", help="Leave these columns out.")] = None,
-    kinds: Annotated[
-        Texts,
-        _flag(
-            "--kind",
-            "--kinds",
-            metavar="COLUMN=KIND",
-            help="categorical, gaussian, binned, poisson, multinomial, bernoulli or complement. "
-            "Repeatable.",
-        ),
-    ] = None,
-    alpha: Annotated[
-        float | None, _flag(metavar="NUMBER", help="Additive smoothing; 1 unless given.")
-    ] = None,
-    prior: Annotated[
-        Texts,
-        _flag(
-            metavar="PRIOR",
-            help="smoothed (the default), empirical, uniform, or LABEL=P for each class.",
-        ),
-    ] = None,
-    ddof: Annotated[int | None, _flag(metavar="0|1", help="1 for the sample variance.")] = None,
-    cost: Annotated[
-        Texts,
-        _flag(metavar="ACTUAL,PREDICTED=COST", help="What a mistake costs, if not 1. Repeatable."),
-    ] = None,
-    weight: Annotated[
-        Text, _flag(metavar="COLUMN", help="How many rows each row stands for.")
-    ] = None,
-    by: Annotated[Texts, _flag(metavar="A,B", help="A separate model for each group.")] = None,
-    time: Annotated[Text, _flag(metavar="COLUMN", help="The column that dates each row.")] = None,
-    half_life: Annotated[
-        Text, _flag(metavar="AGE", help="Halve a row's weight at this age, as 30d.")
-    ] = None,
-    as_of: Annotated[
-        Text, _flag(metavar="TIME", help="Leave out later rows; by default, now.")
-    ] = None,
-    calibrate: Annotated[
-        bool,
-        _flag("--calibrate", help="Bin numbers and weigh columns, for trustworthy probabilities."),
-    ] = False,
-    encoding: Annotated[
-        Text, _flag(metavar="NAME", help="Of text files, as utf-16 or cp1252; else UTF-8.")
-    ] = None,
-    separator: Annotated[
-        Text, _flag(metavar="CHAR", help="Between cells (or 'tab'); else sniffed.")
-    ] = None,
-    decimal: Annotated[Text, _flag(metavar=".|,", help="The decimal mark; else sniffed.")] = None,
-    header: Annotated[
-        Texts, _flag(metavar="A,B", help="The columns' names, for a file that has no header.")
-    ] = None,
-    no_header: Annotated[
-        bool, _flag("--no-header", help="The file has none; its columns are column_1 and so on.")
-    ] = False,
-    missing: Annotated[
-        Texts, _flag(metavar="A,B", help="The cells that are missing, in place of NA, ? and so on.")
-    ] = None,
-    verbose: Annotated[
-        bool, _flag("--verbose", "-v", help="Log each statement or plan that runs.")
-    ] = False,
-) -> None:
-    """Only its signature is used."""
+    def parameter(self, prefix: str = "") -> inspect.Parameter:
+        name = prefix + self.name
+        spellings = self.spellings or ["--" + name.replace("_", "-")]
+        option = Option(*spellings, metavar=self.metavar, help=self.help, show_default=False)
+        annotation: Any = Annotated[self.type, option]
+        default = False if self.type is bool else None
+        return inspect.Parameter(name, _KEYWORD, default=default, annotation=annotation)
 
 
 @dataclass
@@ -126,6 +62,7 @@ class Model:
     cleanup: ExitStack
 
     def lazy(self) -> "NaiveBayes":
+        """The model over the table itself."""
         from lazynb.model import NaiveBayes
 
         if self.is_snapshot:
@@ -135,9 +72,11 @@ class Model:
         return NaiveBayes(self.readable(self.source), self.target, **self.options)
 
     def predictor(self) -> "Predictor":
+        """The saved snapshot if the source is one, and else the lazy model."""
         return self.saved() if self.is_snapshot else self.lazy()
 
     def saved(self) -> "Snapshot":
+        """The snapshot at the source."""
         from lazynb.snapshot import load
 
         if given := [*self.options, *(["target"] if self.target else [])]:
@@ -147,6 +86,7 @@ class Model:
 
     @property
     def is_snapshot(self) -> bool:
+        """Whether the source is named as a saved snapshot."""
         return self.source.lower().endswith(SNAPSHOT_SUFFIX)
 
     def readable(self, location: str) -> str:
@@ -169,8 +109,6 @@ class Model:
 
 def refuse_replacing(path: Path | None, locations: list[str]) -> None:
     """Raise if `path` is, under any name, a file that is read at one of these locations."""
-    from lazynb.base.paths import find_files
-
     for location in locations:
         is_local = location != "-" and "://" not in location
         if path is not None and path.exists() and is_local and find_files(location).holds(path):
@@ -181,50 +119,68 @@ def refuse_replacing(path: Path | None, locations: list[str]) -> None:
 
 
 def with_model(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the shared flags, as its first argument: a `Model`."""
-    source, target, *shared = inspect.signature(_shared).parameters.values()
-    own = list(inspect.signature(command).parameters.values())[1:]
+    """Gives a command the shared flags, as its first argument: a `Model`.
+
+    A command that takes `**input_options` also gets the --input-* flags, as those.
+    """
+    _, *declared = inspect.signature(command).parameters.values()
+    own = [p.replace(kind=_KEYWORD) for p in declared if p.kind != p.VAR_KEYWORD]
+    input_flags = _INPUT_FLAGS if len(own) < len(declared) else ()
 
     @functools.wraps(command)
     def run(source: str, target: str | None, **given: Any) -> None:
-        flags = {parameter.name: given.pop(parameter.name) for parameter in shared}
-        if flags.pop("verbose"):
-            _log_statements()
-        options = {
-            name: value for name, value in flags.items() if value is not None and value is not False
-        }
-        options = {name: _PARSERS.get(name, lambda v: v)(value) for name, value in options.items()}
-        if options.pop("no_header", False):
-            options.setdefault("header", False)
+        options = _take_options(given, _MODEL_FLAGS)
+        input_options = _take_options(given, input_flags, "input_")
+        if options.pop("verbose", False):
+            log_to_stderr(logging.DEBUG)
         with ExitStack() as cleanup:
-            command(Model(source, target, options, cleanup), **given)
+            command(Model(source, target, options, cleanup), **given, **input_options)
 
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (source, target, *own, *shared)]
+    parameters = [
+        inspect.Parameter("source", _KEYWORD, annotation=Annotated[str, _SOURCE]),
+        _TARGET.parameter(),
+        *own,
+        *(flag.parameter("input_") for flag in input_flags),
+        *(flag.parameter() for flag in _MODEL_FLAGS),
+    ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-class _Inert(logging.Formatter):
+def _take_options(
+    given: dict[str, Any], flags: Sequence[_Flag], prefix: str = ""
+) -> dict[str, Any]:
+    """Remove these flags from `given`, and return those that were used as the library's options."""
+    options = {}
+    for flag in flags:
+        if (value := given.pop(prefix + flag.name)) is not None and value is not False:
+            options[flag.name] = flag.parse(value)
+    if options.pop("no_header", False):
+        options.setdefault("header", False)
+    return options
+
+
+class _EscapingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return escape_controls_by_line(record.getMessage())
 
 
-def _log_statements() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Inert())
-    logging.getLogger("lazynb").addHandler(handler)
-    logging.getLogger("lazynb").setLevel(logging.DEBUG)
+def log_to_stderr(level: int) -> None:
+    """Show the library's log from this level up, unless it is shown already."""
+    log, handler = logging.getLogger("lazynb"), logging.StreamHandler()
+    if not log.handlers:
+        handler.setFormatter(_EscapingFormatter())
+        log.addHandler(handler)
+        log.setLevel(level)
 
 
 def _items(text: str) -> list[str]:
     """Split at commas, as in a CSV line, so that quotes protect a name that holds one."""
-    import csv
-
     return next(csv.reader([text]), None) or [""]
 
 
-def split_names(given: list[str]) -> list[str]:
+def _names(given: list[str]) -> list[str]:
     return [name for text in given for name in _items(text)]
 
 
@@ -261,18 +217,67 @@ def _cost(given: list[str]) -> dict[tuple[str, ...], float]:
     return costs
 
 
-def separator_named(text: str | None) -> str | None:
+def _kinds(given: list[str]) -> dict[str, str]:
+    return _settings(given, "--kind COLUMN=KIND")
+
+
+def _separator(text: str) -> str:
     return "\t" if text in ("tab", "\\t") else text
 
 
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "features": split_names,
-    "exclude": split_names,
-    "by": split_names,
-    "header": split_names,
-    "missing": split_names,
-    "kinds": lambda given: _settings(given, "--kind COLUMN=KIND"),
-    "prior": _prior,
-    "cost": _cost,
-    "separator": separator_named,
+def _list_flag(name: str, help: str, *spellings: str) -> _Flag:
+    return _Flag(name, "A,B", help, list[str], _names, spellings)
+
+
+_TARGET = _Flag("target", "COLUMN", "The column to predict.", spellings=("--target", "-t"))
+_KINDS = "categorical, gaussian, binned, poisson, multinomial, bernoulli or complement"
+_PRIORS = "smoothed (the default), empirical, uniform, or LABEL=P for each class."
+_MODEL_FLAGS = (
+    _Flag("table", "NAME", "The table of a database, or a sheet."),
+    _Flag("query", "SQL", "A SELECT, in place of a table."),
+    _Flag("where", "SQL", "Learn only from rows that meet this."),
+    _list_flag("features", "Use only these columns.", "--features", "--feature"),
+    _list_flag("exclude", "Leave these columns out."),
+    _Flag(
+        "kinds", "COLUMN=KIND", f"{_KINDS}. Repeatable.", list[str], _kinds, ("--kind", "--kinds")
+    ),
+    _Flag("alpha", "NUMBER", "Additive smoothing; 1 unless given.", float),
+    _Flag("prior", "PRIOR", _PRIORS, list[str], _prior),
+    _Flag("ddof", "0|1", "1 for the sample variance.", int),
+    _Flag(
+        "cost",
+        "ACTUAL,PREDICTED=COST",
+        "What a mistake costs, if not 1. Repeatable.",
+        list[str],
+        _cost,
+    ),
+    _Flag("weight", "COLUMN", "How many rows each row stands for."),
+    _list_flag("by", "A separate model for each group."),
+    _Flag("time", "COLUMN", "The column that dates each row."),
+    _Flag("half_life", "AGE", "Halve a row's weight at this age, as 30d."),
+    _Flag("as_of", "TIME", "Leave out later rows; by default, now."),
+    _Flag("calibrate", None, "Bin numbers and weigh columns, for trustworthy probabilities.", bool),
+    _Flag("encoding", "NAME", "Of text files, as utf-16 or cp1252; else UTF-8."),
+    _Flag("separator", "CHAR", "Between cells (or 'tab'); else sniffed.", parse=_separator),
+    _Flag("decimal", ".|,", "The decimal mark; else sniffed."),
+    _list_flag("header", "The columns' names, for a file that has no header."),
+    _Flag("no_header", None, "The file has none; its columns are column_1 and so on.", bool),
+    _list_flag("missing", "The cells that are missing, in place of NA, ? and so on."),
+    _Flag(
+        "verbose",
+        None,
+        "Log each statement or plan that runs.",
+        bool,
+        spellings=("--verbose", "-v"),
+    ),
+)
+_INPUT_HELP = {
+    "table": "The rows' table, in --input or else in SOURCE.",
+    "query": "A SELECT of the rows.",
+    **{
+        name: f"If not --{name}."
+        for name in ("encoding", "separator", "decimal", "header", "missing")
+    },
+    "no_header": "The rows have none.",
 }
+_INPUT_FLAGS = [replace(f, help=_INPUT_HELP[f.name]) for f in _MODEL_FLAGS if f.name in _INPUT_HELP]

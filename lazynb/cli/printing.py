@@ -4,15 +4,17 @@ import json
 import math
 import re
 import sys
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
+from lazynb.errors import escape_controls
 
-from lazynb.reports.render import text_table
-from lazynb.sinks.json_lines import json_records
-from lazynb.sinks.output import Output
+if TYPE_CHECKING:
+    import polars as pl
 
 MOST_ROWS_SHOWN = 2_000
+_WIDTH_IN_A_PIPE = 400
 
 
 def _strict(value: Any) -> Any:
@@ -21,30 +23,70 @@ def _strict(value: Any) -> Any:
         return {str(key): _strict(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_strict(item) for item in value]
-    if isinstance(value, pl.DataFrame):
+    if hasattr(value, "to_dicts"):
         return _strict(value.to_dicts())
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_json(value: Any) -> None:
+def _print_json(value: Any) -> None:
     print(json.dumps(_strict(value), default=str))
 
 
-def print_rows_as_json(rows: pl.DataFrame) -> None:
-    """An array of the records that JSON Lines would hold, so that every value is exact."""
-    text = f"[{', '.join(json_records(rows))}]"
-    print(re.sub("[^ -~]+", lambda found: json.dumps(found[0])[1:-1], text))
-
-
 def print_frame(
-    frame: pl.DataFrame, form: str, exact: list[str] | None, escape_formulas: bool
+    frame: "pl.DataFrame", form: str, escape_formulas: bool, exact: Iterable[str] = ()
 ) -> None:
+    """In a table, numbers are rounded except in the `exact` columns."""
+    from lazynb.reports.render import text_table
+    from lazynb.sinks.output import Output
+
     if form == "json":
-        print_json(frame)
+        _print_json(frame)
     elif form == "csv":
         Output.at("-", "csv", escape_formulas).write(iter([frame]))
     else:
-        page = None if sys.stdout.isatty() else 400
-        print(text_table(frame.head(MOST_ROWS_SHOWN), page, exact or []))
+        page = None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
+        print(text_table(frame.head(MOST_ROWS_SHOWN), page, exact))
         if (rest := len(frame) - MOST_ROWS_SHOWN) > 0:
             print(f"{rest:,} more rows are not shown; --format csv gives all.", file=sys.stderr)
+
+
+def print_rows(rows: "pl.DataFrame", form: str | None, exact: Iterable[str]) -> None:
+    """A table, or an array of the records that JSON Lines would hold, whose values are exact."""
+    from lazynb.sinks.json_lines import json_records
+
+    if form != "json":
+        return print_frame(rows, "table", False, exact)
+    text = f"[{', '.join(json_records(rows))}]"
+    return print(re.sub("[^ -~]+", lambda match: json.dumps(match[0])[1:-1], text))
+
+
+def print_prediction(label: Any, chances: dict[Any, Any], form: str, escape_formulas: bool) -> None:
+    """One row's label, and the classes from the likeliest down."""
+    import polars as pl
+
+    if form == "json":
+        return _print_json({"prediction": label, "probabilities": chances})
+    probability = pl.Series(chances.values(), dtype=pl.Float64)
+    frame = pl.DataFrame({"label": list(chances), "probability": probability})
+    frame = frame.sort("probability", descending=True, maintain_order=True)
+    if form == "csv":
+        frame = frame.with_columns(predicted=pl.col("label").eq_missing(label))
+    else:
+        print(f"Prediction: {'none' if label is None else escape_controls(str(label))}\n")
+    return print_frame(frame, form, escape_formulas, exact=["label"])
+
+
+def print_report(
+    report: Any, main_table: "pl.DataFrame", form: str, escape_formulas: bool, plot: Path | None
+) -> None:
+    """CSV gets only the main table. The chart is saved at `plot`, if that is given."""
+    from lazynb.reports.charts import save
+
+    if plot is not None:
+        save(report.plot(), plot)
+    if form == "json":
+        _print_json(vars(report))
+    elif form == "csv":
+        print_frame(main_table, form, escape_formulas)
+    else:
+        print(report)
