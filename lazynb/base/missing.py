@@ -28,6 +28,11 @@ def are_missing(cells: pl.Series, also: Collection[str] = ()) -> pl.Series:
     return (missing | cells.is_in(list(also)) if also else missing).fill_null(True)
 
 
+def without_marks(cells: pl.Series, marks: Collection[str]) -> pl.Series:
+    """The cells, with null in place of these marks."""
+    return cells.set(cells.str.strip_chars().is_in(marks), None) if marks else cells
+
+
 def could_na_be_a_code(values: Iterable[str]) -> bool:
     """Whether NA stands alone or among codes such as EU and APAC, and so may be one of them."""
     are_codes = [bool(_CODE.fullmatch(value)) for value in values if value not in TEXT_MARKS]

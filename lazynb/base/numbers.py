@@ -1,6 +1,7 @@
 """The one definition of how a number and a Boolean may be written."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -15,6 +16,13 @@ _GROUPED = {
     ".": r"^[+-]?[1-9]\d{0,2}((,\d{2})*(,\d{3})+|([ '’]\d{3})+)(\.\d+)?$",
     ",": r"^[+-]?[1-9]\d{0,2}((\.\d{3})+|([ '’]\d{3})+)(,\d+)?$",
 }
+
+
+def read_booleans(cells: pl.Series, words: Iterable[str] = BOOLEAN_WORDS) -> pl.Series:
+    """The cells as Booleans. Null where a cell is none of these `BOOLEAN_WORDS`."""
+    meanings = {word: BOOLEAN_WORDS[word] for word in words}
+    lowered = cells.str.strip_chars().str.to_lowercase()
+    return lowered.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
 def read_numbers(

@@ -11,9 +11,15 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Index, Values, distinct
 from lazynb.base.columns import Column
-from lazynb.base.missing import are_missing, is_missing
+from lazynb.base.missing import are_missing, is_missing, without_marks
 from lazynb.base.notices import PendingWarnings
-from lazynb.base.numbers import BOOLEAN_WORDS, PLAIN_NUMBER, plain_numbers, read_asked_numbers
+from lazynb.base.numbers import (
+    BOOLEAN_WORDS,
+    PLAIN_NUMBER,
+    plain_numbers,
+    read_asked_numbers,
+    read_booleans,
+)
 from lazynb.base.spellings import tidy_text
 from lazynb.base.times import in_calendar, read_moments, to_moment
 from lazynb.base.words import lowered
@@ -57,16 +63,13 @@ def _is_plain_number(text: str, column: Column) -> bool:
 
 def read_cells(cells: pl.Series, column: Column) -> pl.Series:
     """Text as the column's numbers, or its times in seconds; null where a cell is missing."""
-    if column.missing:
-        cells = cells.set(cells.str.strip_chars().is_in(column.missing), None)
+    cells = without_marks(cells, column.missing)
     if column.family == "time":
         numbers = read_moments(cells).dt.epoch("us") / 1e6
     else:
         numbers = read_asked_numbers(cells, column.decimal, column.unit)
     if column.family == "boolean":
-        words = cells.str.strip_chars().str.to_lowercase()
-        flags = words.replace_strict(BOOLEAN_WORDS, default=None, return_dtype=pl.Boolean)
-        numbers = numbers.fill_null(flags.cast(pl.Float64))
+        numbers = numbers.fill_null(read_booleans(cells).cast(pl.Float64))
     if numbers.null_count() > cells.null_count() and not column.is_forced:
         unread = cells.filter(numbers.is_null())
         if len(strays := unread.filter(~are_missing(unread))):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from lazynb.base.columns import Column, column_of
-from lazynb.base.missing import are_missing
-from lazynb.base.numbers import BOOLEAN_WORDS, CURRENCIES, read_numbers
+from lazynb.base.missing import are_missing, without_marks
+from lazynb.base.numbers import CURRENCIES, read_booleans, read_numbers
 from lazynb.base.spellings import Spellings, tidy
 from lazynb.base.times import read_times
 
@@ -17,7 +17,7 @@ DATE_LIKE = (
     r"\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})([ T,]+\d{1,2}:\d\d.*)?)$"
 )
 # Other words for a Boolean, such as F or no, may well be categories, so they stay text.
-_TRUE_OR_FALSE = {word: BOOLEAN_WORDS[word] for word in ("true", "false")}
+TRUE_OR_FALSE = ("true", "false")
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,11 @@ class CellFormat:
             changes = {**self.variants, **dict.fromkeys(self.missing)}
             is_changed = changes and values.is_in(list(changes)).any()
             return values.replace(changes) if is_changed else values
-        if self.missing:
-            cells = cells.set(cells.str.strip_chars().is_in(self.missing), None)
+        cells = without_marks(cells, self.missing)
         if self.dtype.is_numeric():
             return read_numbers(cells, self.decimal or ".", self.unit, self.dtype)
         if self.dtype == pl.Boolean:
-            return read_true_or_false(cells)
+            return read_booleans(cells, TRUE_OR_FALSE)
         return read_times(cells, self.dtype)
 
     def keeps(self, cells: pl.Series) -> bool:
@@ -95,9 +94,3 @@ class CellFormat:
             return bool(doubts) and bool(cells.str.contains("|".join(doubts)).any())
         is_bare = values.is_not_null() & ~cells.str.contains(self.unit, literal=True)
         return bool(is_bare.any() or (doubts and cells.str.contains("|".join(doubts)).any()))
-
-
-def read_true_or_false(cells: pl.Series) -> pl.Series:
-    """The cells that spell `true` or `false` as Booleans; null for any other."""
-    words = cells.str.strip_chars().str.to_lowercase()
-    return words.replace_strict(_TRUE_OR_FALSE, default=None, return_dtype=pl.Boolean)

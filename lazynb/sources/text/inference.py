@@ -14,13 +14,14 @@ from lazynb.base.numbers import (
     ambiguous_numbers,
     decimal_mark,
     plain_numbers,
+    read_booleans,
     read_numbers,
 )
 from lazynb.base.spellings import Spellings, commonest_spellings, spelling_key, tidy_text
 from lazynb.base.times import read_times
 from lazynb.engines.table import TypeHint
 from lazynb.errors import comma_list, short_repr
-from lazynb.sources.text.cell_format import DATE_LIKE, PADDED, CellFormat, read_true_or_false
+from lazynb.sources.text.cell_format import DATE_LIKE, PADDED, TRUE_OR_FALSE, CellFormat
 from lazynb.sources.text.narrowing import survive
 from lazynb.sources.text.options import TextOptions
 
@@ -137,7 +138,7 @@ def typed_format(name: str, rows: RowsOfCells, hint: TypeHint, file: File) -> Ce
     cells = pl.Series(sorted(counts))
     shares = pl.Series([counts[cell] for cell in cells]) / sum(counts.values())
     if not cells.str.contains(r"\d").any():
-        return None if read_true_or_false(cells).has_nulls() else CellFormat(pl.Boolean())
+        return None if read_booleans(cells, TRUE_OR_FALSE).has_nulls() else CellFormat(pl.Boolean())
     if timed := _time_format(name, cells, shares, hint):
         return timed
     if is_category:

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from lazynb.base.times import read_times
-from lazynb.sources.text.cell_format import read_true_or_false
+from lazynb.sources.text.cell_format import CellFormat
 
 NARROWER = (pl.Int64(), pl.Float64(), pl.Boolean(), pl.Date())
 
@@ -17,25 +16,17 @@ def narrowest(
     candidates: dict[str, list[pl.DataType]] = {}
     for batch in batches:
         for column in batch:
-            types = candidates.get(column.name, NARROWER)
-            if types and len(cells := _non_missing(column.alias(""), missing)):
+            types, cells = candidates.get(column.name, NARROWER), column.alias("")
+            if types and len(cells := cells.filter(~cells.is_in(["", *missing]))):
                 candidates[column.name] = [
                     dtype for dtype in types if survive(cells[:1], dtype) and survive(cells, dtype)
                 ]
     return {name: types[0] for name, types in candidates.items() if types}
 
 
-def _non_missing(cells: pl.Series, missing: Collection[str]) -> pl.Series:
-    return cells.filter(~cells.is_in(["", *missing]))
-
-
 def narrowed(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     """The cells in a narrower type; null where one does not fit."""
-    if dtype == pl.Boolean:
-        return read_true_or_false(cells)
-    if dtype == pl.Date:
-        return read_times(cells, dtype)
-    return cells.cast(dtype, strict=False)
+    return cells.cast(dtype, strict=False) if dtype.is_numeric() else CellFormat(dtype).read(cells)
 
 
 def survive(cells: pl.Series, dtype: pl.DataType) -> bool:
