@@ -19,7 +19,8 @@ from lazynb.sources.parts import Parts
 from lazynb.sources.text.cell_counts import CellCounts
 from lazynb.sources.text.cell_format import CellFormat
 from lazynb.sources.text.inference import (
-    LoneColumn,
+    CATEGORY_HINTS,
+    FileContext,
     RowsOfCells,
     depends_on_counts,
     infer_format,
@@ -32,7 +33,7 @@ HEAD_ROWS = 2_000
 _FEWEST_TEXTS = 20  # different ones in the first rows, which no later numbers can outweigh
 
 
-class ColumnFormats:
+class ColumnFormats(FileContext):
     """With `quotes_text`, the files tell "1" from 1, so that a category in quotes stays text."""
 
     def __init__(self, parts: Parts, options: TextOptions, quotes_text: bool) -> None:
@@ -71,7 +72,7 @@ class ColumnFormats:
     def _infer(self, name: str) -> CellFormat:
         hint, rows = self._hints[name], self._rows(name)
         is_sample = name in self._surveys and self._surveys[name].is_sample
-        if self._quotes_text and hint in ("category", "label"):
+        if self._quotes_text and hint in CATEGORY_HINTS:
             return text_format(rows, hint, self, is_sample)
         return infer_format(name, rows, hint, self, is_sample)
 
@@ -123,56 +124,63 @@ class ColumnFormats:
 
     def values(self, names: list[str], most: int | None) -> Iterator[pl.DataFrame]:
         """These columns converted. Raises WrongGuessError if a format proves to be another."""
-        formats = self.of(names, {})
-        # A column that is taken for dates is left out of the model, but that guess counts too.
-        dates = [n for n in self._guessed if self._formats[n].column(n).family == "time"]
-        checked = self._guessed.intersection([*formats, *dates]) if most is None else set()
+        self.of(names, {})
+        checked = self._guesses_to_check(names) if most is None else set()
+        # Numbers and times are checked cell by cell, but text and categories as a whole.
         counts = {
             name: CellCounts(counts_rows=depends_on_counts(self._rows(name)))
-            for name in filter(self._needs_counts, checked)
+            for name in checked
+            if self._formats[name].is_text or self._hints[name] in CATEGORY_HINTS
         }
-
-        def convert(cells: pl.Series) -> pl.Series | None:
-            name, cells = cells.name, cells.alias("")
-            if name not in formats and name not in checked:
-                return cells
-            return self._converted(name, cells, counts.get(name))
-
         for batch in self.cells([*names, *checked.difference(names)], most):
-            while True:
-                columns = thread_map(convert, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
-                if all(column is not None for column in columns):
-                    break
-                counts.clear()
-                if self.settle():
-                    raise WrongGuessError
+            columns = self._converted_batch(batch, counts)
             yield pl.DataFrame(dict(zip(names, columns, strict=False)))
-        for name, found in counts.items():
-            if found.counts_rows or not depends_on_counts(found.rows()):
-                self._surveys[name] = found
+        for name, counted in counts.items():
+            if counted.counts_rows or not depends_on_counts(counted.rows()):
+                self._surveys[name] = counted
         self._guessed -= checked.difference(counts)
         if self.settle(counts):
             raise WrongGuessError
 
-    def _needs_counts(self, name: str) -> bool:
-        """Numbers and times are checked cell by cell, but text and categories as a whole."""
-        return self._formats[name].is_text or self._hints[name] in ("category", "label")
+    def _guesses_to_check(self, names: list[str]) -> set[str]:
+        # A column that is taken for dates is left out of the model, but that guess counts too.
+        dates = [n for n in self._guessed if self._formats[n].column(n).family == "time"]
+        return self._guessed.intersection([*names, *dates])
+
+    def _converted_batch(
+        self, batch: pl.DataFrame, counts: dict[str, CellCounts]
+    ) -> list[pl.Series | None]:
+        """A doubt settles every guess, after which nothing is left to count."""
+
+        def convert(cells: pl.Series) -> pl.Series | None:
+            name, cells = cells.name, cells.alias("")
+            return (
+                self._converted(name, cells, counts.get(name)) if name in self._formats else cells
+            )
+
+        while True:
+            columns = thread_map(convert, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)
+            if all(column is not None for column in columns):
+                return columns
+            counts.clear()
+            if self.settle():
+                raise WrongGuessError
 
     def _converted(
         self, name: str, cells: pl.Series, counts: CellCounts | None
     ) -> pl.Series | None:
         """None if the cells put a guess in doubt."""
         form = self._formats[name]
-        different = None if counts is None else counts.add(cells)
+        distinct = None if counts is None else counts.add(cells)
         if form.is_text and len(cells) > HEAD_ROWS and self._hints[name] != "counts":
-            different = cells.unique() if different is None else different
-            if form.keeps(different):
+            distinct = cells.unique() if distinct is None else distinct
+            if form.keeps(distinct):
                 return cells
-            values = form.read(different)
-            is_changed = values.ne_missing(different)
+            values = form.read(distinct)
+            is_changed = values.ne_missing(distinct)
             if not is_changed.any():
                 return cells
-            return cells.replace(different.filter(is_changed), values.filter(is_changed))
+            return cells.replace(distinct.filter(is_changed), values.filter(is_changed))
         values = form.read(cells)
         if name in self._guessed:
             return None if form.is_put_in_doubt(cells, values) else values
@@ -186,7 +194,7 @@ class ColumnFormats:
 
     def _numbers(self, whole: bool) -> Iterator[tuple[RowsOfCells, CellFormat]]:
         """The cells and the format of each column of numbers."""
-        file = LoneColumn(replace(self.options, decimal=None))
+        file = FileContext(replace(self.options, decimal=None))
         if whole:
             self._survey(n for n in self.names if not self._starts_with_text(n, file))
         for name in self.names:
@@ -195,7 +203,7 @@ class ColumnFormats:
             if form is not None and form.dtype.is_numeric():
                 yield rows, form
 
-    def _starts_with_text(self, name: str, file: LoneColumn) -> bool:
+    def _starts_with_text(self, name: str, file: FileContext) -> bool:
         rows = self._rows(name)
         return typed_format(name, rows, "none", file) is None and not all(map(is_missing, rows))
 
@@ -211,7 +219,6 @@ class ColumnFormats:
         return marks.pop() if len(marks) == 1 else default
 
     def has_na_among_numbers(self) -> bool:
-        """Whether the file's writer used NA for missing values, as R does."""
         return any(cell.strip() == "NA" for rows, _ in self._numbers(whole=True) for cell in rows)
 
     def first_decimal(self, name: str, unit: str) -> str | None:

@@ -11,19 +11,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import polars as pl
 
 from lazynb.base.threads import thread_map
 from lazynb.errors import LazyNBError, short_repr
-from lazynb.sources.text.csv_check import RegularRecords, regular_records
+from lazynb.sources.text.csv_check import regular_records
 from lazynb.sources.text.csv_records import RecordParser
 from lazynb.sources.text.decoding import scratch_file
 
-_BLOCK_BYTES = 1_000_000
+_BLOCK_BYTES, _TAIL_BYTES = 1_000_000, 4096
 # polars takes a file that starts with one of these for a compressed one.
 _COMPRESSED_STARTS = (b"x\x01", b"x^", b"(\xb5/\xfd", b"\x1f\x8b")
+
+
+class _Block(NamedTuple):
+    records: memoryview
+    has_quotes: bool
 
 
 @dataclass
@@ -43,8 +48,8 @@ class CsvBody:
         """Where the last row that holds anything ends."""
         blank = self.parser.separator.encode() + b" \t\r\n"
         with self.path.open("rb") as file:
-            for stop in range(file.seek(0, io.SEEK_END), self.start, -4096):
-                start = file.seek(max(stop - 4096, self.start))
+            for stop in range(file.seek(0, io.SEEK_END), self.start, -_TAIL_BYTES):
+                start = file.seek(max(stop - _TAIL_BYTES, self.start))
                 if filled := len(file.read(stop - start).rstrip(blank)):
                     return file.seek(start + filled) + len(file.readline())
         return self.start
@@ -56,17 +61,13 @@ class CsvBody:
             return pl.LazyFrame(schema=schema)
         with self.path.open("rb") as file:
             above = file.read(self.start)
-            path, skipped = self.path, above.count(b"\n")
             is_misread = (above + file.read(4)).startswith(_COMPRESSED_STARTS)
-            size = file.seek(0, io.SEEK_END)
-            checked = (
-                thread_map(self._check, self._ranges(file)) if self.end == size else [(False, True)]
-            )
-            has_quotes = any(has_quotes for _, has_quotes in checked)
-            if is_misread or not all(is_regular for is_regular, _ in checked):
+            is_regular, has_quotes = self._check_all(file)
+            path, skipped = self.path, above.count(b"\n")
+            if is_misread or not is_regular:
                 path, skipped, has_quotes = scratch_file(cleanup), 1, True
                 with path.open("wb") as copy:
-                    copy.write(b"\n")
+                    copy.write(b"\n")  # so that no cell can make it look compressed
                     copy.writelines(self._regular_copy(file))
         return pl.scan_csv(
             path,
@@ -78,39 +79,40 @@ class CsvBody:
             schema=schema,
         )
 
-    def _ranges(self, file: IO[bytes]) -> list[tuple[int, int]]:
-        """Runs of whole lines, one for each thread."""
+    def _check_all(self, file: IO[bytes]) -> tuple[bool, bool]:
+        """As `_check`, for the whole body: a run of whole lines on each thread."""
+        if self.end < file.seek(0, io.SEEK_END):
+            return False, True  # polars would take the blank lines at the end for rows
         step = max((self.end - self.start) // pl.thread_pool_size() + 1, 4 * _BLOCK_BYTES)
-        cuts = range(self.start + step, self.end, step)
-        return list(
-            pairwise([self.start, *(file.seek(c) + len(file.readline()) for c in cuts), self.end])
-        )
+        places = range(self.start + step, self.end, step)
+        cuts = [file.seek(place) + len(file.readline()) for place in places]
+        checks = thread_map(self._check, list(pairwise([self.start, *cuts, self.end])))
+        return all(regular for regular, _ in checks), any(quotes for _, quotes in checks)
 
     def _check(self, span: tuple[int, int]) -> tuple[bool, bool]:
         """Whether a range holds only regular records, and whether it holds quotes."""
         has_quotes = False
         with self.path.open("rb") as file:
             file.seek(span[0])
-            while (found := self._regular_block(file, span[1])[1]).size:
-                has_quotes |= found.has_quotes
+            while (block := self._regular_block(file, span[1])).records:
+                has_quotes |= block.has_quotes
             return file.tell() == span[1], has_quotes
 
-    def _regular_block(self, file: IO[bytes], stop: int) -> tuple[memoryview, RegularRecords]:
+    def _regular_block(self, file: IO[bytes], stop: int) -> _Block:
         """The next block of records if all are regular. If not, nothing is consumed."""
         start = file.tell()
         block = file.read(max(min(_BLOCK_BYTES, stop - start), 0))
         is_unended = start + len(block) == self.end and block[-1:] not in (b"", b"\n")
-        found = regular_records(block + b"\n" * is_unended, self.parser.separator, self.width)
-        if found.spans_lines and self._is_each_line_a_row:
-            found = RegularRecords(0)
-        records = memoryview(block)[: found.size]
+        regular = regular_records(block + b"\n" * is_unended, self.parser.separator, self.width)
+        has_stray_quotes = regular.spans_lines and self._is_each_line_a_row
+        records = memoryview(block)[: 0 if has_stray_quotes else regular.size]
         file.seek(start + len(records))
-        return records, found
+        return _Block(records, regular.has_quotes)
 
     def _regular_copy(self, file: IO[bytes]) -> Iterator[bytes | memoryview]:
         separator, position = self.parser.separator.encode(), file.seek(self.start)
         while position < self.end:
-            if block := self._regular_block(file, self.end)[0]:
+            if block := self._regular_block(file, self.end).records:
                 position += len(block)
                 yield block
                 continue

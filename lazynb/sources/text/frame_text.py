@@ -11,7 +11,7 @@ from lazynb.base.numbers import CURRENCIES
 from lazynb.engines.table import TypeHint
 from lazynb.sources.text.cell_counts import CellCounts
 from lazynb.sources.text.cell_format import CellFormat
-from lazynb.sources.text.inference import FEWEST_AMOUNTS, LoneColumn, typed_format
+from lazynb.sources.text.inference import FEWEST_AMOUNTS, FileContext, typed_format
 
 _NUMBER_LIKE = re.compile(rf"[\s+\-−({CURRENCIES}]*\.?\d[\d.,'’\s]*([eE][+-]?\d+)?\D{{0,9}}")
 # Where to look, as shares of the length: a column that is half numbers shows one there.
@@ -28,7 +28,7 @@ def frame_text_format(name: str, text: Any, hint: TypeHint) -> CellFormat | None
     if not is_asked_for and numbers.is_not_nan().sum() == cells.count():
         return None  # pandas would have read these as numbers, so they are text on purpose
     counts.add(cells)
-    form = typed_format(name, counts.rows(), hint, LoneColumn())
+    form = typed_format(name, counts.rows(), hint, FileContext())
     if form is None or form.dtype.is_numeric() or is_asked_for:
         return form
     is_measure = 2 * numbers.count() >= cells.count() and numbers.n_unique() > FEWEST_AMOUNTS

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from itertools import islice
 
 import polars as pl
 
@@ -26,6 +26,7 @@ from lazynb.sources.text.narrowing import survive
 from lazynb.sources.text.options import TextOptions
 
 RowsOfCells = Mapping[str, float]
+CATEGORY_HINTS = ("category", "label")
 
 # A unit must be one of these, or set off by a space, so that 12B stays a code.
 _UNIT = (
@@ -35,6 +36,7 @@ _UNIT = (
 FEWEST_AMOUNTS = 12  # different ones, below which "36 months" is a category
 _FEW_STRAYS = 5  # different ones, which do not make a column of numbers text
 _STRAY_SHARE = 0.1  # of the rows, likewise
+_MERGES_SHOWN = 3
 _OPEN_ENDED = r"^[<>≤≥]=?\s*\d+$|^\d+\s*(\+|more|plus)$"
 _TYPED_START = re.compile(r"\W*\d|\s*\w+ \d+, \d{4}")  # of a number or a date
 # These match a column's different cells, one on each line.
@@ -44,31 +46,23 @@ _DECIMALS = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\n)+")
 _NOT_THOUSANDS = re.compile(r"\.(?![0-9]{3}\n)")
 
 
-class File(Protocol):
-    """What the rest of the file tells about a column whose own cells leave a doubt."""
-
-    options: TextOptions
-
-    def usual_decimal(self) -> str | None: ...
-
-    def has_na_among_numbers(self) -> bool: ...
-
-
 @dataclass
-class LoneColumn:
-    """Stands in for the file where a column is judged by itself."""
+class FileContext:
+    """What the rest of the file tells about a column. This base stands for a column by itself."""
 
     options: TextOptions = field(default_factory=TextOptions)
 
     def usual_decimal(self) -> str | None:
+        """The mark that the file's numbers show."""
         return "."
 
     def has_na_among_numbers(self) -> bool:
+        """Whether the file's writer used NA for missing values, as R does."""
         return False
 
 
 def infer_format(
-    name: str, rows: RowsOfCells, hint: TypeHint, file: File, is_sample: bool = False
+    name: str, rows: RowsOfCells, hint: TypeHint, file: FileContext, is_sample: bool = False
 ) -> CellFormat:
     """The format of a column. Spellings are merged only if `rows` has all of its cells."""
     typed = typed_format(name, rows, hint, file)
@@ -80,7 +74,9 @@ def infer_format(
     return text if typed is None else replace(text, problem=typed.problem)
 
 
-def text_format(rows: RowsOfCells, hint: TypeHint, file: File, is_sample: bool) -> CellFormat:
+def text_format(
+    rows: RowsOfCells, hint: TypeHint, file: FileContext, is_sample: bool
+) -> CellFormat:
     """The format of a column that is known to hold text."""
     values: Counter[str] = Counter()
     for cell, count in rows.items():
@@ -107,43 +103,47 @@ def text_format(rows: RowsOfCells, hint: TypeHint, file: File, is_sample: bool) 
 
 def _note(marks: Collection[str], variants: Mapping[str, str]) -> str:
     notes = [f"{comma_list(sorted(marks))} taken as missing"] if marks else []
-    notes += [
-        f"{short_repr(one)} merged into {short_repr(other)}" for one, other in variants.items()
-    ][:3]
-    if len(variants) > 3:
-        notes.append(f"{len(variants) - 3:,} more spellings merged")
+    for one, other in islice(variants.items(), _MERGES_SHOWN):
+        notes.append(f"{short_repr(one)} merged into {short_repr(other)}")
+    if len(variants) > _MERGES_SHOWN:
+        notes.append(f"{len(variants) - _MERGES_SHOWN:,} more spellings merged")
     return "; ".join(notes)
 
 
-def typed_format(name: str, rows: RowsOfCells, hint: TypeHint, file: File) -> CellFormat | None:
+def typed_format(
+    name: str, rows: RowsOfCells, hint: TypeHint, file: FileContext
+) -> CellFormat | None:
     """A format of numbers, Booleans or times, or one with a problem; None for plain text."""
-    marks = file.options.missing or ()
-    counts = {cell.strip(): 0.0 for cell in rows if not is_missing(cell, marks)}
+    counts: dict[str, float] = {}
+    for cell, count in rows.items():
+        if not is_missing(cell, file.options.missing or ()):
+            counts[cell.strip()] = counts.get(cell.strip(), 0.0) + count
     if not counts:
         return CellFormat(pl.Float64()) if hint == "number" else None
-    is_category = hint in ("category", "label")
-    # Most columns are plain words or plain numbers, which one pattern can tell.
-    lines = "\n".join(counts) + "\n"
-    if lines.count("\n") == len(counts) and hint != "time":
-        if _WORDS.fullmatch(lines):
-            return None
-        if _INTEGERS.fullmatch(lines):
-            return CellFormat(pl.Float64() if hint == "number" else pl.Int64())
-        is_pointed = file.options.decimal != "," and _DECIMALS.fullmatch(lines)
-        if is_pointed and not is_category and _NOT_THOUSANDS.search(lines):
-            return CellFormat(pl.Float64(), ".")
-    for cell, count in rows.items():
-        if cell.strip() in counts:
-            counts[cell.strip()] += count
+    if plain := _plain_format(counts, hint, file.options.decimal):
+        return None if plain.is_text else plain
     cells = pl.Series(sorted(counts))
     shares = pl.Series([counts[cell] for cell in cells]) / sum(counts.values())
     if not cells.str.contains(r"\d").any():
         return None if read_booleans(cells, TRUE_OR_FALSE).has_nulls() else CellFormat(pl.Boolean())
     if timed := _time_format(name, cells, shares, hint):
         return timed
-    if is_category:
+    if hint in CATEGORY_HINTS:
         return _code_format(cells)
     return _number_format(name, cells, shares, hint, file)
+
+
+def _plain_format(cells: Collection[str], hint: TypeHint, decimal: str | None) -> CellFormat | None:
+    """Most columns are plain words or plain numbers, which one pattern can tell. Else None."""
+    lines = "\n".join(cells) + "\n"
+    if lines.count("\n") > len(cells) or hint == "time":
+        return None
+    if _WORDS.fullmatch(lines):
+        return CellFormat()
+    if _INTEGERS.fullmatch(lines):
+        return CellFormat(pl.Float64() if hint == "number" else pl.Int64())
+    is_pointed = decimal != "," and hint not in CATEGORY_HINTS and _DECIMALS.fullmatch(lines)
+    return CellFormat(pl.Float64(), ".") if is_pointed and _NOT_THOUSANDS.search(lines) else None
 
 
 def depends_on_counts(cells: Collection[str]) -> bool:
@@ -184,7 +184,7 @@ def _code_format(cells: pl.Series) -> CellFormat | None:
 
 
 def _number_format(
-    name: str, cells: pl.Series, shares: pl.Series, hint: TypeHint, file: File
+    name: str, cells: pl.Series, shares: pl.Series, hint: TypeHint, file: FileContext
 ) -> CellFormat | None:
     unit = _unit(cells, shares, hint)
     mark = file.options.decimal or decimal_mark(cells, unit)
