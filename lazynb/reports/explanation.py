@@ -10,6 +10,8 @@ from lazynb.reports import charts
 from lazynb.reports.render import Report, format_value
 
 STATISTICS = ("count", "total", "mean", "variance")
+_TIE = 1e-6  # probabilities closer than this are equal
+_LONGEST_VALUE = 40
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,12 +27,9 @@ class Explanation(Report):
     def _headline(self) -> str:
         if self.prediction is None:
             return "No prediction: every class has probability 0"
-        chances = [self.probabilities[label] or 0.0 for label in self._compared()]
-        said = [
-            f"{format_value(c, exact=True)} ({p:.1%})"
-            for c, p in zip(self._compared(), chances, strict=True)
-        ]
-        is_by_cost = chances[-1] > chances[0] + 1e-6
+        chances = {label: self.probabilities[label] or 0.0 for label in self._compared()}
+        said = [f"{format_value(label, exact=True)} ({p:.1%})" for label, p in chances.items()]
+        is_by_cost = max(chances.values()) > chances[self.prediction] + _TIE
         return (", at less expected cost than " if is_by_cost else ", ahead of ").join(said)
 
     def _compared(self) -> list[Any]:
@@ -44,7 +43,7 @@ class Explanation(Report):
         rows = list(self.table.iter_rows(named=True))
         shown: dict[str, Any] = {
             "column": self.table["column"].fill_null("(prior)"),
-            "value": [row["value"] and format_value(row["value"][:40]) for row in rows],
+            "value": [row["value"] and format_value(row["value"][:_LONGEST_VALUE]) for row in rows],
         }
         for label in self._compared():
             shown[f"in {label}"] = [_summary(row, label) for row in rows]
@@ -58,29 +57,25 @@ class Explanation(Report):
             ]
         if self.table["note"].is_not_null().any():
             shown["note"] = self.table["note"]
-        return [
-            f"Prediction: {self._headline()}" if self.prediction is not None else self._headline(),
-            pl.DataFrame(shown),
-            *legend,
-        ]
+        lead = "" if self.prediction is None else "Prediction: "
+        return [lead + self._headline(), pl.DataFrame(shown), *legend]
 
     def plot(self) -> Any:
         """An Altair waterfall from the prior to the decision, winner against runner-up."""
         if self.runner_up is None:
             raise LazyNBError("There is nothing to plot: the row has no two classes to compare.")
         rows = zip(self.table.iter_rows(named=True), self._log_odds().fill_nan(0), strict=True)
-        steps = [
-            (
-                "prior"
-                if row["column"] is None
-                else format_value(f"{row['column']} = {row['value']}"),
-                odds,
-            )
-            for row, odds in rows
-            if row["column"] is None or not (row["note"] or "").startswith(("skipped", "left out"))
-        ]
+        steps = [(_step_name(row), odds) for row, odds in rows if self._is_used(row)]
         winner, rival = (format_value(label, exact=True) for label in self._compared())
         return charts.waterfall(steps, winner, rival, self._headline())
+
+    def _is_used(self, row: dict[str, Any]) -> bool:
+        """Whether a line is part of the score: one that was skipped has no statistics."""
+        return any(_summary(row, label) is not None for label in self.probabilities)
+
+
+def _step_name(row: dict[str, Any]) -> str:
+    return "prior" if row["column"] is None else format_value(f"{row['column']} = {row['value']}")
 
 
 def _summary(row: dict[str, Any], label: Any) -> str | None:
