@@ -14,6 +14,7 @@ from lazynb.sinks.atomic import atomically
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#4a5568"
 _MOST_BARS, _MOST_CLASSES = 14, 20
+_DARK_SHARE = 0.6  # a cell of the matrix above this needs white text
 
 
 def _short(text: str, width: int = 40) -> str:
@@ -22,12 +23,12 @@ def _short(text: str, width: int = 40) -> str:
 
 def _distinct(names: Sequence[str]) -> list[str]:
     """Shortened, and still different from each other, since an axis merges equal names."""
-    found: dict[str, None] = {}
+    distinct: dict[str, None] = {}
     for name in map(_short, names):
-        while name in found:
+        while name in distinct:
             name += " "
-        found[name] = None
-    return list(found)
+        distinct[name] = None
+    return list(distinct)
 
 
 def waterfall(steps: list[tuple[str, float]], winner: str, rival: str, title: str) -> Any:
@@ -67,9 +68,8 @@ def waterfall(steps: list[tuple[str, float]], winner: str, rival: str, title: st
     ).properties(title=_short(title, 90), width=460, height=alt.Step(26))
 
 
-def confusion_and_reliability(
-    labels: list[str], confusion: Floats, reliability: pl.DataFrame
-) -> Any:
+def confusion_and_reliability(labels: list[str], confusion: Floats, bands: pl.DataFrame) -> Any:
+    """The confusion matrix of the largest classes, beside the reliability curve."""
     alt = require("altair", "plot")
     largest = np.sort(np.argsort(-confusion.sum(axis=1), kind="stable")[:_MOST_CLASSES])
     names, counts = _distinct([labels[i] for i in largest]), confusion[np.ix_(largest, largest)]
@@ -87,24 +87,23 @@ def confusion_and_reliability(
     shade = alt.Color("share:Q", legend=None).scale(
         domain=[0, 1], range=["#ffffff", BLUE], interpolate="rgb"
     )
-    ink = alt.when(alt.datum.share > 0.6).then(alt.value("white")).otherwise(alt.value("black"))
+    is_dark = alt.when(alt.datum.share > _DARK_SHARE)
+    ink = is_dark.then(alt.value("white")).otherwise(alt.value("black"))
     side = max(280, 26 * len(names))
-    title = "Confusion" + (
-        f", the {len(names)} largest classes" if len(names) < len(labels) else ""
-    )
+    which = f", the {len(names)} largest classes" if len(names) < len(labels) else ""
     matrix = alt.layer(
         base.mark_rect().encode(color=shade),
         base.mark_text().encode(text=alt.Text("rows:Q", format=",.0f"), color=ink),
-    ).properties(title=title, width=side, height=side)
+    ).properties(title="Confusion" + which, width=side, height=side)
 
     x = alt.X("confidence:Q", title="probability given to the prediction").scale(domain=[0, 1])
     y = alt.Y("accuracy:Q", title="share that were right").scale(domain=[0, 1])
     ideal = alt.Chart(pl.DataFrame({"confidence": [0.0, 1.0], "accuracy": [0.0, 1.0]}))
-    found = alt.Chart(reliability).encode(x=x, y=y)
+    measured = alt.Chart(bands).encode(x=x, y=y)
     curve = alt.layer(
         ideal.mark_line(color=ORANGE, strokeDash=[4, 4]).encode(x=x, y=y),
-        found.mark_line(color=BLUE),
-        found.mark_circle(color=BLUE, opacity=1).encode(
+        measured.mark_line(color=BLUE),
+        measured.mark_circle(color=BLUE, opacity=1).encode(
             size=alt.Size("rows:Q").scale(range=[20, 300])
         ),
     ).properties(title="Reliability: below the dashes is over-confident", width=280, height=280)
@@ -112,6 +111,7 @@ def confusion_and_reliability(
 
 
 def save(chart: Any, path: Path) -> None:
+    """Write a chart in the format that the extension names."""
     convert, kind = require("vl_convert", "plot"), path.suffix.lower()
     makers = {
         ".png": lambda spec: convert.vegalite_to_png(spec, scale=2),

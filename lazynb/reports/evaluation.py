@@ -17,12 +17,16 @@ from lazynb.stats.statistics import sum_by
 
 LEAST_PROBABILITY = 1e-15
 _BANDS = 10
-_OVERCONFIDENT = 0.05
+_OVERCONFIDENT = 0.05  # confidence beyond accuracy
+_MUCH_WORSE = 1.1  # times the prior's log-loss
+_ROUNDING = 1e-9
 _MOST_CLASSES_SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Report):
+    """The measures of a model on held-out rows, beside those of a baseline."""
+
     method: str
     rows: float
     accuracy: float
@@ -45,13 +49,11 @@ class Evaluation(Report):
                 ],
             }
         )
-        is_small = len(self.confusion) <= _MOST_CLASSES_SHOWN
-        confusion: list[str | pl.DataFrame] = [
-            "Rows by actual class and prediction:",
-            self.confusion,
-        ]
         title = f"{self.method} on {format_value(self.rows)} rows."
-        return [title, summary, *self.notes, self.per_class, *(confusion if is_small else [])]
+        sections: list[str | pl.DataFrame] = [title, summary, *self.notes, self.per_class]
+        if len(self.confusion) <= _MOST_CLASSES_SHOWN:
+            sections += ["Rows by actual class and prediction:", self.confusion]
+        return sections
 
     def plot(self) -> Any:
         """An Altair chart of the confusion matrix beside the reliability curve."""
@@ -67,11 +69,10 @@ def outcomes(scores: Scores, label: Indices, classes: Classes) -> Floats:
     by_row = scores.log_prior.shape[1] > 1
     log_prior = scores.log_prior.take(actual if by_row else label)
     log_prior[np.isnan(scores.joint[0])] = -np.inf
-    found = np.array(
-        [choice, chances.take(choice * len(row) + row), np.log(chances.take(actual)), log_prior]
-    )
-    found[2:] = -np.fmax(found[2:], math.log(LEAST_PROBABILITY))
-    return found
+    confidence = chances.take(choice * len(row) + row)
+    outcome = np.array([choice, confidence, np.log(chances.take(actual)), log_prior])
+    outcome[2:] = -np.fmax(outcome[2:], math.log(LEAST_PROBABILITY))
+    return outcome
 
 
 class Scorecard:
@@ -84,45 +85,40 @@ class Scorecard:
         self.bands = np.zeros((3, _BANDS))
         self._adding = threading.Lock()
 
-    def add(self, label: Indices, weight: Floats, found: Floats) -> None:
-        choice, width = found[0].astype(np.intp), len(self.labels) + 1
+    def add(self, label: Indices, weight: Floats, outcome: Floats) -> None:
+        """Count rows, given their `outcomes`. Threads may do so at once."""
+        choice, width = outcome[0].astype(np.intp), len(self.labels) + 1
         pair = label * width + np.where(choice == NO_CHOICE, width - 1, choice)
-        answered, confidence = weight * (choice != NO_CHOICE), np.fmax(found[1], 0.0)
+        answered, confidence = weight * (choice != NO_CHOICE), np.fmax(outcome[1], 0.0)
         band = np.minimum((confidence * _BANDS).astype(np.intp), _BANDS - 1)
         bands = [sum_by(band, answered * x, _BANDS) for x in (1, confidence, choice == label)]
         with self._adding:
             np.add.at(self.confusion.reshape(-1), pair, weight)
-            self.losses += (found[2:] * weight).sum(axis=1)
+            self.losses += (outcome[2:] * weight).sum(axis=1)
             self.bands += bands
 
     def evaluation(self, method: str, majority: float, is_calibrated: bool) -> Evaluation:
+        """The report. `majority` is the weight of the rows that the baseline gets right."""
         actual, counts = self.confusion.sum(axis=1), self.confusion[:, :-1]
-        rows, right, said = float(actual.sum()), counts.diagonal(), counts.sum(axis=0)
+        rows, right, predicted = float(actual.sum()), counts.diagonal(), counts.sum(axis=0)
         whole = pl.Int64 if (self.confusion % 1 == 0).all() else pl.Float64
         names = [str(label) for label in self.labels]
         corner = "actual"
         while corner in names:
             corner += "_"
-        matrix = {
-            name: pl.Series(column).cast(whole)
-            for name, column in zip(names, counts.T, strict=True)
-        }
+        matrix = {n: pl.Series(c).cast(whole) for n, c in zip(names, counts.T, strict=True)}
         with np.errstate(all="ignore"):
             per_class = {
                 "label": self.labels,
                 "rows": pl.Series(actual).cast(whole),
-                "precision": pl.Series(right / said, nan_to_null=True),
+                "precision": pl.Series(right / predicted, nan_to_null=True),
                 "recall": pl.Series(right / actual, nan_to_null=True),
-                "f1": pl.Series(2 * right / (actual + said), nan_to_null=True),
+                "f1": pl.Series(2 * right / (actual + predicted), nan_to_null=True),
             }
         weight, confidence, correct = self.bands[:, self.bands[0] > 0]
-        reliability = {
-            "confidence": confidence / weight,
-            "accuracy": correct / weight,
-            "rows": weight,
-        }
+        bands = {"confidence": confidence / weight, "accuracy": correct / weight, "rows": weight}
         log_loss, prior_log_loss = (self.losses / rows).tolist()
-        found = Evaluation(
+        report = Evaluation(
             method,
             rows,
             float(right.sum()) / rows,
@@ -131,35 +127,33 @@ class Scorecard:
             prior_log_loss,
             pl.DataFrame({corner: self.labels} | matrix),
             pl.DataFrame(per_class),
-            pl.DataFrame(reliability),
+            pl.DataFrame(bands),
         )
-        found.notes.extend(
-            _notes(found, float(confidence.sum()), float(weight.sum()), is_calibrated)
-        )
-        return found
+        report.notes.extend(_notes(report, confidence.sum(), weight.sum(), is_calibrated))
+        return report
 
 
-def _notes(found: Evaluation, confidence: float, answered: float, is_calibrated: bool) -> list[str]:
-    notes, baseline = [], found.baseline_accuracy
-    luck = math.sqrt(baseline * max(1 - baseline, 0) / found.rows)
+def _notes(
+    report: Evaluation, confidence: float, answered: float, is_calibrated: bool
+) -> list[str]:
+    notes, baseline = [], report.baseline_accuracy
+    standard_error = math.sqrt(baseline * max(1 - baseline, 0) / report.rows)
     remedy = (
         "Try more rows or fewer columns" if is_calibrated else "Try calibrate=True (--calibrate)"
     )
-    if found.accuracy <= baseline + luck:
+    if report.accuracy <= baseline + standard_error:
         notes.append(
             f"The model is no better than the baseline of always answering the largest class. "
             f"{remedy}, see in importance() whether any column tells the classes apart, or set "
             "cost if the rare classes matter most."
         )
-    claimed, earned = (
-        confidence / max(answered, 1e-300),
-        found.accuracy * found.rows / max(answered, 1e-300),
-    )
-    if claimed - earned > _OVERCONFIDENT or found.log_loss > 1.1 * found.prior_log_loss + 1e-9:
+    claimed, earned = np.array([confidence, report.accuracy * report.rows]) / (answered or 1)
+    is_much_worse = report.log_loss > _MUCH_WORSE * report.prior_log_loss + _ROUNDING
+    if claimed - earned > _OVERCONFIDENT or is_much_worse:
         notes.append(
             f"The model is over-confident: it gives its answers {claimed:.1%} on average, and "
             f"{earned:.1%} of them are right. {remedy}, or exclude columns that repeat each other."
         )
-    if (unanswered := found.rows - answered) > 1e-9 * found.rows:
+    if (unanswered := report.rows - answered) > _ROUNDING * report.rows:
         notes.append(f"{format_value(unanswered)} rows got no prediction, and count as wrong.")
     return notes

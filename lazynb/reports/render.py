@@ -10,10 +10,11 @@ import polars as pl
 
 from lazynb.errors import escape_controls
 
-_LONGEST_CELL = 200
+_LONGEST_CELL, _MOST_HTML_ROWS = 200, 200
 
 
 def format_value(value: Any, exact: bool = False) -> str:
+    """A value as short, safe text. A float is rounded unless it is to be `exact`."""
     if value is None:
         return ""
     if isinstance(value, float) and not exact:
@@ -43,35 +44,37 @@ def text_table(frame: pl.DataFrame, width: int | None = None, exact: Iterable[st
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def html_text(text: str) -> str:
+def _html_text(text: str) -> str:
     # Notebooks typeset text between dollar signs, unless each sign is in an element of its own.
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-def html_table(frame: pl.DataFrame, most: int = 200) -> str:
+def _html_table(frame: pl.DataFrame) -> str:
     sides = ["right" if dtype.is_numeric() else "left" for dtype in frame.dtypes]
 
     def line(tag: str, values: Sequence[Any]) -> str:
         cells = (
-            f'<{tag} style="text-align:{side};padding:2px 10px">{html_text(text)}</{tag}>'
+            f'<{tag} style="text-align:{side};padding:2px 10px">{_html_text(text)}</{tag}>'
             for text, side in zip(map(format_value, values), sides, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    body = "".join(line("td", row) for row in frame.head(most).iter_rows())
-    rest = html_paragraph(f"and {len(frame) - most:,} more rows") if len(frame) > most else ""
+    body = "".join(line("td", row) for row in frame.head(_MOST_HTML_ROWS).iter_rows())
+    hidden = len(frame) - _MOST_HTML_ROWS
+    rest = _html_paragraph(f"and {hidden:,} more rows") if hidden > 0 else ""
     head = f"<thead>{line('th', frame.columns)}</thead>"
     return f'<table style="margin:1em 0">{head}<tbody>{body}</tbody></table>{rest}'
 
 
-def html_paragraph(text: str) -> str:
-    return f"<p>{html_text(escape_controls(text))}</p>"
+def _html_paragraph(text: str) -> str:
+    return f"<p>{_html_text(escape_controls(text))}</p>"
 
 
 class Report:
     """Shows itself from `sections`: sentences and tables."""
 
     def sections(self) -> list[str | pl.DataFrame]:
+        """What is shown, in order."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -81,6 +84,6 @@ class Report:
 
     def _repr_html_(self) -> str:
         parts = (
-            html_paragraph(s) if isinstance(s, str) else html_table(s) for s in self.sections()
+            _html_paragraph(s) if isinstance(s, str) else _html_table(s) for s in self.sections()
         )
         return f"<div>{''.join(parts)}</div>"

@@ -31,28 +31,25 @@ def atomically(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete and on the disk."""
     refuse_after_fork()
     refuse_url(path)
-    target = Path(os.path.realpath(path))
+    target, title = Path(os.path.realpath(path)), short_repr(str(path), 200)
     # Hidden, so that no glob over the folder reads it half written.
-    beside = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial"
+    partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial"
     try:
         if target.exists() and (obstacle := _obstacle(target)):
-            raise LazyNBError(
-                f"Cannot write {short_repr(str(path), 200)}: it is {obstacle}. Write somewhere "
-                "else."
-            )
+            raise LazyNBError(f"Cannot write {title}: it is {obstacle}. Write somewhere else.")
         if not target.parent.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-        with _removed_at_last(beside):
-            with beside.open("xb") as file:
+        with _removed_on_exit(partial):
+            with partial.open("xb") as file:
                 if target.exists():
-                    shutil.copymode(target, beside)
+                    shutil.copymode(target, partial)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            beside.replace(target)
+            partial.replace(target)
     except OSError as error:
         raise LazyNBError(
-            f"Cannot write {short_repr(str(path), 200)}: {error.strerror or error_summary(error)}. "
+            f"Cannot write {title}: {error.strerror or error_summary(error)}. "
             "Any earlier file there is unchanged."
         ) from None
 
@@ -67,7 +64,7 @@ def _obstacle(target: Path) -> str | None:
 
 
 @contextmanager
-def _removed_at_last(path: Path) -> Iterator[None]:
+def _removed_on_exit(path: Path) -> Iterator[None]:
     """Also when a signal that the program does not handle ends it."""
 
     def remove_and_stop(number: int, _: object) -> None:

@@ -68,10 +68,8 @@ def _checked_parts(batches: Iterable[pl.DataFrame], folder: Path) -> Iterator[Pa
                 f"{_MOST_COLUMNS:,} columns, and the result has more. Write CSV or Parquet."
             )
         if _has_long_text(pl.Series(batch.columns)):
-            name = max(batch.columns, key=len)
-            raise LazyNBError(
-                f"The name {short_repr(name)} is too long for Excel. Rename the column."
-            )
+            name = short_repr(max(batch.columns, key=len))
+            raise LazyNBError(f"The name {name} is too long for Excel. Rename the column.")
         each_column(batch, _checked).write_ipc(part := folder / f"{number}.arrow")
         yield part
 

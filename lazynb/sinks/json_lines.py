@@ -9,7 +9,7 @@ import polars as pl
 
 from lazynb.base.columns import Names
 from lazynb.engines.table import RECORD
-from lazynb.sinks.values import cannot_hold, each_column, leaves, spellable
+from lazynb.sinks.values import cannot_hold, each_column, leaves, text_ready
 
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 
@@ -59,4 +59,4 @@ def _checked(column: pl.Series, name: str) -> pl.Series:
     # NaN is a missing value, and becomes null.
     if any(leaf.dtype.is_float() and leaf.is_infinite().any() for leaf in leaves(column)):
         raise cannot_hold("JSON", "infinity", name)
-    return spellable(column, name, "JSON")
+    return text_ready(column, name, "JSON")

@@ -55,7 +55,7 @@ def retyped(dtype: Any, change: Callable[[Any], Any]) -> Any:
     return change(dtype)
 
 
-def spellable(column: pl.Series, name: str, file_format: str) -> pl.Series:
+def text_ready(column: pl.Series, name: str, file_format: str) -> pl.Series:
     """The column, ready for polars to write each of its values as exact text."""
     if isinstance(column.dtype, pl.BaseExtension):
         column = column.ext.storage()
@@ -85,8 +85,8 @@ def _in_utc(dtype: Any) -> Any:
 
 
 def as_cells(column: pl.Series, name: str, file_format: str) -> pl.Series:
-    """As `spellable`, for a format with one plain value in each cell."""
-    column = spellable(column, name, file_format)
+    """As `text_ready`, for a format with one plain value in each cell."""
+    column = text_ready(column, name, file_format)
     if column.dtype.is_nested():
         raise cannot_hold(file_format, "lists or structs", name)
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column

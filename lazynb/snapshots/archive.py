@@ -171,7 +171,7 @@ def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype
 
 def _outline(file: IO[bytes], by_cell: int, compressed: int) -> str:
     """JSON with a mark, which gives the length, in the place of each long string."""
-    outline, items, different = bytearray(), 0, set()
+    outline, items, checksums = bytearray(), 0, set()
     text, length, checksum, is_text, escape = b"", 0, 0, False, b""
     while chunk := file.read(2**20):
         chunk = (escape + chunk).replace(b"\\\\", b"__").replace(b'\\"', b"_'")
@@ -180,7 +180,7 @@ def _outline(file: IO[bytes], by_cell: int, compressed: int) -> str:
             if number and is_text:
                 mark = b"\\u0000%d at %d" % (length, len(outline))
                 outline += b'"%b"' % (text if length <= _SHORT_TEXT else mark)
-                different.add(checksum)
+                checksums.add(checksum)
                 text, length, checksum = b"", 0, 0
             is_text ^= number > 0
             if is_text:
@@ -190,7 +190,7 @@ def _outline(file: IO[bytes], by_cell: int, compressed: int) -> str:
                 outline += piece
                 items += len(piece) - len(piece.translate(None, b"[{:,"))
         # Apart from the cells' items, the most that texts can make is a cost for each pair.
-        by_text = _ITEMS_IN_A_BYTE * min(compressed, len(different) ** 2)
+        by_text = _ITEMS_IN_A_BYTE * min(compressed, len(checksums) ** 2)
         expect(items <= _SPARE_ITEMS + by_cell + by_text, "it has more items than it can need")
         expect(len(outline) <= SPARE_BYTES + 2 * _SHORT_TEXT * items, "it is padded")
     return outline.decode()

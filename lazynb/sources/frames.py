@@ -47,6 +47,7 @@ class ArrowTable(PolarsTable):
         self._fetch = cache(fetch)
 
     def series(self, name: str) -> pl.Series:
+        """One whole column."""
         return pl.Series(self._fetch(name))
 
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
@@ -74,14 +75,15 @@ class ArrowTable(PolarsTable):
         arrays = {name: part for name, part in parts.items() if not isinstance(part, pl.Series)}
         if arrays:
             # As one table, which polars converts on all its threads.
-            table = sys.modules["pyarrow"].table(
-                [*arrays.values()], [*map(str, range(len(arrays)))]
-            )
+            positions = [*map(str, range(len(arrays)))]
+            table = sys.modules["pyarrow"].table([*arrays.values()], positions)
             parts |= zip(arrays, pl.DataFrame(table).get_columns(), strict=True)
         return pl.DataFrame(parts)
 
 
 class PandasTable(ArrowTable):
+    """Also reads the numbers and times that pandas left as text."""
+
     def __init__(self, frame: Any, where: Where) -> None:
         self.pandas = frame
         self._formats: dict[str, CellFormat | None] = {}
@@ -111,6 +113,7 @@ class PandasTable(ArrowTable):
 
 
 def unique_names(labels: Any) -> list[str]:
+    """Column labels as names. Raises if two are the same."""
     names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
@@ -146,6 +149,7 @@ def from_objects(objects: list[Any]) -> pl.Series:
 
 
 def to_pandas(series: pl.Series, index: Any) -> Any:
+    """A pandas series, with this index if one is given."""
     # With numpy's types, one null would turn integer or boolean labels into floats or objects.
     keep_type = series.has_nulls() and (series.dtype.is_integer() or series.dtype == pl.Boolean)
     converted = series.to_pandas(use_pyarrow_extension_array=keep_type)

@@ -28,12 +28,14 @@ class Part:
 
     @cached_property
     def schema(self) -> dict[str, pl.DataType]:
+        """Its own columns, and then those of its partition folders."""
         own = self.plan.collect_schema()
         names = Names(own)
         folders = self.partition.items()
         return own | {name: value.dtype for name, value in folders if not names.find(name)}
 
     def column(self, name: str) -> pl.Expr:
+        """One column of `schema`."""
         if name in self.partition and name not in self.plan.collect_schema():
             return pl.repeat(self.partition[name].item(), pl.len(), dtype=self.schema[name])
         return pl.selectors.by_name(name).as_expr()

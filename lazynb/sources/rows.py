@@ -19,6 +19,8 @@ from lazynb.sources.opening import engine_of
 
 @dataclass(slots=True)
 class Rows:
+    """Query rows in memory. `fetch` gives one column, and only if it is used."""
+
     names: list[str]
     length: int
     fetch: Callable[[str], Values]
@@ -29,9 +31,11 @@ class Rows:
 
     @property
     def is_single(self) -> bool:
+        """Whether the user gave one row, and so expects one answer."""
         return self.row is not None
 
     def values(self, name: str, column: Column, numeric: bool) -> Values:
+        """A column of the rows, as query values for the table's `column`."""
         cells = self.fetch(name)
         if isinstance(cells, list):
             return cells
@@ -40,6 +44,7 @@ class Rows:
         return self.table.values(cells, column, numeric)
 
     def frame(self, as_written: bool = False) -> pl.DataFrame:
+        """All the columns, typed as an output needs them unless `as_written`."""
         columns = {name: self.fetch(name) for name in self.names}
         frame = pl.DataFrame(
             {n: from_objects(c) if isinstance(c, list) else c for n, c in columns.items()}
@@ -48,11 +53,12 @@ class Rows:
 
 
 def of_batch(batch: pl.DataFrame, table: Table | None = None) -> Rows:
+    """The rows of a frame, which was read from `table` if that is given."""
     return Rows(batch.columns, len(batch), batch.get_column, table=table)
 
 
 def is_stored(rows: object) -> bool:
-    """Whether the rows have to be opened as a table, rather than being at hand."""
+    """Whether the rows have to be opened as a table, rather than being in memory."""
     return (
         isinstance(rows, str | os.PathLike | pl.LazyFrame)
         or engine_of(rows) is not None
@@ -61,6 +67,7 @@ def is_stored(rows: object) -> bool:
 
 
 def in_memory_rows(rows: Any) -> Rows:
+    """The rows of a mapping, a frame, an array or a list."""
     if (row := _as_mapping(rows)) is not None:
         return Rows(list(row), 1, lambda name: [row[name]], row=row)
     if (table := frame_table(rows)) is not None:

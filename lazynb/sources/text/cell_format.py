@@ -37,6 +37,7 @@ class CellFormat:
 
     @property
     def is_text(self) -> bool:
+        """Whether the cells are words, rather than numbers, Booleans or times."""
         return self.dtype == pl.String and not self.is_date
 
     def column(self, name: str) -> Column:

@@ -14,6 +14,8 @@ Bits = NDArray[np.uint64]
 
 
 class RegularRecords(NamedTuple):
+    """What the check says of a block."""
+
     size: int  # in bytes; 0 if any record of the block is irregular
     spans_lines: bool = False
     has_quotes: bool = False
@@ -28,11 +30,8 @@ def regular_records(block: bytes, separator: str, width: int) -> RegularRecords:
     separators, is_line_end = _bits(data == ord(separator)), data == ord("\n")
     ends = line_ends = is_line_end.nonzero()[0]
     if has_quotes or b"\r" in block:
-        feeds, quotes, returns = (
-            _bits(is_line_end),
-            _bits(data == ord('"')),
-            _bits(data == ord("\r")),
-        )
+        feeds = _bits(is_line_end)
+        quotes, returns = _bits(data == ord('"')), _bits(data == ord("\r"))
         quoted = _from_odd_to_even(quotes)
         borders = separators | feeds | quotes
         stray = quotes & quoted & ~_following(borders, first=1)

@@ -27,6 +27,7 @@ from lazynb.sources.text.header import (
 from lazynb.sources.text.options import ReadContext
 
 _SEPARATORS = ",;\t|"
+_LAST_LINE_BYTES = 65_536
 _QUOTED_BETWEEN_SPACES = re.compile(r'"[^"]*"( ("[^"]*"|[^ ",;\t|]+))+\s*')
 
 
@@ -50,11 +51,10 @@ def read_csv(path: Path, title: str, context: ReadContext) -> Part:
         width = max(len(header.cells), len(below[0]) if is_ended else 0)
         body = CsvBody(path, title, parser, starts[header.first_data_row], width, header.named)
         if below:
-            file.seek(start := max(body.end - 65_536, body.start))
+            file.seek(start := max(body.end - _LAST_LINE_BYTES, body.start))
             last = file.read(body.end - start).rstrip(b"\r\n").rpartition(b"\n")[2]
-            check_footer(
-                parser.read_line(last.decode(errors="ignore").encode()) or [], below, title
-            )
+            footer = parser.read_line(last.decode(errors="ignore").encode())
+            check_footer(footer or [], below, title)
     plan = _named(body.scan(context.cleanup), header, body)
     return Part(plan, title, "." if parser.separator == "," else None, short_rows=body.short_rows)
 

@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+_SAMPLE_CHARACTERS = 16_384
+
 
 def scratch_file(cleanup: ExitStack) -> Path:
     """A private path that is gone when the call ends."""
@@ -23,7 +25,7 @@ def as_utf8(path: Path, encoding: str | None, cleanup: ExitStack) -> Path:
     opener: Callable[..., Any] = gzip.open if is_zipped else open
     codec = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
     with opener(path, "rt", encoding=codec, newline="") as source:
-        start = source.read(16_384)
+        start = source.read(_SAMPLE_CHARACTERS)
     ends_lines_in_cr = "\r" in start.partition("\n")[0].rstrip("\r") and (
         start.count("\r") > 2 * start.count("\n")
     )
