@@ -168,9 +168,9 @@ def test_a_wrong_table(name, change, tmp_path):
     assert_refused(zipped(tmp_path / "s.lnb", members))
 
 
-def by_arrow(values, **options):
+def by_arrow(values):
     data = io.BytesIO()
-    pq.write_table(pa.table({"value": values}), data, compression="zstd", **options)
+    pq.write_table(pa.table({"value": values}), data, compression="zstd")
     return data.getvalue()
 
 
@@ -202,8 +202,7 @@ def inflating_members():
     yield {values: pl.DataFrame({"value": np.zeros(MANY // 4, np.int64)})}
     yield {values: by_arrow([np.zeros(MANY // 4), [1.0]])}
     yield {values: by_arrow(pa.array([bytes(MANY // 2), b"a" * (MANY // 2)], pa.binary(MANY // 2)))}
-    encoding = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
-    yield {values: by_arrow([text[: MANY // 2], text[: MANY // 2] + "b"], **encoding)}
+    yield {"more.bin": bytes(MANY)}
     zeros = np.zeros(MANY // 2, np.int32)
     yield {"counts/2/cell.npy": zeros, "counts/2/value.npy": zeros}
     yield {
