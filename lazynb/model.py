@@ -11,20 +11,23 @@ import polars as pl
 from lazynb.base import options as checks
 from lazynb.base.options import Cost, Options, Prior
 from lazynb.engines.sql.table import Selection
-from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr, suggestion
 from lazynb.predictor import Predictor
 from lazynb.reports.evaluation import Evaluation
 from lazynb.sinks.output import Output
-from lazynb.snapshot import Snapshot, snapshot_of
-from lazynb.sources.opening import Source, with_stable_table
+from lazynb.snapshot import Snapshot
+from lazynb.sources.opening import Source
+from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import text_options
-from lazynb.tasks import fill as filling
-from lazynb.tasks.answers import OutputColumns
-from lazynb.tasks.describe import described
-from lazynb.tasks.evaluate import checked_folds, cross_validated
-from lazynb.tasks.importance import importances
-from lazynb.tasks.knowledge import Knowledge, Live
+from lazynb.tasks.answers import OutputColumns, Prediction
+from lazynb.tasks.classify import BatchClassifier, Job, live_classifier
+from lazynb.tasks.describe import describe
+from lazynb.tasks.evaluate import checked_folds, evaluate
+from lazynb.tasks.fill import fill
+from lazynb.tasks.importance import importance
+from lazynb.tasks.predict import predict
+from lazynb.tasks.probabilities import probabilities
+from lazynb.tasks.snapshot import take_snapshot
 from lazynb.tasks.view import prediction_sql
 
 T = TypeVar("T")
@@ -113,18 +116,29 @@ class NaiveBayes(Predictor):
         of_table = "" if table is None else f", table={short_repr(table, 200)}"
         return f"NaiveBayes({self._source}, {short_repr(self._options.target, 200)}{of_table})"
 
+    def _predict(
+        self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False
+    ) -> T:
+        return predict(self._source, self._options, rows, answer, every_column)
+
+    def _classifier(self, job: Job) -> BatchClassifier:
+        return live_classifier(self._source, self._options, job)
+
+    def probabilities(self) -> pl.DataFrame:
+        """The prior and every conditional table, with the counts behind them."""
+        return probabilities(self._source, self._options)
+
     def describe(self) -> pl.DataFrame:
         """How each column is used: `column`, `type`, `kind` (null if left out) and `note`."""
-        return self._with_table(lambda table: described(table, self._options))
+        return describe(self._source, self._options)
 
     def importance(self) -> pl.DataFrame:
         """The columns by how much each alone tells about the class, in bits, best first."""
-        return self._with_table(lambda table: importances(table, self._options))
+        return importance(self._source, self._options)
 
     def evaluate(self, folds: int | str = 5) -> Evaluation:
         """Cross-validate: over a number of folds, "loo" (leave one out), or a column of folds."""
-        checked = checked_folds(folds)
-        return self._with_table(lambda table: cross_validated(table, self._options, checked))
+        return evaluate(self._source, self._options, checked_folds(folds))
 
     def fill(
         self,
@@ -139,24 +153,16 @@ class NaiveBayes(Predictor):
         With `to`, the copy streams to that file and the number of filled labels is returned.
         `format` and `escape_formulas` are as for `classify`.
         """
-        output_columns = OutputColumns(min_probability=min_probability)
+        columns = OutputColumns(min_probability=min_probability)
         output = None if to is None else Output.at(to, format, escape_formulas)
-        return self._with_table(
-            lambda table: filling.fill(table, self._options, output_columns, output)
-        )
+        return fill(self._source, self._options, columns, output)
 
     def snapshot(self) -> Snapshot:
         """The model of the table as it is now, as look-up tables that answer at once."""
-        return self._with_table(lambda table: snapshot_of(table, self._options, self._text))
+        taken = Snapshot(*take_snapshot(self._source, self._options), self._text)
+        _ = taken._scorer  # builds the look-up tables now, and so raises now
+        return taken
 
     def sql(self, rows_table: str, *, prefix: str = "") -> str:
         """One SELECT that classifies `rows_table` from the live training table, for a view."""
-        return self._with_table(
-            lambda table: prediction_sql(table, self._options, rows_table, prefix)
-        )
-
-    def _with_table(self, work: Callable[[Table], T]) -> T:
-        return with_stable_table(self._source, [self._options.target], work)
-
-    def _consult(self, work: Callable[[Knowledge], T]) -> T:
-        return self._with_table(lambda table: work(Live(table, self._options)))
+        return prediction_sql(self._source, self._options, rows_table, prefix)

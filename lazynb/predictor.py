@@ -7,27 +7,24 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from lazynb.base.columns import Names
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.libraries import is_a
-from lazynb.base.notices import EXAMPLES, PendingWarnings
-from lazynb.bayes.decision import log_posterior, posterior
 from lazynb.engines.sql.table import Selection
-from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError, nearest
-from lazynb.learning.encoding import encode_rows, match_row, match_table
+from lazynb.errors import LazyNBError
 from lazynb.reports.explanation import Explanation
 from lazynb.sinks.output import Output
-from lazynb.sources.opening import Source, with_stable_table
-from lazynb.sources.rows import Rows, in_memory_rows, is_stored, of_batch
+from lazynb.sources.opening import Source
+from lazynb.sources.rows import Rows, in_memory_rows, is_stored
 from lazynb.sources.text.options import TextOptions, text_options
-from lazynb.stats.layout import Layout
-from lazynb.tasks import answers
-from lazynb.tasks import classify as jobs
 from lazynb.tasks.answers import OutputColumns, Prediction
-from lazynb.tasks.explain import explained
-from lazynb.tasks.knowledge import Knowledge
-from lazynb.tasks.probabilities import probability_table
+from lazynb.tasks.classify import (
+    BatchClassifier,
+    Job,
+    classify_on_spark,
+    header_only,
+    write_classified,
+)
+from lazynb.tasks.explain import explain
 
 T = TypeVar("T")
 
@@ -40,39 +37,41 @@ class Predictor(ABC):
     _text = TextOptions()
 
     @abstractmethod
-    def _consult(self, work: Callable[[Knowledge], T]) -> T: ...
+    def _predict(
+        self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False
+    ) -> T: ...
+
+    @abstractmethod
+    def _classifier(self, job: Job) -> BatchClassifier: ...
+
+    @abstractmethod
+    def probabilities(self) -> pl.DataFrame:
+        """The prior and every conditional table, with the counts behind them."""
 
     def predict(self, rows: Any) -> Any:
         """The label of one row, or a Series of labels."""
-        return self._answer(rows, answers.predictions)
+        return self._predict(self._rows(rows), Prediction.labels)
 
     def predict_proba(self, rows: Any) -> Any:
         """`{label: probability}` for one row, or a frame with a column for each class."""
-        return self._answer(rows, lambda question: answers.by_class(question, posterior))
+        return self._predict(self._rows(rows), Prediction.probabilities)
 
     def predict_log_proba(self, rows: Any) -> Any:
         """The natural logarithms of `predict_proba`."""
-        return self._answer(rows, lambda question: answers.by_class(question, log_posterior))
+        return self._predict(self._rows(rows), Prediction.log_probabilities)
 
     def predict_joint_log_proba(self, rows: Any) -> Any:
         """log P(class) + the sum of log P(value | class), before normalising."""
-        return self._answer(rows, lambda question: answers.by_class(question, lambda joint: joint))
+        return self._predict(self._rows(rows), Prediction.joint_log_probabilities)
 
     def score(self, rows: Any) -> float:
         """The share of the labelled rows whose own label is predicted."""
         refuse_after_fork()
-        return self._answer(rows, answers.accuracy)
+        return self._predict(self._rows(rows), Prediction.accuracy)
 
     def explain(self, row: Any) -> Explanation:
         """What the prior and each column contributed to the answer for one row."""
-        return self._answer(row, explained, whole_layout=True)
-
-    def probabilities(self) -> pl.DataFrame:
-        """The prior and every conditional table, with the counts behind them."""
-        refuse_after_fork()
-        return self._consult(
-            lambda known: probability_table(known.scorer(known.layout(None), None))
-        )
+        return self._predict(self._rows(row), explain, every_column=True)
 
     def classify(
         self,
@@ -106,73 +105,28 @@ class Predictor(ABC):
             encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
         """
         refuse_after_fork()
-        output_columns = OutputColumns(prefix, probabilities, min_probability)
+        columns = OutputColumns(prefix, probabilities, min_probability)
         text = text_options(encoding, separator, decimal, header, missing).over(self._text)
-        source = Source(rows, Selection(table, query), text)
         if not is_stored(rows) and (table is not None or query is not None):
             raise LazyNBError("table and query are for databases; these rows are a table already.")
+        asked = (
+            Source(rows, Selection(table, query), text) if is_stored(rows) else in_memory_rows(rows)
+        )
         if to is not None:
             output = Output.at(to, format, escape_formulas)
-            return jobs.classify_to(self._consult, source, output_columns, output)
+            return write_classified(self._classifier(Job(asked, columns, output)), output)
         if is_a(rows, "pyspark.sql", "DataFrame"):
-            return jobs.classify_on_spark(self._consult, rows, output_columns)
-        return self._answer(source if is_stored(rows) else rows, output_columns.beside)
+            return classify_on_spark(
+                self._classifier(Job(header_only(rows.columns), columns)), rows
+            )
+        return self._predict(asked, columns.beside)
 
-    def _reader(self, rows: Any) -> Callable[[Names], Rows]:
-        """Stored rows are read once the table's names are known, which locate their header."""
-        if type(rows) is not dict and is_stored(rows):
-            rows = Source(rows, text=self._text)
-        if isinstance(rows, Source):
-            return lambda names: with_stable_table(rows, [*names], _loaded)
-        given = in_memory_rows(rows)
-        return lambda names: given
-
-    def _answer(
-        self, rows: Any, respond: Callable[[Prediction], T], whole_layout: bool = False
-    ) -> T:
-        read = self._reader(rows)
-
-        def work(knowledge: Knowledge) -> tuple[T, PendingWarnings]:
-            found, notices = read(knowledge.names), PendingWarnings()
-            if found.is_single:
-                matched = match_row(found, knowledge.names)
-                layout = knowledge.layout(None if whole_layout else matched)
-            else:
-                layout = knowledge.layout(None)
-                matched = match_table(found, layout, notices)
-            if layout.by or not found.is_single:  # a snapshot answers the rest without polars
-                refuse_after_fork()
-            used = knowledge.narrowed(layout, matched)
-            query = encode_rows(found, matched, used, notices)
-            scorer = knowledge.scorer(used, query)
-            answer = respond(Prediction(found, matched, layout, query, scorer, notices))
-            if notices.unseen:
-                _find_near_matches(knowledge, used, notices)
-            return answer, notices
-
-        answer, notices = self._consult(work)
-        notices.warn()
-        return answer
+    def _rows(self, rows: Any) -> Rows | Source:
+        """Stored rows are not read yet: the table's names will help to locate their header."""
+        is_source = type(rows) is not dict and is_stored(rows)
+        return Source(rows, text=self._text) if is_source else in_memory_rows(rows)
 
 
 def decision(predictor: Predictor, rows: Any) -> tuple[Any, Any]:
     """What `predict` and `predict_proba` give, from one reading of the table."""
-    return predictor._answer(
-        rows, lambda asked: (answers.predictions(asked), answers.by_class(asked, posterior))
-    )
-
-
-def _loaded(table: Table) -> Rows:
-    return of_batch(table.load(), table)
-
-
-def _find_near_matches(knowledge: Knowledge, layout: Layout, notices: PendingWarnings) -> None:
-    for name, value in list(notices.unseen.items())[:EXAMPLES]:
-        if not (isinstance(value, str) and value.strip().isprintable()):
-            continue
-        folded = value.strip().lower()
-        for start in dict.fromkeys([folded, folded[:2]]):
-            others = [other for other in knowledge.similar(layout, name, start) if other != value]
-            if (match := nearest(value, others)) is not None:
-                notices.near[name] = match
-                break
+    return predictor._predict(predictor._rows(rows), lambda p: (p.labels(), p.probabilities()))

@@ -90,6 +90,12 @@ class Names:
     def __iter__(self) -> Iterator[str]:
         return iter(self._exact)
 
+    def __len__(self) -> int:
+        return len(self._exact)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._exact
+
     def find(self, name: str) -> str | None:
         if name in self._exact:
             return name

@@ -2,22 +2,26 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
 from lazynb.base.missing import TEXT_MARKS
-from lazynb.errors import LazyNBWarning, comma_list, short_repr
+from lazynb.errors import LazyNBWarning, comma_list, nearest, short_repr
 
-_PACKAGE = str(Path(__file__).parent)
-EXAMPLES = 3
+_PACKAGE = str(Path(__file__).parent.parent)
+_EXAMPLES = 3
+_MOST_WORDS_IN_A_CATEGORY = 3
 
 
 @dataclass(slots=True)
 class PendingWarnings:
+    """What a call has noticed about the rows that it was asked about."""
+
     absent: list[str] = field(default_factory=list)
     unseen: dict[str, object] = field(default_factory=dict)  # a column and one of its new values
-    near: dict[str, str] = field(default_factory=dict)
+    near: dict[str, str] = field(default_factory=dict)  # and a known value that is like it
     impossible: bool = False
 
     def add_unseen(self, column: str, value: object) -> None:
@@ -25,29 +29,51 @@ class PendingWarnings:
         if not (isinstance(value, str) and value in TEXT_MARKS):
             self.unseen.setdefault(column, value)
 
-    def warn(self) -> None:
+    def suggest(self, similar: Callable[[str, str], list[str]]) -> None:
+        """Look for near matches. `similar` gives a column's values that start with some letters."""
+        for name, value in list(self.unseen.items())[:_EXAMPLES]:
+            if isinstance(value, str) and value.strip().isprintable():
+                starts = dict.fromkeys([value.strip().lower(), value.strip().lower()[:2]])
+                matches = (
+                    nearest(value, sorted({*similar(name, start)} - {value})) for start in starts
+                )
+                if match := next(filter(None, matches), None):
+                    self.near[name] = match
+
+    def messages(self) -> dict[str, str]:
+        """One for each subject."""
+        messages = {}
         if self.absent:
-            warn(f"The rows lack these columns, which were skipped: {comma_list(self.absent)}.")
+            absent = comma_list(self.absent)
+            messages["absent"] = f"The rows lack these columns, which were skipped: {absent}."
         if self.unseen:
-            names = list(self.unseen)
-            examples = "; ".join(map(self._example, names[:EXAMPLES]))
-            rest = f"; and in {comma_list(names[EXAMPLES:])}" if names[EXAMPLES:] else ""
-            is_prose = any(len(str(self.unseen[name]).split()) > 3 for name in names)
-            advice = " To count a text's words, give its column the kind multinomial." * is_prose
-            warn(f"Values never seen in the table were skipped: {examples}{rest}.{advice}")
+            messages["unseen"] = f"Values never seen in the table were skipped: {self._examples()}"
         if self.impossible:
-            warn(
+            messages["impossible"] = (
                 "Every class has probability 0 for some rows, so their prediction is null. "
                 "With alpha=0 one zero count rules a class out; an alpha above 0 avoids that."
             )
+        return messages
 
-    def _example(self, name: str) -> str:
-        hint = f" (did you mean {short_repr(self.near[name])}?)" if name in self.near else ""
-        return f"{short_repr(self.unseen[name])} in {short_repr(name)}{hint}"
+    def warn(self) -> None:
+        """Issue the warnings."""
+        for message in self.messages().values():
+            warn(message)
+
+    def _examples(self) -> str:
+        names, examples = list(self.unseen), []
+        for name in names[:_EXAMPLES]:
+            hint = f" (did you mean {short_repr(self.near[name])}?)" if name in self.near else ""
+            examples.append(f"{short_repr(self.unseen[name])} in {short_repr(name)}{hint}")
+        if names[_EXAMPLES:]:
+            examples.append(f"and in {comma_list(names[_EXAMPLES:])}")
+        words = max(len(str(value).split()) for value in self.unseen.values())
+        advice = " To count a text's words, give its column the kind multinomial."
+        return "; ".join(examples) + "." + (advice if words > _MOST_WORDS_IN_A_CATEGORY else "")
 
 
 def warn(message: str) -> None:
-    # Point at the caller's line, however deep in the package the warning starts.
+    """Warn at the caller's line, however deep in the package the warning starts."""
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 import numpy as np
+import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
 from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.base.threads import thread_map
-from lazynb.bayes.decision import Classes
+from lazynb.bayes.decision import NO_CHOICE, Classes
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.kinds.base import LeftOut, Likelihood, Settings, subtract_or_zero
@@ -67,6 +68,14 @@ class Scorer:
         widest = max(map(len, by_kind.values()), default=1)
         self._rows_at_once = max(_TERMS_AT_ONCE // (widest * self.grid.shape[0]), 16)
         self._rows_for_a_thread = max(_SCORES_FOR_A_THREAD // max(self.grid.shape[0], 4), 2_000)
+
+    def labels_of(self, choices: Indices) -> pl.Series:
+        """The chosen classes, in the target's own type; null where there is no choice."""
+        labels, dtype = self.grid.labels, self.estimate.layout.target.dtype
+        if dtype != pl.Null:
+            labels = labels.cast(dtype)
+        position = np.where(choices == NO_CHOICE, len(labels), choices)
+        return labels.extend_constant(None, 1).gather(position).alias("prediction")
 
     def by_feature(self) -> list[tuple[Feature, Likelihood, int]]:
         """Each feature, in the layout's order, with its likelihood and its position there."""

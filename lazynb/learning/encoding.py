@@ -3,7 +3,7 @@
 import polars as pl
 
 from lazynb.base.arrays import Values
-from lazynb.base.columns import Column, Names, numbered_names
+from lazynb.base.columns import Column, numbered_names
 from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_levels
 from lazynb.bayes.encoded import EncodedRows
@@ -14,17 +14,11 @@ from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
 
 
-def match_row(row: Rows, names: Names) -> dict[str, str]:
-    """For each column of the table that one row holds, what the row calls it."""
-    matched = names.pair(row.names)
-    if len(matched) < len(row.names):
-        for name in row.names:
-            names.require(name, "in the query")
-    return matched
+def match_columns(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[str, str]:
+    """For each column of the table that the rows hold, what they call it.
 
-
-def match_table(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[str, str]:
-    """As `match_row`, but other columns ride along, and absent features are noted."""
+    In one row, a name that is no column is an error. A table of rows may have other columns.
+    """
     if rows.is_positional:
         expected = [column.name for column in layout.asked_columns]
         if len(rows.names) != len(expected):
@@ -34,7 +28,10 @@ def match_table(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[st
             )
         return dict(zip(expected, rows.names, strict=True))
     matched = layout.finder.pair(rows.names)
-    if rows.names or rows.length:
+    if rows.is_single:
+        for name in rows.names if len(matched) < len(rows.names) else ():
+            layout.finder.require(name, "in the query")
+    elif rows.names or rows.length:
         notices.absent = [f.name for f in layout.features if f.name not in matched]
         if layout.features and len(notices.absent) == len(layout.features):
             raise LazyNBError(

@@ -8,6 +8,7 @@ from lazynb.base.options import Options
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.layout import lay_out
+from lazynb.sources.stable import with_stable_table
 from lazynb.stats.layout import Feature, Layout
 from lazynb.stats.request import FeatureRequest, Request
 
@@ -15,7 +16,9 @@ _ROWS_LOOKED_AT = 500
 _PROSE_WORDS, _PROSE_VARIETY = 3.5, 0.5
 
 
-def described(table: Table, options: Options) -> pl.DataFrame:
+@with_stable_table
+def describe(table: Table, options: Options) -> pl.DataFrame:
+    """A row for each column, with its type, its kind and a note."""
     lay_out(table, options)
     table.settle_types()
     layout = lay_out(table, options)

@@ -18,6 +18,7 @@ from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.estimation import checked_statistics, estimate, request_for, unasked
 from lazynb.learning.layout import lay_out
 from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
+from lazynb.sources.stable import with_stable_table
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request
@@ -39,7 +40,8 @@ def checked_folds(folds: object) -> int | str:
     )
 
 
-def cross_validated(table: Table, options: Options, folds: int | str) -> Evaluation:
+@with_stable_table
+def evaluate(table: Table, options: Options, folds: int | str) -> Evaluation:
     column = folds if isinstance(folds, str) and folds != LEAVE_ONE_OUT else None
     layout = lay_out(table, options, fold=column)
     table.hold_state()

@@ -13,8 +13,8 @@ from lazynb.reports.explanation import STATISTICS, Explanation
 from lazynb.tasks.answers import Prediction
 
 
-def explained(question: Prediction) -> Explanation:
-    scorer, query, rows = question.scorer, question.query, question.rows
+def explain(prediction: Prediction) -> Explanation:
+    scorer, query, rows = prediction.scorer, prediction.encoded, prediction.rows
     if rows.length != 1:
         raise LazyNBError(f"explain takes one row, not {rows.length:,}.")
     found = scorer.grid.find_groups(query.keys)
@@ -23,7 +23,7 @@ def explained(question: Prediction) -> Explanation:
             "The table has no rows in this row's group, so there is nothing to explain."
         )
     group, labels = 0 if found is None else int(found[0]), scorer.classes.labels
-    [scores] = scorer.score(query, question.notices, lambda scores: scores)
+    [scores] = scorer.score(query, prediction.notices, lambda scores: scores)
     size, nothing = scorer.grid.size[:, group], np.zeros(len(labels))
     prior = Evidence({"count": size, "total": nothing + size.sum()})
     lines: list[tuple[str | None, str | None, Evidence, Floats]] = []
@@ -37,18 +37,20 @@ def explained(question: Prediction) -> Explanation:
         }
         [choice] = scorer.classes.choose(scores.joint, scores.present)
         chances = posterior(scores.joint)[:, 0].tolist()
-    for feature in question.layout.features:
+    for feature in prediction.layout.features:
         evidence, term = scored.get(feature.name, (Evidence(note=MISSING), nothing))
-        if feature.name in question.notices.unseen:
+        if feature.name in prediction.notices.unseen:
             evidence = Evidence(note="skipped: never seen")
         lines.append((feature.name, feature.kind, evidence, term))
-    for name, why in question.layout.left_out.items():
-        if name in question.matched:
+    for name, why in prediction.layout.left_out.items():
+        if name in prediction.matched:
             lines.append((name, None, Evidence(note=f"left out: {why}"), nothing))
 
     def written(name: str | None) -> str | None:
         value = (
-            to_builtin(rows.fetch(question.matched[name])[0]) if name in question.matched else None
+            to_builtin(rows.fetch(prediction.matched[name])[0])
+            if name in prediction.matched
+            else None
         )
         return (
             None

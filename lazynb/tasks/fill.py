@@ -11,27 +11,30 @@ from lazynb.base.values import to_text
 from lazynb.engines.table import RECORD, Table, TableChangedError, log
 from lazynb.errors import LazyNBError
 from lazynb.learning.encoding import read_levels
+from lazynb.learning.layout import lay_out
 from lazynb.sinks.json_lines import json_texts, with_member
 from lazynb.sinks.output import Output
 from lazynb.sources.rows import Rows, in_memory_rows, of_batch
+from lazynb.sources.stable import with_stable_table
 from lazynb.tasks.answers import OutputColumns
-from lazynb.tasks.classify import Job, checked_rows, header_only
-from lazynb.tasks.knowledge import Live
+from lazynb.tasks.classify import BatchClassifier, Job, checked_rows, header_only
 
 
-def fill(
-    table: Table, options: Options, output_columns: OutputColumns, output: Output | None
-) -> Any:
+@with_stable_table
+def fill(table: Table, options: Options, columns: OutputColumns, output: Output | None) -> Any:
     """The filled table; or, with an output, how many labels were filled."""
     if output is not None:
         output.refuse_overwriting(table.files)
     table.hold_state()
-    filler = Filler(Job.prepare(Live(table, options), header_only(table.names), output_columns))
+    layout = lay_out(table, options)
+    classifier = BatchClassifier(Job(header_only(table.names), columns), layout)
+    classifier.count(table, options, layout)
+    filler = _Filler(classifier)
     if output is not None:
         batches = (filler.batch(*batch, output) for batch in checked_rows(table, output.format))
         try:
             output.write(batches, table.verbatim_columns(output.format))
-        except TableChangedError as error:
+        except TableChangedError as error:  # rows may have gone out, so there is no second try
             raise LazyNBError(str(error)) from None
         result: Any = filler.filled
     elif table.pandas is not None:
@@ -39,13 +42,13 @@ def fill(
     else:
         result = pl.concat(filler.batch(*batch, None) for batch in checked_rows(table, None))
     log.info("Filled %s of %s missing labels.", f"{filler.filled:,}", f"{filler.missing:,}")
-    filler.job.notices.warn()
+    table.warnings.update(classifier.notices.messages())
     return result
 
 
-class Filler:
-    def __init__(self, job: Job) -> None:
-        self.job, self.target = job, job.scorer.estimate.layout.target
+class _Filler:
+    def __init__(self, classifier: BatchClassifier) -> None:
+        self.classifier, self.target = classifier, classifier.scorer.estimate.layout.target
         self.filled = self.missing = 0
 
     def _gaps(self, rows: Rows) -> Indices:
@@ -54,7 +57,7 @@ class Filler:
 
     def _predicted(self, gaps: Indices, unlabelled: Rows) -> tuple[Indices, pl.Series]:
         """The gaps that get a label, and those labels."""
-        predicted = self.job.judge(unlabelled)["prediction"]
+        predicted = pl.concat(self.classifier.added_columns(unlabelled))["prediction"]
         self.missing += len(gaps)
         self.filled += predicted.count()
         return gaps[predicted.is_not_null().to_numpy()], predicted.drop_nulls()

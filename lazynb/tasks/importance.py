@@ -16,6 +16,7 @@ from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import Table
 from lazynb.learning.estimation import checked_statistics, estimate, request_for
 from lazynb.learning.layout import lay_out
+from lazynb.sources.stable import with_stable_table
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Feature, Layout
 from lazynb.stats.request import FeatureRequest
@@ -28,7 +29,9 @@ _MOST_CLASSES_INTEGRATED = 200
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(41)
 
 
-def importances(table: Table, options: Options) -> pl.DataFrame:
+@with_stable_table
+def importance(table: Table, options: Options) -> pl.DataFrame:
+    """The columns by the bits that each alone tells about the class, best first."""
     layout = lay_out(table, options)
     ids = _id_like(table, layout, options)
     # Words count once a row, and counts by their mean and variance, whatever their kind.

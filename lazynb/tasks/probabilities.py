@@ -3,16 +3,28 @@
 import numpy as np
 import polars as pl
 
+from lazynb.base.options import Options
 from lazynb.bayes.kinds.base import Conditionals
 from lazynb.bayes.scorer import Scorer
+from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
-from lazynb.tasks.answers import labels_of
+from lazynb.learning.estimation import estimate, request_for
+from lazynb.learning.layout import lay_out
+from lazynb.sources.stable import with_stable_table
 
 MOST_ROWS = 20_000_000
 _NUMBERS = ("count", "total", "probability", "mean", "variance")
 
 
+@with_stable_table
+def probabilities(table: Table, options: Options) -> pl.DataFrame:
+    """The `probability_table` of a table as it is now."""
+    layout = lay_out(table, options)
+    return probability_table(Scorer(estimate(table, layout, options, request_for(layout, options))))
+
+
 def probability_table(scorer: Scorer) -> pl.DataFrame:
+    """A row for each class of the prior, and for each value and class of each column."""
     grid = scorer.grid
     entries = sum(len(counts.values) for counts in grid.statistics.counts.values())
     if entries * grid.shape[0] > MOST_ROWS:
@@ -44,7 +56,7 @@ def _long(name: str | None, table: Conditionals, scorer: Scorer) -> pl.DataFrame
         "group": table.group[entry],
         "column": pl.repeat(name, len(entry), dtype=pl.String, eager=True),
         "value": pl.Series(values, dtype=pl.String).gather(entry),
-        "label": labels_of(scorer, label),
+        "label": scorer.labels_of(label),
     }
     numbers = {number: table.statistics.get(number, lacking)[label, entry] for number in _NUMBERS}
     return pl.DataFrame(columns | numbers, nan_to_null=True)

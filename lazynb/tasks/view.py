@@ -17,10 +17,11 @@ from lazynb.engines.sql.rows import TrainingRows
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
-from lazynb.learning.encoding import match_table, require_keys
+from lazynb.learning.encoding import match_columns, require_keys
 from lazynb.learning.estimation import checked_statistics, request_for, unasked
 from lazynb.learning.layout import lay_out
 from lazynb.sources.rows import Rows
+from lazynb.sources.stable import with_stable_table
 from lazynb.stats.layout import Layout
 from lazynb.tasks.answers import OutputColumns
 
@@ -29,6 +30,7 @@ _JOINS_AT_ONCE = 20  # SQLite joins at most 64 tables
 _EACH_ROW = window(["row_id"])
 
 
+@with_stable_table
 def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str) -> str:
     if not isinstance(table, SqlTable) or not table.session.names_its_table:
         raise LazyNBError(
@@ -45,7 +47,7 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
     rows, notices = table.sibling(Selection(rows_table)), PendingWarnings()
     OutputColumns(prefix).refuse_clash(rows.names, None)
     layout = lay_out(table, options)
-    matched = match_table(Rows(rows.names, 1, lambda name: []), layout, notices)
+    matched = match_columns(Rows(rows.names, 1, lambda name: []), layout, notices)
     require_keys(matched, layout)
     layout = layout.narrowed(matched, options)
     for feature in layout.features:
@@ -63,7 +65,7 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
     labels = checked_statistics(table, layout.request(options, [*needs]), options).strata["label"]
     Classes(labels.unique(), layout.target, options)
     sql = View(table, layout, options).classifying(rows, matched, prefix)
-    notices.warn()
+    table.warnings.update(notices.messages())
     return sql
 
 
