@@ -1,5 +1,6 @@
 """Gathers what a call has to warn about, so that each warning comes once."""
 
+import contextlib
 import sys
 import warnings
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from types import FrameType
 from lazynb.base.missing import TEXT_MARKS
 from lazynb.errors import LazyNBWarning, comma_list, nearest, short_repr
 
-_PACKAGE = str(Path(__file__).parent.parent)
+_OWN_CODE = (str(Path(__file__).parent.parent), contextlib.__file__)
 _EXAMPLES = 3
 _MOST_WORDS_IN_A_CATEGORY = 3
 
@@ -76,6 +77,6 @@ def warn(message: str) -> None:
     """Warn at the caller's line, however deep in the package the warning starts."""
     level = 1
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_OWN_CODE):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, LazyNBWarning, stacklevel=level)
