@@ -169,8 +169,7 @@ def _open_plan(plan: pl.LazyFrame, source: Source, cleanup: ExitStack) -> Table:
         return LazyTable(plan, source.selection.where, in_memory=True)
     files = scanned_files(plan)
     check = cleanup.enter_context(_unchanged([p for f in files for p in f.paths], source))
-    is_bare = steps.startswith(("Parquet SCAN", "Ipc SCAN"))
-    table = LazyTable(rescanned(plan), source.selection.where, is_cheap_to_rescan=is_bare)
+    table = LazyTable(rescanned(plan), source.selection.where)
     table.files, table.check_unchanged = files, check
     return table
 

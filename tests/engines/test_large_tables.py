@@ -13,7 +13,6 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.base.hashing import DistinctValues, HashIndex
-from lazynb.engines.polars import scan as polars_scan
 from lazynb.stats.bins import bin_of
 
 ROWS = 600_000
@@ -64,8 +63,7 @@ FORMS = {
 
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"by": "shop"}, {"where": "w > 0"}])
 @pytest.mark.parametrize("form", FORMS)
-def test_one_row_and_a_batch(table, form, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(polars_scan, "_LARGE_BYTES", 0)
+def test_one_row_and_a_batch(table, form, options, tmp_path):
     options, row = options | {"features": list(ROW)}, ROW | {"shop": 1}
     model, wanted = (
         NaiveBayes(FORMS[form](table, tmp_path), "y", **options),
@@ -80,8 +78,7 @@ def test_one_row_and_a_batch(table, form, options, tmp_path, monkeypatch):
     )
 
 
-def test_a_scan_that_meets_nan_or_an_id_for_a_target(table, tmp_path, monkeypatch):
-    monkeypatch.setattr(polars_scan, "_LARGE_BYTES", 0)
+def test_a_scan_that_meets_nan_or_an_id_for_a_target(table, tmp_path):
     path = stored(table.with_columns(pl.col("x").fill_null(np.nan)), tmp_path)
     assert NaiveBayes(path, "y").predict_proba(ROW) == approx(in_duckdb(table).predict_proba(ROW))
     with pytest.raises(LazyNBError, match="more than 10,000 classes"):

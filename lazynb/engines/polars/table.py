@@ -19,7 +19,6 @@ from lazynb.engines.polars.batches import count_rows
 from lazynb.engines.polars.counts import run
 from lazynb.engines.polars.folds import chosen
 from lazynb.engines.polars.rows import enums_as_text
-from lazynb.engines.polars.scan import are_large, count_scan
 from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Table, TypeHint, log
 from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, error_summary
@@ -136,25 +135,15 @@ class RowsTable(MemoryTable):
 
 
 class LazyTable(PolarsTable):
-    def __init__(
-        self,
-        plan: pl.LazyFrame,
-        where: Where,
-        in_memory: bool = False,
-        is_cheap_to_rescan: bool = False,
-    ) -> None:
+    """A LazyFrame. One that is `in_memory` is collected whole, and any other is streamed."""
+
+    def __init__(self, plan: pl.LazyFrame, where: Where, in_memory: bool = False) -> None:
         self.plan, self.where, self.in_memory = plan, where, in_memory
-        self._is_cheap_to_rescan = is_cheap_to_rescan
         self.schema = plan.collect_schema()
         self.names = self.schema.names()
 
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         return {name: column_of(name, self.schema[name]) for name in names}
-
-    def aggregate(self, request: Request) -> Statistics:
-        scans = self._is_cheap_to_rescan and are_large(p for f in self.files for p in f.paths)
-        found = count_scan(self.filtered(self.plan), request) if scans else None
-        return found or super().aggregate(request)
 
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         plan = self.filtered(self.plan).select(pl.selectors.by_name(names))
