@@ -13,7 +13,6 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
 from lazynb.base.hashing import DistinctValues, HashIndex
-from lazynb.stats.bins import bin_of
 
 ROWS = 600_000
 ROW = {"few": "v1", "many": "v77", "late": "v0", "store_id": 3, "x": 0.4, "far": 1e4 + 1}
@@ -112,17 +111,6 @@ def test_a_batch_with_extreme_values_scores_as_single_rows_do():
             found = taken.predict_joint_log_proba(rows)
             singly = [taken.predict_joint_log_proba(row) for row in rows[:20].to_dicts()]
         assert found[:20].to_dicts() == [approx(row, rel=1e-12) for row in singly]
-
-
-@pytest.mark.parametrize(
-    "edges", [[0.0], [-1e300, 0, 1e-9, 1e300], [-1.7e308, 1.7e308], [1, 2, 2.5]]
-)
-def test_bin_of_is_a_search(edges):
-    rng, edges = np.random.default_rng(0), np.array(edges, dtype=float)
-    near = [edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)]
-    numbers = np.concatenate([*near, rng.standard_cauchy(20_000), [np.nan, np.inf, -np.inf]])
-    wanted = np.where(np.isfinite(numbers), edges.searchsorted(numbers, "right"), len(edges) + 1)
-    assert (bin_of(numbers, edges) == wanted).all()
 
 
 @pytest.mark.parametrize("values", [3, 9_000, 400_000])

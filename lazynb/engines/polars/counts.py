@@ -8,7 +8,6 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
-from lazynb.engines.polars.crosstab import crosstabs
 from lazynb.engines.polars.rows import enums_as_text, finite
 from lazynb.engines.table import log
 from lazynb.engines.tally import MomentMethod, RawCounts, assembled, by_stratum, moments_of
@@ -51,9 +50,7 @@ def count_batch(
         tally.numbers = (
             kept | raw_counts_of(rows.lazy(), request, again, [], nullable, stream).numbers
         )
-    tally.pairs = crosstabs(rows, request, tally.strata)
-    needs = request.features.items()
-    grouped = {alias: need for alias, need in needs if need.is_grouped and alias not in tally.pairs}
+    grouped = {alias: need for alias, need in request.features.items() if need.is_grouped}
     plans = [_pairs(rows.lazy(), request, alias, need) for alias, need in grouped.items()]
     tally.pairs |= zip(grouped, map(enums_as_text, run(plans, stream)), strict=True)
     if with_distinct:
