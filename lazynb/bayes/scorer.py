@@ -114,7 +114,7 @@ class Scorer:
         start: int = 0,
     ) -> Iterator[Scores]:
         group = self.grid.find_groups(query.keys) if query.keys else None
-        for rows, log_prior, terms in self.terms(query, group, notices, left_out, summed=True):
+        for rows, log_prior, terms in self.terms(query, group, notices, left_out):
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
                 joint = np.add(joint, np.add.reduce(block, 1), order="C")
@@ -133,16 +133,12 @@ class Scorer:
         group: Indices | None,
         notices: PendingWarnings,
         left_out: LeftOut | None = None,
-        summed: bool = False,
     ) -> Iterator[tuple[slice, Floats, list[Floats]]]:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
         weights, bound = self.estimate.weights, []
         for likelihood, _ in self.likelihoods:
             asked = [*map(query.asked.__getitem__, likelihood.names)]
-            if summed and left_out is None and weights is None:
-                bound.append(likelihood.summed_terms(asked, group, notices))
-            else:
-                bound.append(likelihood.terms(asked, group, notices, left_out))
+            bound.append(likelihood.terms(asked, group, notices, left_out))
         for start in range(0, max(query.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, query.length))
             log_prior = of_rows(self.log_prior, group, rows)

@@ -100,12 +100,6 @@ class Likelihood(ABC):
         where subtracting the row would leave too little precision.
         """
 
-    def summed_terms(
-        self, asked: list[EncodedColumn], group: Indices | None, notices: PendingWarnings
-    ) -> Terms:
-        """As `terms`, for a caller that only adds the columns up: some may come added already."""
-        return self.terms(asked, group, notices)
-
     @abstractmethod
     def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
         """What stands behind a column's term for a query of one row."""

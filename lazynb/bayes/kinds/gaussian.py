@@ -25,9 +25,6 @@ from lazynb.stats.layout import Feature
 LEAST_EFFECTIVE_ROWS = 1.5
 # A row that carries all but this share of its class's deviation cannot be subtracted from it.
 _FRAGILE = 1e-5
-_FEWEST_ROWS_MULTIPLIED = 1_000
-# Terms up to this size may cancel, which leaves an error of about 1e-12.
-_LARGEST_CANCELLED = 1e4
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,42 +87,6 @@ class Gaussian(Likelihood):
             if group is not None:
                 used = [of_rows(array, group, rows) for array in used]
             return _log_density(x, *used)
-
-        return of_range
-
-    def summed_terms(
-        self, asked: list[EncodedColumn], group: Indices | None, notices: PendingWarnings
-    ) -> Terms:
-        each = self.terms(asked, group, notices)
-        is_batch = group is None and len(asked[0]) >= _FEWEST_ROWS_MULTIPLIED
-        return self._multiplied_out(asked, each) if is_batch else each
-
-    def _multiplied_out(self, asked: list[EncodedColumn], each: Terms) -> Terms:
-        """The squares expanded, so that matrix products add the columns up; else `each`."""
-        normal = self.normal
-        mean, steepness, log_peak = np.where(
-            np.isnan(normal.variance), 0.0, [normal.mean, normal.steepness**2, normal.log_peak]
-        )[..., 0]
-        centre = mean.mean(axis=0)
-        offset = mean - centre
-        if not (steepness * offset**2).max() < _LARGEST_CANCELLED:
-            return each
-        at_centre = log_peak - steepness * offset**2
-
-        def of_range(rows: slice) -> Floats:
-            x = stacked(asked, rows)
-            x -= centre[:, None]
-            missing = np.isnan(x)
-            if missing.any():
-                np.copyto(x, 0.0, where=missing)
-                constant = at_centre @ ~missing
-            else:
-                constant = at_centre.sum(axis=1, keepdims=True)
-            total: Floats = (2 * steepness * offset) @ x
-            x *= x
-            total -= steepness @ x
-            total += constant
-            return total[:, None] if np.isfinite(total.sum()) else each(rows)
 
         return of_range
 
