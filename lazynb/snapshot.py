@@ -12,10 +12,10 @@ import polars as pl
 from lazynb.base.forks import refuse_after_fork
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.errors import LazyNBError
-from lazynb.learning.estimation import check_weights
+from lazynb.learning.checks import check_weights
 from lazynb.predictor import Predictor
 from lazynb.snapshots import file as snapshot_file
-from lazynb.snapshots.updating import ExactSums
+from lazynb.snapshots.exact import ExactSums
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import TextOptions

@@ -74,7 +74,7 @@ def files(dialect):
         request = request_for(layout, options, query)
         shape = table.plan_hints(request)
         sql = table.statement(request, table.first_methods(request), shape, table.parameters()).sql
-        legend = ", ".join(f"{a} is {need.column.name}" for a, need in request.features.items())
+        legend = ", ".join(f"{a} is {spec.feature.name}" for a, spec in request.features.items())
         found[f"{name}.sql"] = f"-- {title}\n-- {legend}.\n{sql};\n"
     options = Options("species", exclude=("sex",))
     view = View(table, lay_out(table, options), options)

@@ -32,9 +32,9 @@ def column_weights(estimate: Estimate, sample: pl.DataFrame) -> Floats:
         sample = sample.sort(keys)[np.linspace(0, len(sample) - 1, rows).astype(np.intp)]
     held = HeldOut(sample, scorer)
     left_out = held.left_out(np.minimum(held.frequency, 1.0))
-    group = scorer.grid.find_groups(held.query.keys)
+    group = scorer.grid.find_groups(held.encoded.keys)
     with np.errstate(all="ignore"):
-        ranges = list(scorer.terms(held.query, group, PendingWarnings(), left_out))
+        ranges = list(scorer.terms(held.encoded, group, PendingWarnings(), left_out))
         log_prior = np.hstack([prior for _, prior, _ in ranges])
         blocks = [scorer.in_feature_order(terms, at.stop - at.start) for at, _, terms in ranges]
         terms = np.concatenate(blocks, axis=2)

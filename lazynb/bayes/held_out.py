@@ -9,6 +9,7 @@ from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.kinds.base import LeftOut
 from lazynb.bayes.scorer import Scorer
+from lazynb.stats.features import input_aliases
 from lazynb.stats.statistics import decay
 
 
@@ -18,13 +19,13 @@ class HeldOut:
     def __init__(self, rows: pl.DataFrame, scorer: Scorer) -> None:
         self.rows, self.scorer = rows, scorer
         layout = scorer.estimate.layout
-        asked = {
-            feature.name: likelihood_of(feature).read(
-                rows[f"x{i}"], feature.column, PendingWarnings()
+        aliases, asked = input_aliases(i for f in layout.features for i in f.inputs), {}
+        for feature in layout.features:
+            values = rows[aliases[feature.column.name, feature.inputs[0].form]]
+            asked[feature.name] = likelihood_of(feature).read(
+                values, feature.column, PendingWarnings()
             )
-            for i, feature in enumerate(layout.features)
-        }
-        self.query = EncodedRows(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
+        self.encoded = EncodedRows(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
         self.label = Index(scorer.grid.labels).find(rows["label"])  # -1 for a class it lacks
         self.frequency: Floats = rows["weight"].to_numpy() if layout.weight else np.ones(len(rows))
 

@@ -15,8 +15,9 @@ from lazynb.bayes.decision import NO_CHOICE, Classes
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.kinds.base import LeftOut, Likelihood, Settings, subtract_or_zero
+from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
-from lazynb.stats.layout import Feature, Layout
+from lazynb.stats.layout import Layout
 from lazynb.stats.statistics import Statistics
 
 T = TypeVar("T")
@@ -87,34 +88,34 @@ class Scorer:
         }
         return [found[position] for position in range(len(features))]
 
-    def score(self, query: EncodedRows, notices: PendingWarnings, finish: Finish[T]) -> list[T]:
+    def score(self, encoded: EncodedRows, notices: PendingWarnings, finish: Finish[T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
 
-        if query.length <= self._rows_for_a_thread:
-            return self._finished(query, notices, finish, 0)
+        if encoded.length <= self._rows_for_a_thread:
+            return self._finished(encoded, notices, finish, 0)
 
         def score_part(start: int) -> list[T]:
-            part = query.part(slice(start, start + self._rows_for_a_thread))
+            part = encoded.part(slice(start, start + self._rows_for_a_thread))
             return self._finished(part, notices, finish, start)
 
-        parts = thread_map(score_part, range(0, query.length, self._rows_for_a_thread))
+        parts = thread_map(score_part, range(0, encoded.length, self._rows_for_a_thread))
         return [result for part in parts for result in part]
 
     @np.errstate(all="ignore")
     def _finished(
-        self, query: EncodedRows, notices: PendingWarnings, finish: Finish[T], start: int
+        self, encoded: EncodedRows, notices: PendingWarnings, finish: Finish[T], start: int
     ) -> list[T]:
-        return list(map(finish, self.scores(query, notices, None, start)))
+        return list(map(finish, self.scores(encoded, notices, None, start)))
 
     def scores(
         self,
-        query: EncodedRows,
+        encoded: EncodedRows,
         notices: PendingWarnings,
         left_out: LeftOut | None = None,
         start: int = 0,
     ) -> Iterator[Scores]:
-        group = self.grid.find_groups(query.keys) if query.keys else None
-        for rows, log_prior, terms in self.terms(query, group, notices, left_out):
+        group = self.grid.find_groups(encoded.keys) if encoded.keys else None
+        for rows, log_prior, terms in self.terms(encoded, group, notices, left_out):
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
                 joint = np.add(joint, np.add.reduce(block, 1), order="C")
@@ -129,7 +130,7 @@ class Scorer:
 
     def terms(
         self,
-        query: EncodedRows,
+        encoded: EncodedRows,
         group: Indices | None,
         notices: PendingWarnings,
         left_out: LeftOut | None = None,
@@ -137,10 +138,10 @@ class Scorer:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
         weights, bound = self.estimate.weights, []
         for likelihood, _ in self.likelihoods:
-            asked = [*map(query.asked.__getitem__, likelihood.names)]
+            asked = [*map(encoded.asked.__getitem__, likelihood.names)]
             bound.append(likelihood.terms(asked, group, notices, left_out))
-        for start in range(0, max(query.length, 1), self._rows_at_once):
-            rows = slice(start, min(start + self._rows_at_once, query.length))
+        for start in range(0, max(encoded.length, 1), self._rows_at_once):
+            rows = slice(start, min(start + self._rows_at_once, encoded.length))
             log_prior = of_rows(self.log_prior, group, rows)
             if left_out is not None:
                 size = subtract_or_zero(

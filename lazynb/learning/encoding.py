@@ -1,4 +1,4 @@
-"""A question, with its values converted for the columns of the table."""
+"""Matches the rows to classify with the table's columns, and converts their values."""
 
 import polars as pl
 
@@ -27,10 +27,10 @@ def match_columns(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[
                 f"{comma_list(expected)}. Give them in that order, or give named columns."
             )
         return dict(zip(expected, rows.names, strict=True))
-    matched = layout.finder.pair(rows.names)
+    matched = layout.names.pair(rows.names)
     if rows.is_single:
         for name in rows.names if len(matched) < len(rows.names) else ():
-            layout.finder.require(name, "in the query")
+            layout.names.require(name, "in the query")
     elif rows.names or rows.length:
         notices.absent = [f.name for f in layout.features if f.name not in matched]
         if layout.features and len(notices.absent) == len(layout.features):
@@ -42,12 +42,13 @@ def match_columns(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[
             raise LazyNBError(
                 f"The rows have no header and fewer columns than the table, so it is unclear "
                 "which they lack. Give their names with header, out of "
-                f"{comma_list(layout.finder)}."
+                f"{comma_list(layout.names)}."
             )
     return matched
 
 
 def require_keys(matched: dict[str, str], layout: Layout) -> None:
+    """Raise if the rows lack a column that tells their group."""
     if layout.by and (lacking := [c.name for c in layout.by if c.name not in matched]):
         raise LazyNBError(f"The model is by group, so each row needs {comma_list(lacking)}.")
 
@@ -55,6 +56,7 @@ def require_keys(matched: dict[str, str], layout: Layout) -> None:
 def encode_rows(
     rows: Rows, matched: dict[str, str], layout: Layout, notices: PendingWarnings
 ) -> EncodedRows:
+    """The rows' values, each converted by its feature's kind."""
     require_keys(matched, layout)
     asked: dict[str, EncodedColumn] = {}
     for feature in layout.features:
@@ -63,11 +65,11 @@ def encode_rows(
         if name is None:
             values = [None] if rows.length == 1 else pl.repeat(None, rows.length, eager=True)
         elif rows.row is not None:
-            asked[column.name] = [kind.read_value(rows.row[name], column, notices)]
+            asked[feature.name] = [kind.read_value(rows.row[name], column, notices)]
             continue
         else:
-            values = rows.values(name, column, numeric=kind.measure in ("moments", "sums", "bins"))
-        asked[column.name] = kind.read(values, column, notices)
+            values = rows.values(name, column, numeric=feature.inputs[0].form == "number")
+        asked[feature.name] = kind.read(values, column, notices)
     keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
     return EncodedRows(rows.length, asked, keys)
 

@@ -8,7 +8,8 @@ from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, name_k
 from lazynb.base.options import Kind, Options
 from lazynb.engines.table import Table, TypeHint
 from lazynb.errors import LazyNBError, short_repr
-from lazynb.stats.layout import POOLED_KINDS, Feature, Layout
+from lazynb.stats.features import feature_of
+from lazynb.stats.layout import POOLED_KINDS, Layout
 
 _ROW_NUMBER = re.compile(
     r"id|index|row_?(names?|id|num|number|nr)|level_0|__index_level_\d+__"
@@ -71,7 +72,7 @@ def lay_out(
         if kind is None:
             left_out[name] = why
         else:
-            features.append(Feature(columns[name], kind))
+            features.append(feature_of(columns[name], kind))
     for name, role in roles.items():
         _check_role(columns[name], role)
     of_role = {role: columns[name] for name, role in roles.items()}

@@ -41,7 +41,7 @@ def check_layout(layout: Layout, moments: list[str], sums: list[str], counts: li
     """Each column has one use, and each feature the statistics that its kind needs."""
     roles = [c for c in (layout.target, layout.weight, layout.time) if c]
     names = [column.name for column in (*roles, *layout.asked_columns)]
-    expect(len({*names} & {*layout.finder}) == len(names), "a column is unknown or used twice")
+    expect(len({*names} & {*layout.names}) == len(names), "a column is unknown or used twice")
     wanted: dict[str, list[str]] = {"moments": [], "sums": [], "counts": []}
     for feature in layout.features:
         wanted.get(likelihood_of(feature).measure, wanted["counts"]).append(feature.name)

@@ -6,7 +6,7 @@ In floats, taking one huge value out of a variance leaves only its rounding erro
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -84,3 +84,7 @@ def power_sums(
         PowerSums(n * units[0], total * units[1], sum_squares * units[2])
         for n, total, sum_squares in sums.T
     ]
+
+
+# For some strata, by their keys and label, the power sums of each Gaussian column.
+ExactSums: TypeAlias = dict[tuple[Any, ...], list[PowerSums]]

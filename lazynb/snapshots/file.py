@@ -25,9 +25,9 @@ from lazynb.errors import LazyNBError, error_summary, escape_controls, short_rep
 from lazynb.sinks.atomic import atomically
 from lazynb.snapshots.archive import MOST_DIGITS, Archive, expect, growing
 from lazynb.snapshots.checks import ROLES, check_column, check_estimate, check_layout
-from lazynb.snapshots.exact import PowerSums
-from lazynb.snapshots.updating import ExactSums
-from lazynb.stats.layout import Feature, Layout
+from lazynb.snapshots.exact import ExactSums, PowerSums
+from lazynb.stats.features import feature_of
+from lazynb.stats.layout import Layout
 from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "names": list(layout.finder),
+        "names": list(layout.names),
         "left_out": layout.left_out,
         "columns": [{"use": use} | _column_entry(column) for use, column in columns],
         "options": {k: np.asarray(v).item() for k, v in _named(options, _OPTIONS).items()},
@@ -254,7 +254,7 @@ def _layout(archive: Archive, manifest: dict[str, Any]) -> Layout:
     return Layout(
         Names(_typed(name, str) for name in _typed(manifest["names"], list)),
         of_use["target"],
-        tuple(Feature(column, use) for use, column in columns if use not in ROLES),
+        tuple(feature_of(column, use) for use, column in columns if use not in ROLES),
         {name: _typed(why, str) for name, why in manifest["left_out"].items()},
         tuple(column for use, column in columns if use == "group"),
         of_use.get("weight"),

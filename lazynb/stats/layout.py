@@ -2,36 +2,25 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from lazynb.base.columns import Column, Names
-from lazynb.base.options import Kind, Options
+from lazynb.base.options import Options
 from lazynb.errors import LazyNBError
-from lazynb.stats.request import FeatureRequest, Request
+from lazynb.stats.features import Feature
+from lazynb.stats.request import FeatureSpec, Request
 
 # Numeric columns of these kinds share one total, so all of them are read if one is.
 POOLED_KINDS = ("multinomial", "complement")
 
 
-@dataclass(slots=True)
-class Feature:
-    column: Column
-    kind: Kind
-    is_words: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.is_words = self.kind != "categorical" and self.column.family in ("text", "list")
-
-    @property
-    def name(self) -> str:
-        return self.column.name
-
-
 @dataclass(frozen=True)
 class Layout:
-    finder: Names  # of all the table's columns
+    """The use of each column, as the table and the options now are."""
+
+    names: Names  # of all the table's columns
     target: Column
     features: tuple[Feature, ...]
     left_out: dict[str, str]  # why
@@ -57,13 +46,14 @@ class Layout:
         kept = (f for f in self.features if f.name in asked or (f.kind in pools and not f.is_words))
         return replace(self, features=tuple(kept))
 
-    def request(self, options: Options, needs: Collection[FeatureRequest] = ()) -> Request:
+    def request(self, options: Options, specs: Collection[FeatureSpec] = ()) -> Request:
+        """For these statistics of the rows that count."""
         for feature in self.features:
             if feature.column.problem:
                 raise LazyNBError(feature.column.problem)
         return Request(
             self.target,
-            tuple(needs),
+            tuple(specs),
             self.by,
             weight=self.weight,
             time=self.time,

@@ -111,14 +111,17 @@ def absent_words(count: Floats, rows: Floats, alpha: float) -> Floats:
     return np.array([np.log(share), certain])
 
 
-def merged(parts: Sequence[Statistics], half_life: float | None = None) -> Statistics:
-    """The statistics of all the parts' rows together. Parts may repeat a stratum."""
+def merged(
+    parts: Sequence[Statistics], half_life: float | None = None, repeats: Sequence[int] | int = 1
+) -> Statistics:
+    """The statistics of all the parts' rows, each part `repeats` times. Parts may share strata."""
     stacked = pl.concat([part.strata for part in parts])
     strata = stacked.unique().sort(stacked.columns)
     target, length = find_rows(strata, stacked), len(strata)
     times = np.concatenate([part.newest for part in parts])
     newest = max_by(target, times, length)
-    scale = decay(newest[target] - times, half_life)
+    copies = np.repeat(np.broadcast_to(repeats, len(parts)), [len(part.size) for part in parts])
+    scale = decay(newest[target] - times, half_life) * copies
 
     def total(arrays: list[Floats], factor: Floats = scale) -> Floats:
         return sum_by(target, (np.concatenate(arrays).T * factor).T, length)
@@ -137,7 +140,7 @@ def merged(parts: Sequence[Statistics], half_life: float | None = None) -> Stati
     return Statistics(
         strata,
         total([part.size for part in parts]),
-        total([part.frequency for part in parts], np.ones_like(scale)),
+        total([part.frequency for part in parts], copies),
         newest,
         _merged_moments([part.moments for part in parts], target, scale[:, None], length),
         Sums(

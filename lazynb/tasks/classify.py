@@ -47,7 +47,7 @@ class BatchClassifier:
         self.matched = match_columns(self.header, layout, self.notices)
 
     def _header(self, source: Source, layout: Layout) -> Rows:
-        with open_table(source, layout.finder) as table:
+        with open_table(source, layout.names) as table:
             if (output := self.job.output) is not None:
                 _refuse_losing_rows(table, output)
                 self.verbatim = table.verbatim_columns(output.format)
@@ -113,7 +113,7 @@ def _batches(classifier: BatchClassifier, output: Output) -> Iterator[tuple[Rows
         yield rows, rows.frame()
         return
     # The rows are closed before the output takes its place, which may be theirs.
-    with open_table(rows, classifier.scorer.estimate.layout.finder) as table:
+    with open_table(rows, classifier.scorer.estimate.layout.names) as table:
         if table.names != classifier.header.names:
             raise TableChangedError(f"The columns of {rows} changed. Try again.")
         yield from checked_rows(table, output.format)

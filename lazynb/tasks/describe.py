@@ -9,8 +9,9 @@ from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.layout import lay_out
 from lazynb.sources.stable import with_stable_table
-from lazynb.stats.layout import Feature, Layout
-from lazynb.stats.request import FeatureRequest, Request
+from lazynb.stats.features import Feature, feature_of
+from lazynb.stats.layout import Layout
+from lazynb.stats.request import FeatureSpec, Request
 
 _ROWS_LOOKED_AT = 500
 _PROSE_WORDS, _PROSE_VARIETY = 3.5, 0.5
@@ -54,7 +55,9 @@ def _prose(table: Table, layout: Layout) -> set[str]:
         f.column for f in layout.features if f.kind == "categorical" and f.column.family == "text"
     ]
     first = Request(
-        layout.target, tuple(FeatureRequest(c, "levels", []) for c in texts), head=_ROWS_LOOKED_AT
+        layout.target,
+        tuple(FeatureSpec(feature_of(c, "categorical"), "levels", []) for c in texts),
+        head=_ROWS_LOOKED_AT,
     )
     levels = table.aggregate(first).counts
     varied = [
@@ -67,7 +70,10 @@ def _prose(table: Table, layout: Layout) -> set[str]:
         return set()
     try:
         words = table.aggregate(
-            replace(first, needs=tuple(FeatureRequest(c, "words", []) for c in varied))
+            replace(
+                first,
+                specs=tuple(FeatureSpec(feature_of(c, "multinomial"), "words", []) for c in varied),
+            )
         )
     except LazyNBError:
         return set()  # this database cannot split words, so the advice would not help

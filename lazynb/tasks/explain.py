@@ -14,25 +14,25 @@ from lazynb.tasks.answers import Prediction
 
 
 def explain(prediction: Prediction) -> Explanation:
-    scorer, query, rows = prediction.scorer, prediction.encoded, prediction.rows
+    scorer, encoded, rows = prediction.scorer, prediction.encoded, prediction.rows
     if rows.length != 1:
         raise LazyNBError(f"explain takes one row, not {rows.length:,}.")
-    found = scorer.grid.find_groups(query.keys)
+    found = scorer.grid.find_groups(encoded.keys)
     if found is not None and found[0] < 0:
         raise LazyNBError(
             "The table has no rows in this row's group, so there is nothing to explain."
         )
     group, labels = 0 if found is None else int(found[0]), scorer.classes.labels
-    [scores] = scorer.score(query, prediction.notices, lambda scores: scores)
+    [scores] = scorer.score(encoded, prediction.notices, lambda scores: scores)
     size, nothing = scorer.grid.size[:, group], np.zeros(len(labels))
     prior = Evidence({"count": size, "total": nothing + size.sum()})
     lines: list[tuple[str | None, str | None, Evidence, Floats]] = []
     lines.append((None, "prior", prior, scores.log_prior[:, 0]))
     with np.errstate(all="ignore"):
-        [(_, _, blocks)] = scorer.terms(query, found, PendingWarnings())
+        [(_, _, blocks)] = scorer.terms(encoded, found, PendingWarnings())
         terms = scorer.in_feature_order(blocks, 1)[..., 0].T
         scored = {
-            feature.name: (likelihood.evidence(within, query.asked[feature.name], group), term)
+            feature.name: (likelihood.evidence(within, encoded.asked[feature.name], group), term)
             for (feature, likelihood, within), term in zip(scorer.by_feature(), terms, strict=True)
         }
         [choice] = scorer.classes.choose(scores.joint, scores.present)

@@ -14,12 +14,14 @@ from lazynb.bayes.kinds.gaussian import Gaussian
 from lazynb.bayes.kinds.words import Words
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import Table
-from lazynb.learning.estimation import checked_statistics, estimate, request_for
+from lazynb.learning.checks import checked_statistics
+from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.sources.stable import with_stable_table
+from lazynb.stats.features import feature_of
 from lazynb.stats.grid import Grid
-from lazynb.stats.layout import Feature, Layout
-from lazynb.stats.request import FeatureRequest
+from lazynb.stats.layout import Layout
+from lazynb.stats.request import FeatureSpec
 from lazynb.stats.statistics import sum_by
 
 ID_LIKE = "id-like: nearly every row has its own value"
@@ -36,7 +38,7 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     ids = _id_like(table, layout, options)
     # Words count once a row, and counts by their mean and variance, whatever their kind.
     features = [
-        Feature(f.column, "bernoulli" if f.is_words else "gaussian")
+        feature_of(f.column, "bernoulli" if f.is_words else "gaussian")
         if f.kind not in ("categorical", "binned")
         else f
         for f in layout.features
@@ -64,7 +66,9 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
         for f in layout.features
         if f.kind != "categorical" and f.column.family == "integer"
     ]
-    request = layout.request(options, [FeatureRequest(c, "levels", []) for c in coded + counting])
+    request = layout.request(
+        options, [FeatureSpec(feature_of(c, "categorical"), "levels", []) for c in coded + counting]
+    )
     request = replace(request, by=(), weight=None, half_life=None)
     counts = checked_statistics(table, request, options).counts
     rows = {name: table.non_null.sum() for name, table in counts.items()}
@@ -76,7 +80,10 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
     ids = [column.name for column in coded if share.get(column.name, 0) > 0.5]
     if unique := [column for column in counting if share.get(column.name) == 1]:
         spread = table.aggregate(
-            request.needing(*(FeatureRequest(c, "moments") for c in unique))
+            replace(
+                request,
+                specs=tuple(FeatureSpec(feature_of(c, "gaussian"), "moments") for c in unique),
+            )
         ).moments
         mean = (spread.count * spread.mean).sum(axis=0) / spread.count.sum(axis=0)
         deviations = (spread.sum_sq_dev + spread.count * (spread.mean - mean) ** 2).sum(axis=0)

@@ -60,7 +60,7 @@ def predict(
 def predict_stored(scorer: Scorer, asked: Rows | Source, answer: Callable[[Prediction], T]) -> T:
     """As `predict`, for a snapshot, which has counted already."""
     layout, notices = scorer.estimate.layout, PendingWarnings()
-    rows = load_rows(asked, layout.finder)
+    rows = load_rows(asked, layout.names)
     if layout.by or not rows.is_single:  # only these need polars
         refuse_after_fork()
     matched = match_columns(rows, layout, notices)

@@ -1,23 +1,33 @@
 """Takes a snapshot of a table, and adds rows to one or removes them."""
 
+from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import as_list, as_series
+from lazynb.base.columns import Column
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
+from lazynb.base.values import to_levels, to_numbers
+from lazynb.bayes.kinds.words import Words
 from lazynb.bayes.scorer import Estimate
+from lazynb.engines.polars.rows import counted
 from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError
-from lazynb.learning.encoding import match_columns
+from lazynb.errors import LazyNBError, comma_list
+from lazynb.learning.encoding import match_columns, read_levels
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.snapshots import updating
-from lazynb.snapshots.updating import ExactSums
+from lazynb.snapshots.exact import ExactSums
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.stable import load_rows, with_stable_table
+from lazynb.stats.features import feature_of
+from lazynb.stats.layout import Layout
+from lazynb.stats.request import Request
 
 
 @with_stable_table
@@ -25,10 +35,10 @@ def take_snapshot(table: Table, options: Options) -> tuple[Estimate, ExactSums]:
     """The table's whole statistics and, if they can be updated, their exact sums."""
     layout = lay_out(table, options)
     request = request_for(layout, options)
-    counted = estimate(table, layout, options, request)
+    taken = estimate(table, layout, options, request)
     if _obstacle(options):
-        return counted, {}
-    return counted, updating.exact_sums_of(table, request, counted.statistics)
+        return taken, {}
+    return taken, updating.exact_sums_of(table, request, taken.statistics)
 
 
 def update_snapshot(
@@ -40,12 +50,12 @@ def update_snapshot(
         raise LazyNBError(
             f"A snapshot taken with {obstacle} cannot add or remove rows. Take a new one."
         )
-    rows, notices = load_rows(asked, before.layout.finder), PendingWarnings()
+    rows, notices = load_rows(asked, before.layout.names), PendingWarnings()
     if rows.is_positional:
         raise LazyNBError("To be added or removed, rows need named columns and their labels.")
     matched = match_columns(rows, before.layout, notices)
-    layout = updating.with_new_spellings(before.layout, rows, matched)
-    frame, request = updating.training_rows(rows, matched, replace(before, layout=layout))
+    layout = _with_new_spellings(before.layout, rows, matched)
+    frame, request = _training_rows(rows, matched, layout, before.options)
     statistics, exact_sums = updating.updated(before.statistics, exact_sums, frame, request, sign)
     notices.warn()
     declared = layout.target.dtype
@@ -62,3 +72,48 @@ def _obstacle(options: Options) -> str | None:
         "binned columns": options.learns_bins,
     }
     return next((name for name, is_used in used.items() if is_used), None)
+
+
+def _with_new_spellings(layout: Layout, rows: Rows, matched: dict[str, str]) -> Layout:
+    """The layout, knowing the commonest spelling of each value that the rows bring."""
+
+    def extended(column: Column) -> Column:
+        if column.spellings is None or column.name not in matched:
+            return column
+        values = rows.values(matched[column.name], column, numeric=False)
+        counts = Counter(as_list(to_levels(values, column, PendingWarnings())))
+        del counts[None]
+        return replace(column, spellings=column.spellings.including(counts))
+
+    features = tuple(feature_of(extended(f.column), f.kind) for f in layout.features)
+    by = tuple(map(extended, layout.by))
+    return replace(layout, target=extended(layout.target), features=features, by=by)
+
+
+def _training_rows(
+    rows: Rows, matched: dict[str, str], layout: Layout, options: Options
+) -> tuple[pl.DataFrame, Request]:
+    """Rows from the user in the form that an engine counts, with their words split."""
+    roles = [c.name for c in (layout.target, *layout.by, layout.weight, layout.time) if c]
+    if rows.length and (lacking := [name for name in roles if name not in matched]):
+        raise LazyNBError(f"To be added or removed, rows need {comma_list(lacking)}.")
+    request, columns = request_for(layout, options), {}
+    for alias, column in (request.levels | request.numbers | request.texts).items():
+        dtype = pl.Float64() if alias in request.numbers else column.level_dtype
+        dtype = pl.List(dtype) if alias in request.texts else dtype
+        if (name := matched.get(column.name)) is None:
+            columns[alias] = pl.Series(dtype=dtype).clear(rows.length)
+        elif alias in request.levels:
+            columns[alias] = as_series(read_levels(rows, name, column), dtype)
+        elif alias in request.numbers:
+            numbers = to_numbers(rows.values(name, column, numeric=True), column)
+            columns[alias] = pl.Series(np.asarray(numbers, dtype=np.float64), nan_to_null=True)
+        else:
+            words = Words.read(rows.values(name, column, numeric=False), column, PendingWarnings())
+            columns[alias] = as_series(words, dtype)
+    split = (
+        feature_of(replace(f.column, family="list"), f.kind) if f.is_words else f
+        for f in layout.features
+    )
+    request = request_for(replace(layout, features=tuple(split)), options)
+    return counted(pl.DataFrame(columns), request), request

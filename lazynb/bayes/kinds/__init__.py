@@ -12,7 +12,7 @@ from lazynb.bayes.kinds.binned import Binned
 from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.bayes.kinds.gaussian import Gaussian
 from lazynb.bayes.kinds.words import BernoulliWords, ComplementWords, MultinomialWords
-from lazynb.stats.layout import Feature
+from lazynb.stats.features import Feature
 
 _OF_VALUES: dict[Kind, type[Likelihood]] = {
     "categorical": Categorical,

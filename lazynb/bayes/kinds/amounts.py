@@ -25,8 +25,8 @@ from lazynb.bayes.kinds.base import (
     subtract_or_zero,
 )
 from lazynb.errors import LazyNBError, short_repr
+from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
-from lazynb.stats.layout import Feature
 
 
 def negative_counts(name: str, place: str) -> LazyNBError:

@@ -16,9 +16,10 @@ from lazynb.base.arrays import Floats, Indices, Values
 from lazynb.base.columns import Column
 from lazynb.base.notices import PendingWarnings
 from lazynb.base.values import to_number, to_numbers
+from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
+from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid
-from lazynb.stats.layout import Feature
-from lazynb.stats.request import FeatureRequest, Measure
+from lazynb.stats.request import FeatureSpec, Measure
 from lazynb.stats.statistics import EMPTY_SHARE
 
 # A query column as a kind's `read` left it. It can be sliced, and its length is the row count.
@@ -29,6 +30,8 @@ MISSING = "skipped: no value"
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The options that the kinds share."""
+
     alpha: float
     ddof: int
     edges: Mapping[str, list[Floats]]  # of each binned column, for each group
@@ -42,6 +45,7 @@ class LeftOut:
     decay: Floats  # rows
 
     def at(self, rows: slice) -> "LeftOut":
+        """For a range of the rows."""
         return LeftOut(self.weight[..., rows], self.decay[rows])
 
 
@@ -63,11 +67,15 @@ class Conditionals:
 
 
 class Likelihood(ABC):
+    """P(value | class), for all the features of one kind."""
+
     measure: ClassVar[Measure]
+    # The same formulas for the feature with this alias, if the kind can be part of a view.
+    sql_terms: ClassVar[Callable[[str, SqlContext], SqlTerms] | None] = None
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         self.columns = [feature.column for feature in features]
-        self.names = [column.name for column in self.columns]
+        self.names = [feature.name for feature in features]
         self.grid = grid
         self.settings = settings
 
@@ -82,9 +90,9 @@ class Likelihood(ABC):
         return to_numbers(values, column)
 
     @classmethod
-    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
+    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
         """What the engine must count to score `asked`, or any value if that is None."""
-        return FeatureRequest(column, cls.measure)
+        return FeatureSpec(feature, cls.measure)
 
     @abstractmethod
     def terms(
@@ -105,9 +113,11 @@ class Likelihood(ABC):
         """What stands behind a column's term for a query of one row."""
 
     @abstractmethod
-    def conditionals(self, position: int) -> Conditionals: ...
+    def conditionals(self, position: int) -> Conditionals:
+        """A feature's whole conditional table."""
 
     def positions_in(self, measured: tuple[str, ...]) -> list[int]:
+        """Where each of its features stands among these."""
         position = {name: i for i, name in enumerate(measured)}
         return [position[name] for name in self.names]
 

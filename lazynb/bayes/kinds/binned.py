@@ -12,11 +12,14 @@ from lazynb.base.values import to_numbers
 from lazynb.bayes.kinds.base import MISSING, Conditionals, EncodedColumn, Evidence, Likelihood
 from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.stats.bins import bin_of
-from lazynb.stats.request import FeatureRequest
+from lazynb.stats.features import Feature
+from lazynb.stats.request import FeatureSpec
 
 
 class Binned(Categorical):
-    measure = "bins"
+    """Until its edges are known, a feature is counted by each different number."""
+
+    sql_terms = None
     read_value = staticmethod(Likelihood.read_value)
 
     @classmethod
@@ -24,11 +27,11 @@ class Binned(Categorical):
         return to_numbers(values, column)
 
     @classmethod
-    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
-        return FeatureRequest(column, cls.measure)
+    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
+        return FeatureSpec(feature, cls.measure)
 
     def _edges(self, position: int) -> list[Floats]:
-        return self.settings.edges[self.columns[position].name]
+        return self.settings.edges[self.names[position]]
 
     def slots(self, position: int, asked: EncodedColumn, group: Indices | None) -> Indices:
         numbers, edges = np.asarray(asked), self._edges(position)

@@ -1,6 +1,6 @@
 """Categories, by their smoothed share of each class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from lazynb.base.arrays import Floats, Indices, Values, distinct
 from lazynb.base.columns import Column
 from lazynb.base.notices import PendingWarnings
+from lazynb.base.sql_text import group_by, nested, select
 from lazynb.base.values import to_level, to_levels
 from lazynb.bayes.kinds.base import (
     MISSING,
@@ -22,16 +23,42 @@ from lazynb.bayes.kinds.base import (
     subtract_or_zero,
 )
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
+from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
+from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
-from lazynb.stats.layout import Feature
-from lazynb.stats.request import FeatureRequest, Measure
+from lazynb.stats.request import FeatureSpec, Measure
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
 _MOST_TABULATED = 8_000_000
 
 
+def _sql_terms(x: str, sql: SqlContext) -> SqlTerms:
+    """A table of log P(value | class) for each value that a group holds; null stands for log 0."""
+    counts, terms = f"nb_{x}_counts", f"nb_{x}"
+    stratum, held = [*sql.keys, "label"], [*sql.keys, x]
+    items = [*stratum, x, f"{sql.count()} AS n"]
+    tables = {counts: select(items, "nb_training", [f"{x} IS NOT NULL"], group_by([*stratum, x]))}
+    levels = f"CAST(count(*) {sql.each_group} AS {sql.dialect.double}) AS levels"
+    source = (
+        f"{nested(select([*held, levels], counts, tail=group_by(held)), 'v')}\n"
+        f"JOIN nb_classes AS c ON {sql.same_group('v', 'c')}\n"
+        f"LEFT JOIN {counts} AS f ON "
+    ) + sql.same_group("f", "c", ["f.label = c.label", f"f.{x} = v.{x}"])
+    share = f"nullif(coalesce(f.n, 0) + {sql.alpha}, 0) / (c.{x}_n + {sql.alpha} * v.levels)"
+    log_p = f"CASE WHEN c.{x}_n = 0 THEN -ln(v.levels) ELSE ln({share}) END AS log_p"
+    tables[terms] = select([*(f"c.{key}" for key in stratum), f"v.{x}", log_p], source)
+    on = sql.same_group(terms, "s", [f"{terms}.label = s.label", f"{terms}.{x} = s.{x}"])
+    term = f"CASE WHEN {terms}.{x} IS NULL THEN 0 ELSE {terms}.log_p END"
+    return SqlTerms(
+        term, {f"{x}_n": sql.count(x)}, tables=tables, join=f"LEFT JOIN {terms} ON {on}"
+    )
+
+
 class Categorical(Likelihood):
+    """The smoothed share of a class's rows that hold the value."""
+
     measure: ClassVar[Measure] = "levels"
+    sql_terms: ClassVar[Callable[[str, SqlContext], SqlTerms] | None] = _sql_terms
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)
@@ -53,10 +80,10 @@ class Categorical(Likelihood):
         return to_levels(values, column, notices)
 
     @classmethod
-    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
+    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
         values = None if asked is None else distinct(asked)
         # Without smoothing, N_i matters only to a class that has no values: see `estimation`.
-        return FeatureRequest(column, cls.measure, values, distinct=bool(values) and alpha > 0)
+        return FeatureSpec(feature, cls.measure, values, distinct=bool(values) and alpha > 0)
 
     def _shares(self, slots: Indices) -> dict[str, Floats]:
         table, group = self.lookup.table[slots], self.lookup.group[slots]
@@ -65,6 +92,7 @@ class Categorical(Likelihood):
         return {"count": count, "total": total, "probability": share}
 
     def slots(self, position: int, asked: EncodedColumn, group: Indices | None) -> Indices:
+        """Where in the look-up each of a feature's values has its counts."""
         return self.lookup.find(position, asked, group)
 
     def terms(
@@ -75,7 +103,7 @@ class Categorical(Likelihood):
         left_out: LeftOut | None = None,
     ) -> Terms:
         is_one_row = type(asked[0]) is list and len(asked[0]) == 1
-        if is_one_row and self.measure == "levels" and group is None:
+        if is_one_row and type(self) is Categorical and group is None:
             slots = self.lookup.find_row(asked)
         else:
             slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])
@@ -103,6 +131,7 @@ class Categorical(Likelihood):
         group: Indices | None,
         notices: PendingWarnings,
     ) -> None:
+        """Tell `notices` of values that the table lacks."""
         for column, values, found in zip(self.columns, asked, slots, strict=True):
             rows = ((found == UNKNOWN) & (group is None or group >= 0)).nonzero()[0]
             new = [values[row] for row in rows] if isinstance(values, list) else values[rows]

@@ -19,9 +19,11 @@ from lazynb.bayes.kinds.base import (
     stacked,
     subtract_or_zero,
 )
+from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
+from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
-from lazynb.stats.layout import Feature
 
+# Under decay, a class that amounts to fewer equal rows than this has no spread of its own.
 LEAST_EFFECTIVE_ROWS = 1.5
 # A row that carries all but this share of its class's deviation cannot be subtracted from it.
 _FRAGILE = 1e-5
@@ -38,8 +40,39 @@ class Normal:
     steepness: Floats
 
 
+def _sql_terms(x: str, sql: SqlContext) -> SqlTerms:
+    """Counts and extremes, then moments about each class's own mean, then the density."""
+    safe, over, ddof = sql.dialect.above_underflow, sql.each_group, sql.ddof
+    totals = {f"{x}_n": sql.count(x), f"{x}_min": f"min({x})", f"{x}_max": f"max({x})"}
+    totals[f"{x}_origin"] = f"sum({sql.weight}{safe(x)}) / nullif({sql.count(x)}, 0)"
+    gap, is_spread = safe(f"(t.{x} - c.{x}_origin)"), f"max(c.{x}_min) < max(c.{x}_max)"
+    mean = f"max(c.{x}_origin) + sum({sql.weight}{gap}) / max(c.{x}_n)"
+    centred = {
+        f"{x}_mean": f"CASE WHEN {is_spread} THEN {mean} ELSE max(c.{x}_min) END",
+        f"{x}_deviation": f"CASE WHEN {is_spread} THEN sum({sql.weight}{gap} * {gap}) ELSE 0 END",
+    }
+    rows, gap = f"sum({x}_n) {over}", safe(f"({x}_mean - {x}_all)")
+    pooled = {f"{x}_all": f"sum({x}_n * {x}_mean) {over} / nullif({rows}, 0)"}
+    whole = f"sum({x}_deviation + {x}_n * {gap} * {gap}) {over} / ({rows} - {ddof})"
+    variance = (
+        f"CASE\n    WHEN {x}_deviation > 0 AND {x}_n > {ddof} THEN {x}_deviation / ({x}_n - {ddof})"
+        f"\n    WHEN min({x}_min) {over} < max({x}_max) {over} AND {rows} > {ddof}"
+        f"\n    THEN nullif({whole}, 0)\n  END"
+    )
+    parameters = {f"{x}_mean": f"coalesce({x}_mean, {x}_all)", f"{x}_variance": variance}
+    distance = f"{sql.dialect.least}(abs(r.{x} - m.{x}_mean) / sqrt(m.{x}_variance), 1e150)"
+    term = (
+        f"CASE WHEN r.{x} IS NULL OR m.{x}_variance IS NULL THEN 0 ELSE -0.5e0 * (\n"
+        f"      ln({sql.dialect.literal(2 * np.pi)} * m.{x}_variance)\n"
+        f"      + power({safe(distance)}, 2)\n    ) END"
+    )
+    return SqlTerms(term, totals, centred, pooled, parameters)
+
+
 class Gaussian(Likelihood):
-    measure = "moments"
+    """The normal density with a class's mean and variance."""
+
+    measure, sql_terms = "moments", _sql_terms
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)

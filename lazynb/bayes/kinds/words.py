@@ -29,9 +29,9 @@ from lazynb.bayes.kinds.base import (
 )
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
 from lazynb.errors import LazyNBError, short_repr
+from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
-from lazynb.stats.layout import Feature
-from lazynb.stats.request import FeatureRequest
+from lazynb.stats.request import FeatureSpec
 from lazynb.stats.statistics import absent_words, sum_by
 
 
@@ -88,9 +88,9 @@ class Words(Likelihood):
         return pl.Series(cls.read(values.to_list(), column, notices), dtype=pl.List(pl.String))
 
     @classmethod
-    def need(cls, column: Column, asked: EncodedColumn | None, alpha: float) -> FeatureRequest:
+    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
         words = None if asked is None else distinct(_flattened(asked)[1])
-        return FeatureRequest(column, cls.measure, words, smoothing=alpha)
+        return FeatureSpec(feature, cls.measure, words, smoothing=alpha)
 
     def _bag(self, position: int, asked: EncodedColumn, group: Indices | None) -> Bag:
         lengths, words = _flattened(asked)

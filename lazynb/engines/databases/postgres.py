@@ -274,7 +274,7 @@ class PostgresTable(SqlTable):
         )
         estimates = dict(self.session.run(sql, [self.name]).fetchall())
         sizes = {
-            alias: estimates.get(request.features[alias].column.name, _MOST_PACKED_GROUPS) + 1
+            alias: estimates.get(request.features[alias].feature.name, _MOST_PACKED_GROUPS) + 1
             for (alias,) in plan_hints.packs
         }
         return replace(plan_hints, packs=_packed(sizes))

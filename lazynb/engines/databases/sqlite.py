@@ -143,7 +143,7 @@ class SQLiteSession(Session):
     def dialect_for(self, request: Request) -> Dialect:
         if request.texts:
             self._lend("lazynb_words", 1, _words)
-        if request.is_shuffled:
+        if request.is_hashed:
             self._lend("lazynb_hash", -1, _hash)
         if (request.texts or request.half_life is not None) and not self.has_maths():
             self._lend("ln", 1, _null_in_null_out(math.log))
@@ -248,7 +248,7 @@ class SQLiteTable(SqlTable):
         if request.head is not None:
             return PlanHints()
         origins, shares = self.sample_first_rows(request)
-        is_plain = not (request.keys or request.is_weighted or request.is_shuffled)
+        is_plain = not (request.keys or request.is_weighted or request.is_hashed)
         common = [label for label, share in shares.items() if is_plain and share >= _COMMON]
         return PlanHints(None, origins, common)
 

@@ -10,44 +10,49 @@ import polars as pl
 
 from lazynb.base.arrays import Index, as_series
 from lazynb.base.hashing import DistinctValues
+from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.polars.counts import count_batch
-from lazynb.engines.tally import MomentMethod, aliases_of, check_classes
+from lazynb.engines.raw_counts import check_classes
 from lazynb.stats.grid import Grid
-from lazynb.stats.request import FeatureRequest, Request
+from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, Statistics, merged, sum_by
 
-# From this size, distinct values are found faster by `DistinctValues` than by an expression.
-_MANY_ROWS = 200_000
+# From this size, `DistinctValues` is several times as fast as polars' own count of them.
+_MANY_ROWS = 5_000
 _SAMPLED_ROWS = 4_000
+_SMALL_BACKLOG = 100_000  # entries of statistics that wait to be merged
 
 
 def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
+    """The statistics of training rows."""
     stream = iter(batches)
     first = list(islice(stream, 2))
     in_one_go = len(first) == 1 and (len(first[0]) < _MANY_ROWS or bool(request.keys))
 
     # Where a total depends on every value, the restriction comes after the batches merge.
     # A short table is also quicker to count whole than to filter.
-    def is_deferred(alias: str, need: FeatureRequest) -> bool:
-        by_group = need.wants_distinct and bool(request.keys) and not in_one_go
-        return need.is_text or by_group or (need.is_grouped and _has_few_values(first[0][alias]))
+    def is_deferred(alias: str, spec: FeatureSpec) -> bool:
+        by_group = spec.wants_distinct and bool(request.keys) and not in_one_go
+        is_short = spec.is_grouped and alias in first[0] and _has_few_values(first[0][alias])
+        return spec.feature.is_words or by_group or is_short
 
-    needs = request.features.items()
-    deferred = {a: need for a, need in needs if need.values is not None and is_deferred(a, need)}
+    specs = request.features.items()
+    deferred = {a: spec for a, spec in specs if spec.values is not None and is_deferred(a, spec)}
     if deferred:
-        whole = (replace(n, values=None) if a in deferred else n for a, n in needs)
-        request = request.needing(*whole)
-    methods = dict.fromkeys(aliases_of(request, "moments"), MomentMethod.QUICK)
+        request = request.with_specs(
+            *(replace(s, values=None) if a in deferred else s for a, s in specs)
+        )
+    methods = dict.fromkeys(request.measured_by("moments"), MomentMethod.QUICK)
     if in_one_go:
-        statistics = count_batch(first[0], request, methods)
+        statistics, _ = count_batch(first[0], request, methods)
     else:
         taken = (first.pop(0) for _ in range(len(first)))
         statistics = _count_many(chain(taken, stream), request, methods)
     if deferred:
         grid = Grid(statistics, request.half_life)
-        for need in deferred.values():
-            name = need.column.name
-            statistics.counts[name] = _restricted(statistics.counts[name], need, grid)
+        for spec in deferred.values():
+            name = spec.feature.name
+            statistics.counts[name] = _restricted(statistics.counts[name], spec, grid)
     return statistics
 
 
@@ -57,24 +62,23 @@ def _has_few_values(column: pl.Series) -> bool:
     )
 
 
-def _count_many(
-    batches: Iterator[pl.DataFrame], request: Request, methods: dict[str, MomentMethod]
-) -> Statistics:
+def _count_many(batches: Iterator[pl.DataFrame], request: Request, methods: Methods) -> Statistics:
     distinct = {alias: DistinctValues() for alias in request.distinct_aliases}
     parts: list[Statistics] = []
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         for rows in batches:
             adding = [threads.submit(held.add, rows[alias]) for alias, held in distinct.items()]
-            parts.append(count_batch(rows, request, methods, with_distinct=False))
-            check_classes(parts[-1].strata["label"].n_unique(), request)
+            counted, methods = count_batch(rows, request, methods, with_distinct=False)
+            parts.append(counted)
+            check_classes(counted.strata["label"].n_unique(), request)
             # Merging only when the backlog has doubled keeps the total work linear.
-            if sum(map(_entries, parts)) > 2 * _entries(parts[0]) + 100_000:
+            if sum(map(_entries, parts)) > 2 * _entries(parts[0]) + _SMALL_BACKLOG:
                 parts = [merged(parts, request.half_life)]
             for task in adding:
                 task.result()
     statistics = merged(parts, request.half_life) if len(parts) > 1 else parts[0]
     for alias, held in distinct.items():
-        name, count = request.features[alias].column.name, float(held.count())
+        name, count = request.features[alias].feature.name, float(held.count())
         counts = statistics.counts[name]
         statistics.counts[name] = replace(counts, distinct=np.full(len(counts.non_null), count))
     return statistics
@@ -85,9 +89,11 @@ def _entries(statistics: Statistics) -> int:
     return len(statistics.size) + statistics.moments.count.size + counted
 
 
-def _restricted(whole: Counts, need: FeatureRequest, grid: Grid) -> Counts:
-    values = need.values or []
-    value = Index(values).find(as_series(whole.values, need.column.level_dtype))[whole.value]
+def _restricted(whole: Counts, spec: FeatureSpec, grid: Grid) -> Counts:
+    values = spec.values or []
+    value = Index(values).find(as_series(whole.values, spec.feature.output.level_dtype))[
+        whole.value
+    ]
     kept = np.flatnonzero(value >= 0)
     return Counts(
         values,
@@ -97,5 +103,5 @@ def _restricted(whole: Counts, need: FeatureRequest, grid: Grid) -> Counts:
         whole.non_null,
         total=sum_by(whole.stratum, whole.count, len(whole.non_null)),
         distinct=grid.distinct(whole)[grid.group],
-        absent=grid.absent(whole, need.smoothing) if need.measure == "presence" else None,
+        absent=grid.absent(whole, spec.smoothing) if spec.measure == "presence" else None,
     )

@@ -20,10 +20,10 @@ def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.Dat
     """Applies the request's folds and sample."""
     sample = None
     for rows in batches:
-        if request.is_shuffled:
+        if request.is_hashed:
             rows = _dealt(rows, request)
-        if request.held_out is not None:
-            is_kept = enums_as_text(rows[["fold"]])["fold"].ne_missing(*request.held_out)
+        if request.split and request.split.held_out:
+            is_kept = enums_as_text(rows[["fold"]])["fold"].ne_missing(*request.split.held_out)
             rows = rows.filter(is_kept).drop("fold")
         if request.sample is None:
             yield rows
@@ -40,8 +40,8 @@ def _dealt(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
     """With their `fold`, and their `order` in the sample if they can come early enough for it."""
     parts = list(rows.drop("fold", strict=False).iter_slices(ROWS_AT_ONCE))
     keys = np.concatenate([np.empty(0, np.uint64), *thread_map(_row_keys, parts)])
-    if isinstance(request.folds, int):
-        rows = rows.hstack([pl.Series("fold", (keys % request.folds).view(np.int64))])
+    if folds := request.hashed_folds:
+        rows = rows.hstack([pl.Series("fold", (keys % folds).view(np.int64))])
     if request.sample is None:
         return rows
     keys *= _SCATTER

@@ -9,13 +9,27 @@ from lazynb.base.times import in_calendar
 from lazynb.stats.request import Request
 from lazynb.stats.statistics import Times
 
+WEIGHT = pl.col("weight")
+
 
 def source_names(request: Request) -> list[str]:
+    """The table's columns that a request reads."""
     columns = (request.levels | request.numbers | request.texts).values()
     return list(dict.fromkeys(column.name for column in columns))
 
 
+def weight_where(condition: pl.Expr, request: Request) -> pl.Expr:
+    """An aggregate: how many rows meet the condition, by their weights."""
+    return (condition * WEIGHT).sum() if request.is_weighted else condition.sum()
+
+
+def non_null_weight(x: pl.Expr, request: Request) -> pl.Expr:
+    """An aggregate: how many rows have a value, by their weights."""
+    return weight_where(x.is_not_null(), request) if request.is_weighted else x.count()
+
+
 def finite(numbers: pl.Expr) -> pl.Expr:
+    """With null for NaN and infinities."""
     return pl.when(numbers.is_finite()).then(numbers)
 
 
@@ -39,14 +53,14 @@ def _number(values: pl.Series, column: Column) -> pl.Series:
 
 
 def aliased(batch: pl.DataFrame, request: Request) -> pl.DataFrame:
-    """NaN stays in the columns of moments: finding it in the result is cheaper than looking."""
-    columns = {}
+    """The request's columns, under their aliases and in their forms."""
+    # NaN may stay in the columns of moments: finding it in the result is cheaper than looking.
+    columns, unguarded = {}, set(() if request.is_hashed else request.measured_by("moments"))
     for alias, column in request.levels.items():
         columns[alias] = _level(batch.get_column(column.name).alias(alias), column)
     for alias, column in request.numbers.items():
         numbers = _number(batch.get_column(column.name).alias(alias), column)
-        need = request.features.get(alias)
-        columns[alias] = numbers if need and need.measure == "moments" else _only_finite(numbers)
+        columns[alias] = numbers if alias in unguarded else _only_finite(numbers)
     for alias, column in request.texts.items():
         dtype = pl.List(pl.String) if column.family == "list" else pl.String
         columns[alias] = batch.get_column(column.name).alias(alias).cast(dtype)
@@ -56,7 +70,7 @@ def aliased(batch: pl.DataFrame, request: Request) -> pl.DataFrame:
 def _labelled(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
     conditions = [pl.col("label").is_not_null()] if rows["label"].has_nulls() else []
     if request.weight is not None:
-        conditions.append(pl.col("weight") != 0)
+        conditions.append(WEIGHT != 0)
     return conditions
 
 
@@ -82,6 +96,7 @@ def counted(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
 
 
 def of_groups(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """The rows of the groups that the request asks about."""
     if request.groups is None:
         return rows
     asked = zip(request.keys, request.by, request.groups, strict=False)

@@ -19,8 +19,8 @@ from lazynb.engines.polars.batches import count_rows
 from lazynb.engines.polars.counts import run
 from lazynb.engines.polars.folds import chosen
 from lazynb.engines.polars.rows import enums_as_text
+from lazynb.engines.raw_counts import check_classes
 from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Table, TypeHint, log
-from lazynb.engines.tally import check_classes
 from lazynb.errors import LazyNBError, error_summary
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
@@ -129,6 +129,10 @@ class MemoryTable(PolarsTable):
 
 class RowsTable(MemoryTable):
     """Rows that `training_rows` gave, to be counted again under the same aliases."""
+
+    def __init__(self, frame: pl.DataFrame, warnings: dict[str, str] | None = None) -> None:
+        super().__init__(frame)
+        self.warnings = {} if warnings is None else warnings
 
     def _counted(self, request: Request, spans: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield self.frame

@@ -1,29 +1,24 @@
-"""The SQL aggregates that answer a request, as parts for `sql_statement` to join."""
+"""The SQL aggregates that answer a request, as parts for `statement` to join."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import polars as pl
-
-from lazynb.base.columns import Column
 from lazynb.base.sql_text import group_by, named, nested, select, window
+from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.sql.dialect import LARGEST, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows, one_of
 from lazynb.engines.sql.statement import Part
 from lazynb.engines.sql.words import word_parts
-from lazynb.engines.tally import MomentMethod
-from lazynb.stats.request import MOST_CLASSES, FeatureRequest, Request
+from lazynb.stats.request import MOST_CLASSES, FeatureSpec, Request
 
 # PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
-COLUMNS_IN_A_PART = 100
-_BIN = Column("bin", "BIGINT", "integer", pl.Int64())
-_NUMBER = Column("number", "DOUBLE", "float", pl.Float64())
+_COLUMNS_IN_A_PART = 100
 
 
 @dataclass
 class PlanHints:
-    """How to ask, from what is cheap to know about a table. No shape changes the answer."""
+    """How to ask, from what is cheap to know about a table. No hint changes the answer."""
 
     # Columns whose distinct values are counted from one grouping of them all.
     packs: list[list[str]] | None = None
@@ -32,11 +27,13 @@ class PlanHints:
 
 
 class Counting:
+    """Writes the aggregates of one request."""
+
     def __init__(
         self,
         relation: Relation,
         request: Request,
-        methods: dict[str, MomentMethod],
+        methods: Methods,
         plan_hints: PlanHints,
         bind: Parameters,
     ) -> None:
@@ -47,20 +44,21 @@ class Counting:
         self.size = "sum(weight)" if request.is_weighted else "count(*)"
 
     def parts(self) -> list[Part]:
+        """The SELECTs whose rows together are the answer."""
         request, features = self.request, self.request.features
         totalled = [
             alias
-            for alias, need in features.items()
-            if need.values is not None or need.measure not in ("levels", "bins")
+            for alias, spec in features.items()
+            if spec.values is not None or spec.measure != "levels"
         ]
         parts: list[Part] = []
         for number, aliases in enumerate(_chunks(totalled) or [[]]):
             parts += self._stratum_parts(aliases, is_first=number == 0)
-        for alias, need in features.items():
-            if need.is_text:
-                parts += word_parts(self.rows, alias, need, self.bind)
-            elif need.is_grouped:
-                parts.append(self._pairs(alias, need))
+        for alias, spec in features.items():
+            if spec.feature.is_words:
+                parts += word_parts(self.rows, alias, spec, self.bind)
+            elif spec.is_grouped:
+                parts.append(self._pairs(alias, spec))
         parts += self._distinct_parts()
         if request.groups is not None:
             label = self.rows.expressions["label"]
@@ -105,8 +103,8 @@ class Counting:
             if request.half_life is not None:
                 numbers |= {"frequency": "sum(frequency)", "newest": "max(time)"}
         for alias in aliases:
-            found = {"count": self._non_null(alias)} | self._totals(alias, request.features[alias])
-            numbers |= {f"{alias}.{name}": sql for name, sql in found.items()}
+            sums = {"count": self._non_null(alias)} | self._totals(alias, request.features[alias])
+            numbers |= {f"{alias}.{name}": sql for name, sql in sums.items()}
         unguarded = [alias for alias in aliases if alias in self.unguarded]
         if unguarded and self.dialect.is_loosely_typed:
             # Text sorts after every number.
@@ -126,40 +124,40 @@ class Counting:
         rest = [f"label NOT IN ({', '.join(labels)})"] if labels else []
         yield Part(title, source, request.stratum, numbers, rest)
 
-    def _totals(self, x: str, need: FeatureRequest) -> dict[str, str]:
-        if need.measure == "moments":
+    def _totals(self, x: str, spec: FeatureSpec) -> dict[str, str]:
+        if spec.measure == "moments":
             return self._moments(x)
-        if need.measure == "sums":
+        if spec.measure == "sums":
             return {
                 "total": f"sum({x} * weight)" if self.request.is_weighted else f"sum({x})",
                 "positive": self._rows_where(f"{x} > 0"),
                 "negative": self.dialect.count_if.format(f"{x} < 0"),
             }
-        values = (need.values or []) if need.is_compared else []
+        values = (spec.values or []) if spec.is_compared else []
         return {
-            f"is{i}": self._rows_where(f"{x} = {self.bind(value, need.column)}")
+            f"is{i}": self._rows_where(f"{x} = {self.bind(value, spec.feature.output)}")
             for i, value in enumerate(values)
         }
 
     def _moments(self, x: str) -> dict[str, str]:
         request, dialect = self.request, self.dialect
         if self.methods[x] == MomentMethod.CENTRED:
-            found, distance = {"origin": f"max({x}_origin)"}, f"({x} - {x}_origin)"
+            sums, distance = {"origin": f"max({x}_origin)"}, f"({x} - {x}_origin)"
         elif dialect.has_variance and not request.is_weighted:
             return {"mean": f"avg({x})", "variance": f"var_pop({x})"}
         elif x in self.plan_hints.origins:
-            found = {"origin": self.bind(self.plan_hints.origins[x])}
-            distance = f"({x} - {found['origin']})"
+            sums = {"origin": self.bind(self.plan_hints.origins[x])}
+            distance = f"({x} - {sums['origin']})"
         else:
-            found, distance = {}, x
+            sums, distance = {}, x
         distance = dialect.above_underflow(distance)
         # SQLite's sum() of integers can overflow; its total() is always a float.
         add = "total" if dialect.is_loosely_typed else "sum"
         weighed = f"weight * {distance}" if request.is_weighted else distance
-        found |= {"first": f"{add}({weighed})", "second": f"{add}({weighed} * {distance})"}
+        sums |= {"first": f"{add}({weighed})", "second": f"{add}({weighed} * {distance})"}
         if request.half_life is not None:
-            found["squares"] = f"sum(CASE WHEN {x} IS NOT NULL THEN weight * decay END)"
-        return found
+            sums["squares"] = f"sum(CASE WHEN {x} IS NOT NULL THEN weight * decay END)"
+        return sums
 
     def _centre(self, x: str) -> str:
         """The stratum's mean, or exactly its value if it has only one."""
@@ -170,20 +168,18 @@ class Counting:
             mean = f"sum(weight * {value}) {over} / nullif({self._non_null(x)} {over}, 0)"
         return f"CASE WHEN min({x}) {over} = max({x}) {over} THEN min({x}) {over} ELSE {mean} END"
 
-    def _pairs(self, alias: str, need: FeatureRequest) -> Part:
-        source, column, value = self.rows.source([alias]), need.column, alias
-        condition = f"{alias} IS NOT NULL"
-        if need.edges is not None:
-            edges = [self.dialect.literal(edge) for edge in need.edges.tolist()]
-            source = nested(select(["*", f"{_bin(alias, edges, 0)} AS bin"], source), "binned")
-            column, value = _BIN, "bin"
-        elif need.is_numeric:
-            column = _NUMBER
-        elif need.values is not None:
-            condition = one_of(alias, need.values, column, self.bind)
-        stratum, count = self.request.stratum, {"count": self.size}
-        title = f"the values of {alias}"
-        return Part(title, source, stratum, count, [condition], (value, column), role=alias)
+    def _pairs(self, alias: str, spec: FeatureSpec) -> Part:
+        column, condition = spec.feature.output, f"{alias} IS NOT NULL"
+        if spec.values is not None:
+            condition = one_of(alias, spec.values, column, self.bind)
+        title, source, count = (
+            f"the values of {alias}",
+            self.rows.source([alias]),
+            {"count": self.size},
+        )
+        return Part(
+            title, source, self.request.stratum, count, [condition], (alias, column), role=alias
+        )
 
     def _distinct_parts(self) -> Iterator[Part]:
         keys, aliases = self.request.keys, self.request.distinct_aliases
@@ -200,15 +196,5 @@ class Counting:
 
 
 def _chunks(aliases: Sequence[str]) -> list[list[str]]:
-    starts = range(0, len(aliases), COLUMNS_IN_A_PART)
-    return [list(aliases[start : start + COLUMNS_IN_A_PART]) for start in starts]
-
-
-def _bin(x: str, edges: list[str], first: int) -> str:
-    """A binary search among the edges."""
-    if not edges:
-        return str(first)
-    middle = len(edges) // 2
-    below = _bin(x, edges[:middle], first)
-    above = _bin(x, edges[middle + 1 :], first + middle + 1)
-    return f"CASE WHEN {x} < {edges[middle]} THEN {below} ELSE {above} END"
+    starts = range(0, len(aliases), _COLUMNS_IN_A_PART)
+    return [list(aliases[start : start + _COLUMNS_IN_A_PART]) for start in starts]

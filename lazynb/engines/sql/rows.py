@@ -22,8 +22,11 @@ class Relation:
 
 
 class TrainingRows:
-    """Plain requests read the table anew in each part of a statement, and only the columns
-    of that part. Those that need window functions compute them once, in a shared table."""
+    """The rows that a request counts.
+
+    A plain request reads the table anew in each part of a statement, and only that part's columns.
+    One that needs window functions computes them once, in a shared table.
+    """
 
     def __init__(
         self, relation: Relation, request: Request, bind: Parameters, unguarded: Iterable[str] = ()
@@ -33,7 +36,7 @@ class TrainingRows:
         self.expressions = {
             alias: dialect.level(reference(c.name), c) for alias, c in request.levels.items()
         }
-        skip = set() if request.is_shuffled else set(unguarded)
+        skip = set() if request.is_hashed else set(unguarded)
         for alias, column in request.numbers.items():
             read = dialect.number if alias in skip else dialect.guarded
             self.expressions[alias] = read(reference(column.name), column)
@@ -54,26 +57,33 @@ class TrainingRows:
         self.conditions = self.counted + [
             one_of(self.expressions[key], values, column, bind) for key, column, values in asked
         ]
-        if request.held_out is not None and isinstance(request.folds, Column):
-            held = one_of(self.expressions.pop("fold"), [*request.held_out], request.folds, bind)
+        if (split := request.split) and split.held_out and isinstance(split.by, Column):
+            held = one_of(self.expressions.pop("fold"), [*split.held_out], split.by, bind)
             self.conditions.append(f"NOT coalesce({held}, FALSE)")
 
         self.aliases = list(self.expressions)
-        if isinstance(request.folds, int) and request.held_out is None:
+        if request.hashed_folds and "fold" in request.keys:
             self.aliases.append("fold")
         self.tables: dict[str, str] = {}
         self.shared: dict[str, str] = {}  # further tables that several parts read
-        if request.is_shuffled or request.half_life is not None:
+        if request.is_hashed or request.half_life is not None:
             self.tables["lazynb_training"] = self._decayed(self.chosen())
 
     def source(self, aliases: Iterable[str]) -> str:
-        """A FROM item with at least these columns, and those of the stratum and its weight."""
-        if self.tables:
-            return "lazynb_training"
-        weight = ["weight"] if self.request.weight is not None else []
-        return nested(
-            self._read(dict.fromkeys([*self.request.stratum, *weight, *aliases])), "training"
-        )
+        """A FROM item with at least these features, the stratum's columns and the weight."""
+        request, read, computed = self.request, [], {}
+        for alias in aliases:
+            feature = request.features[alias].feature
+            read += (inputs := [*map(request.alias_of, feature.inputs)])
+            if feature.transform is not None:
+                computed[alias] = feature.transform.sql(self.relation.dialect, *inputs)
+        source = "lazynb_training"
+        if not self.tables:
+            weight = ["weight"] if request.weight is not None else []
+            source = nested(
+                self._read(dict.fromkeys([*request.stratum, *weight, *read])), "training"
+            )
+        return nested(select(["*", *named(computed)], source), "computed") if computed else source
 
     def _read(self, aliases: Iterable[str]) -> str:
         items = named({alias: self.expressions[alias] for alias in aliases})
@@ -85,7 +95,7 @@ class TrainingRows:
         """All the columns of the rows that the folds and the sample keep."""
         request, dialect = self.request, self.relation.dialect
         sql = self._read(self.expressions)
-        if not request.is_shuffled:
+        if not request.is_hashed:
             return sql
         hashed = [alias for alias in self.expressions if alias != "fold"]
         while len(hashed) > 1 or "(" not in hashed[0]:
@@ -96,12 +106,12 @@ class TrainingRows:
         key = f"content + row_number() {window(['content'], ['content'])} AS row_key"
         source = nested(select(["*", key], nested(sql, "hashed")), "numbered")
         items, conditions, tail = list(self.expressions), [], ""
-        if isinstance(request.folds, int):
-            fold = f"row_key % {request.folds}"
-            if request.held_out is None:
+        if request.split and request.hashed_folds:
+            fold = f"row_key % {request.hashed_folds}"
+            if request.split.held_out is None:
                 items.append(f"{fold} AS fold")
             else:
-                conditions.append(f"{fold} <> {int(request.held_out[0])}")
+                conditions.append(f"{fold} <> {int(request.split.held_out[0])}")
         if request.sample is not None:
             tail = f"{order_by([dialect.hash.format('row_key')])} LIMIT {request.sample}"
         return select(items, source, conditions, tail)
@@ -118,7 +128,7 @@ class TrainingRows:
 
         newest = f"max(time) {window(request.stratum)}"
         dated = {"decay": decay(newest, "time")}
-        if any(need.measure == "presence" for need in request.needs):
+        if any(spec.measure == "presence" for spec in request.specs):
             dated["scale"] = decay(f"max(time) {window(request.keys)}", newest)
         frequency = "1" if request.weight is None else "weight"
         items = [alias for alias in [*self.aliases, *dated] if alias != "weight"]
@@ -127,6 +137,7 @@ class TrainingRows:
 
 
 def one_of(expression: str, values: list[Any], column: Column, bind: Parameters) -> str:
+    """The condition that an expression has one of these values, which may include null."""
     known = ", ".join(bind(value, column) for value in values if value is not None)
     conditions = [f"{expression} IN ({known})"] if known else []
     if None in values:

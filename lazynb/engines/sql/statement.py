@@ -11,17 +11,20 @@ import polars as pl
 
 from lazynb.base.columns import Column
 from lazynb.base.sql_text import group_by, named, nested, select, with_tables
+from lazynb.engines.raw_counts import RawCounts, by_stratum, check_classes
 from lazynb.engines.sql.rows import TrainingRows
-from lazynb.engines.tally import RawCounts, by_stratum, check_classes
+from lazynb.stats.features import INTEGER
 from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Times
 
 _MOST_IN_A_UNION = 200  # SQLite allows 500
-_FEW_NUMBERS = 2
+_FEW_NUMBERS, _FEW_PARTS = 2, 20
 
 
 @dataclass(frozen=True)
 class Part:
+    """One SELECT of the statement."""
+
     title: str
     source: str
     keys: list[str]
@@ -33,10 +36,11 @@ class Part:
 
 
 class Statement:
+    """The parts as one UNION ALL, in `sql`, whose result has this `schema`."""
+
     def __init__(self, rows: TrainingRows, parts: list[Part]) -> None:
         self.request, self.parts, self.dialect = rows.request, parts, rows.relation.dialect
-        fold = Column("fold", "BIGINT", "integer", pl.Int64())
-        self._typed = {key: self.request.levels.get(key, fold) for key in self.request.stratum}
+        self._typed = {key: self.request.levels.get(key, INTEGER) for key in self.request.stratum}
         self._slots: dict[tuple[str, pl.DataType], str] = {}
         for part in parts:
             if part.value is not None:
@@ -60,7 +64,7 @@ class Statement:
     def _union(self, width: int) -> str:
         numbered = list(enumerate(self.parts))
         narrow = [(i, part) for i, part in numbered if len(part.numbers) <= _FEW_NUMBERS < width]
-        if len(narrow) <= 20:
+        if len(narrow) <= _FEW_PARTS:
             return _union_all([self._select(i, part, width) for i, part in numbered])
         # Many narrow parts are padded to the full width once, not each.
         wide = [self._select(i, p, width) for i, p in numbered if len(p.numbers) > _FEW_NUMBERS]
@@ -93,12 +97,13 @@ class Statement:
         return f"-- {part.title}\n{sql}"
 
     def read(self, result: pl.DataFrame) -> RawCounts:
+        """The statement's result, taken apart again."""
         stratum = self.request.stratum
-        found = {key[0]: rows for key, rows in result.partition_by("part", as_dict=True).items()}
+        by_part = {key[0]: rows for key, rows in result.partition_by("part", as_dict=True).items()}
         tables: dict[tuple[str, ...], tuple[Part, list[pl.DataFrame]]] = {}
         pairs, labels, times = {}, None, None
         for number, part in enumerate(self.parts):
-            rows = found[number] if number in found else result.clear()
+            rows = by_part[number] if number in by_part else result.clear()
             if part.value is not None:
                 slot = self._slots[self._type(part.value[1])]
                 pairs[part.role] = rows[[*stratum, slot, "n0"]].rename(

@@ -16,6 +16,8 @@ from lazynb.base.paths import Files
 from lazynb.base.progress import with_progress
 from lazynb.base.sql_text import nested, select
 from lazynb.engines.databases.scanned import FilesOnDemand
+from lazynb.engines.moments import Methods, MomentMethod, moments_of
+from lazynb.engines.raw_counts import assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
 from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows
@@ -29,7 +31,6 @@ from lazynb.engines.table import (
     WrongGuessError,
     log,
 )
-from lazynb.engines.tally import MomentMethod, aliases_of, assembled, check_classes, moments_of
 from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
@@ -202,15 +203,15 @@ class SqlTable(Table):
         aliases = request.distinct_aliases
         groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
         plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
-        if request.is_weighted and aliases_of(request, "moments"):
+        if request.is_weighted and request.measured_by("moments"):
             plan_hints.origins = self.sample_first_rows(request)[0]
         return plan_hints
 
     def sample_first_rows(self, request: Request) -> tuple[dict[str, float], dict[Any, float]]:
         """From the first rows: the columns that lie far from zero, and each class's share."""
-        aliases = aliases_of(request, "moments")
-        needs = tuple(request.features[alias] for alias in aliases)
-        first = Request(request.target, needs, head=200)
+        aliases = request.measured_by("moments")
+        specs = tuple(request.features[alias] for alias in aliases)
+        first = Request(request.target, specs, head=200)
         methods = dict.fromkeys(first.features, MomentMethod.CENTRED)
         found = self._aggregate(first, methods, PlanHints())
         if not len(found.size):
@@ -252,14 +253,14 @@ class SqlTable(Table):
         request = _within_bounds(request)
         return self._aggregate(request, self.first_methods(request), self.plan_hints(request))
 
-    def first_methods(self, request: Request) -> dict[str, MomentMethod]:
+    def first_methods(self, request: Request) -> Methods:
         first = MomentMethod.GUARDED if self.session.dialect.guard_is_cheap else MomentMethod.QUICK
-        return dict.fromkeys(aliases_of(request, "moments"), first)
+        return dict.fromkeys(request.measured_by("moments"), first)
 
     def statement(
         self,
         request: Request,
-        methods: dict[str, MomentMethod],
+        methods: Methods,
         plan_hints: PlanHints,
         bind: Parameters,
     ) -> Statement:
@@ -272,16 +273,16 @@ class SqlTable(Table):
     def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
         return self.session.fetch(statement.sql, values, statement.schema)
 
-    def _aggregate(
-        self, request: Request, methods: dict[str, MomentMethod], plan_hints: PlanHints
-    ) -> Statistics:
+    def _aggregate(self, request: Request, methods: Methods, plan_hints: PlanHints) -> Statistics:
         # Each try takes everything again, so that the answer comes from one statement.
         while True:
             bind = self.parameters()
             statement = self.statement(request, methods, plan_hints, bind)
-            tally = statement.read(self.result(statement, bind.values))
-            if (moments := moments_of(tally, request, methods)) is not None:
-                return assembled(tally, request, moments)
+            raw = statement.read(self.result(statement, bind.values))
+            moments, retries = moments_of(raw, request, methods)
+            if not retries:
+                return assembled(raw, request, moments)
+            methods = methods | retries
 
     def _refuse_a_measurement(self, request: Request) -> None:
         first = Request(request.target, (), head=MOST_CLASSES * 3 // 2)
@@ -345,13 +346,13 @@ class SqlTable(Table):
 
 def _within_bounds(request: Request) -> Request:
     """The request, asking for whole count tables in place of its longest lists of values."""
-    sizes = np.array([len(need.values or ()) for need in request.needs], dtype=np.intp)
+    sizes = np.array([len(spec.values or ()) for spec in request.specs], dtype=np.intp)
     if sizes.sum() <= _MOST_BOUND:
         return request
     order = sizes.argsort()
     whole = set(order[sizes[order].cumsum() > _MOST_BOUND].tolist())
-    needs = (replace(n, values=None) if i in whole else n for i, n in enumerate(request.needs))
-    return request.needing(*needs)
+    specs = (replace(n, values=None) if i in whole else n for i, n in enumerate(request.specs))
+    return request.with_specs(*specs)
 
 
 def frame_of(rows: list[Any], schema: Schema) -> pl.DataFrame:

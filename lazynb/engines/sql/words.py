@@ -5,27 +5,25 @@ from lazynb.base.words import word_pattern
 from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.engines.sql.rows import TrainingRows, one_of
 from lazynb.engines.sql.statement import Part
-from lazynb.stats.request import FeatureRequest
+from lazynb.stats.request import FeatureSpec
 from lazynb.stats.statistics import EMPTY_SHARE
 
 
-def word_parts(
-    rows: TrainingRows, alias: str, need: FeatureRequest, bind: Parameters
-) -> list[Part]:
+def word_parts(rows: TrainingRows, alias: str, spec: FeatureSpec, bind: Parameters) -> list[Part]:
     """Adds a table of (stratum, word, n) to `rows.shared`, and reads the answer off it."""
     request, table = rows.request, f"lazynb_words_{alias}"
-    rows.shared[table] = _word_counts(rows, alias, need, bind)
-    asked = [] if need.values is None else [one_of("word", need.values, need.column, bind)]
-    word, count = ("word", need.column), {"count": "sum(n)"}
+    rows.shared[table] = _word_counts(rows, alias, spec, bind)
+    asked = [] if spec.values is None else [one_of("word", spec.values, spec.feature.output, bind)]
+    word, count = ("word", spec.feature.output), {"count": "sum(n)"}
     parts = [Part(f"the words of {alias}", table, request.stratum, count, asked, word, role=alias)]
-    if need.values is None:
+    if spec.values is None:
         return parts
     distinct = {f"{alias}.distinct": "count(DISTINCT word)"}
     parts.append(Part(f"the size of {alias}'s vocabulary", table, request.keys, distinct))
-    if need.measure == "words":
+    if spec.measure == "words":
         total = {f"{alias}.total": "sum(n)"}
         return [*parts, Part(f"all the words of {alias}", table, request.stratum, total)]
-    return [*parts, _absent_words(rows, alias, need, table)]
+    return [*parts, _absent_words(rows, alias, spec, table)]
 
 
 def _explode(dialect: Dialect, carried: list[str], array: str, name: str, source: str) -> str:
@@ -33,9 +31,9 @@ def _explode(dialect: Dialect, carried: list[str], array: str, name: str, source
     return nested(select(items, source + dialect.explode_join.format(array)), f"{name}s")
 
 
-def _word_counts(rows: TrainingRows, alias: str, need: FeatureRequest, bind: Parameters) -> str:
+def _word_counts(rows: TrainingRows, alias: str, spec: FeatureSpec, bind: Parameters) -> str:
     request, dialect = rows.request, rows.relation.dialect
-    stratum, once_a_row = request.stratum, need.measure == "presence"
+    stratum, once_a_row = request.stratum, spec.measure == "presence"
     items = [*stratum, f"{'weight' if request.is_weighted else '1'} AS n", f"{alias} AS piece"]
     carried = [*stratum, "n"]
     if once_a_row:
@@ -47,7 +45,7 @@ def _word_counts(rows: TrainingRows, alias: str, need: FeatureRequest, bind: Par
         keys = [*stratum, key]
         return select([*keys, "sum(n) AS n"], source, [f"{key} IS NOT NULL"], group_by(keys))
 
-    if need.column.family == "list":
+    if spec.feature.output.family == "list":
         source = _explode(dialect, carried, "piece", "token", source)
         word = dialect.exact_text.format("token")
     else:
@@ -64,7 +62,7 @@ def _word_counts(rows: TrainingRows, alias: str, need: FeatureRequest, bind: Par
     return summed("word", nested(words, "words"))
 
 
-def _absent_words(rows: TrainingRows, alias: str, need: FeatureRequest, table: str) -> Part:
+def _absent_words(rows: TrainingRows, alias: str, spec: FeatureSpec, table: str) -> Part:
     """The SQL form of `statistics.absent_words`."""
     request, dialect = rows.request, rows.relation.dialect
     size = "sum(weight)" if request.is_weighted else "count(*)"
@@ -72,7 +70,7 @@ def _absent_words(rows: TrainingRows, alias: str, need: FeatureRequest, table: s
     items = [*request.stratum, f"{size} AS filled", f"{scale} AS scale"]
     texts = select(items, rows.source([alias]), [f"{alias} IS NOT NULL"], group_by(request.stratum))
     same = " AND ".join(dialect.same.format(f"w.{key}", f"c.{key}") for key in request.stratum)
-    alpha = dialect.literal(float(need.smoothing))
+    alpha = dialect.literal(float(spec.smoothing))
     items = [
         *(f"w.{key}" for key in request.stratum),
         f"CAST(c.filled * c.scale AS {dialect.double}) AS filled",
