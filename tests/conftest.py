@@ -2,14 +2,12 @@ import importlib.util
 import logging
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from tests import backends
+from tests import backends, command_line
 from tests.postgres_server import Cluster, server_programs
 
 ROOT = Path(__file__).parent.parent
@@ -114,15 +112,23 @@ def statements(caplog):
     return taken
 
 
-@pytest.fixture
-def lazynb():
-    """Runs the command line in a process of its own."""
-
+def _checked(start):
     def run(*arguments, check=True, **options):
-        command = [sys.executable, "-m", "lazynb", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+        done = start([*map(str, arguments)], **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == check, done.stderr
         return done
 
     return run
+
+
+@pytest.fixture
+def lazynb():
+    """Runs the command line in this process. It takes `input`, `cwd`, and `check=False` to fail."""
+    return _checked(command_line.in_this_process)
+
+
+@pytest.fixture
+def lazynb_process():
+    """Runs the command line in a process of its own, with the options of `subprocess.run`."""
+    return _checked(command_line.in_another_process)

@@ -69,6 +69,21 @@ def test_every_option_has_a_flag(lazynb):
     }
 
 
+@pytest.mark.parametrize(
+    ("arguments", "rows", "succeeds"),
+    [
+        (["classify", *MODEL, "-i", "-"], "body_mass_g,note\n5500,=é\n", True),
+        (["fill", "-", "-t", "y"], "x,y\n1,a\n2,a\n9,b\n8,\n", True),
+        (["predict", *MODEL, "year=late"], "", False),
+    ],
+    ids=["warning", "log", "error"],
+)
+def test_a_real_process_prints_the_same(lazynb, lazynb_process, arguments, rows, succeeds):
+    here, there = (run(*arguments, input=rows, check=succeeds) for run in (lazynb, lazynb_process))
+    assert (here.returncode, here.stdout) == (there.returncode, there.stdout)
+    assert here.stderr == there.stderr != ""
+
+
 def test_classify_in_a_pipe(lazynb):
     done = lazynb("classify", *MODEL, "--input", "-", input='{"tag": "007", "body_mass_g": 5500}\n')
     assert done.stdout.startswith("tag,body_mass_g,prediction,probability\n007,5500,Gentoo,")

@@ -105,7 +105,7 @@ def test_a_bad_last_row_leaves_the_earlier_output(folder, suffix, monkeypatch):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
-def test_a_full_disk_leaves_the_earlier_output(folder, lazynb, suffix):
+def test_a_full_disk_leaves_the_earlier_output(folder, lazynb_process, suffix):
     def little_room():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
@@ -113,9 +113,8 @@ def test_a_full_disk_leaves_the_earlier_output(folder, lazynb, suffix):
     out = folder / f"out.{suffix}"
     out.write_text("earlier")
     arguments = ["classify", "train.csv", "-t", "y", "-i", "rows.csv", "-o", out]
-    assert (
-        "Cannot write" in lazynb(*arguments, cwd=folder, preexec_fn=little_room, check=False).stderr
-    )
+    done = lazynb_process(*arguments, cwd=folder, preexec_fn=little_room, check=False)
+    assert "Cannot write" in done.stderr
     assert out.read_text() == "earlier" and len(list(folder.iterdir())) == 3
 
 
