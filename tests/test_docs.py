@@ -68,10 +68,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
 
 def test_each_command_and_flag_is_documented():
     manual = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    documented = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", manual))
     for name, command in typer.main.get_command(app).commands.items():
         assert f"`lazynb {name}`" in manual
         flags = [p.opts for p in command.params if p.opts[0].startswith("-")]
-        assert [names for names in flags if not any(flag in manual for flag in names)] == []
+        assert [names for names in flags if documented.isdisjoint(names)] == []
 
 
 def test_half_life_recovers_from_drift_and_the_plain_model_does_not():

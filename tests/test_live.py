@@ -5,6 +5,7 @@ import pickle
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from pytest import approx
 
@@ -148,8 +149,30 @@ def test_each_call_aggregates_again(engine, statements):
 
 
 def test_unasked_columns_are_not_read(engine, statements):
-    engine.model(START.with_columns(unasked=pl.lit("u"))).predict({"x": 1})
-    assert not any("unasked" in text for text in statements())
+    def run_for(table, row):
+        if engine.name == "polars":
+            NaiveBayes(table, "y").predict(row)
+        else:
+            NaiveBayes(engine.connection, "y", table=engine.load(table, "live")).predict(row)
+        return statements()
+
+    # polars' plans show aliases, so only a comparison can tell that a column is absent.
+    wide = START.with_columns(other=pl.lit("u"))
+    unasked = run_for(wide, {"x": 1})
+    assert unasked == run_for(START, {"x": 1})
+    assert unasked != run_for(wide, {"x": 1, "other": "u"})
+
+
+def test_an_unasked_column_of_a_file_is_not_read(tmp_path):
+    path = tmp_path / "t.parquet"
+    START.with_columns(damaged=pl.lit("u")).write_parquet(path)
+    chunk = pq.read_metadata(path).row_group(0).column(2)
+    with path.open("r+b") as file:
+        file.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
+        file.write(b"\xff" * chunk.total_compressed_size)
+    assert NaiveBayes(path, "y").predict({"x": 1}) == "A"
+    with pytest.raises(LazyNBError, match="Cannot read"):
+        NaiveBayes(path, "y").predict({"x": 1, "damaged": "u"})
 
 
 def test_an_unasked_column_is_never_computed():

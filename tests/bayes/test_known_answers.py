@@ -1,6 +1,7 @@
 """Published worked examples, and the cases that other implementations get wrong."""
 
 import math
+import re
 import tracemalloc
 
 import numpy as np
@@ -162,14 +163,15 @@ def test_memory_follows_the_pairs_asked_for(model):
     assert peak < 20_000_000
 
 
-def test_a_batch_aggregates_once_and_warns_once(model, statements):
+def test_a_batch_aggregates_once_and_warns_once(engine, model, statements):
     asked = model(labelled(A="rrb", B="b"))
     with pytest.warns(LazyNBWarning) as caught:
         assert asked.predict(pl.DataFrame({"x": ["g"] * 10_000})).to_list() == ["A"] * 10_000
     assert len(caught) == 1
-    assert (
-        sum("GROUP BY" in text or "AGGREGATE" in text for text in statements()) <= 2
-    )  # SQLite glances
+    aggregations = [text for text in statements() if "GROUP BY" in text or "AGGREGATE" in text]
+    if engine.name == "sqlite":  # which first looks for the classes in a few rows
+        assert re.search(r"LIMIT \d{1,3}\b", aggregations.pop(0))
+    assert len(aggregations) == 1
 
 
 def test_ties_go_to_the_first_label(engine):

@@ -1,6 +1,8 @@
+import inspect
 import io
 import json
 import re
+import shlex
 import signal
 import sqlite3
 import subprocess
@@ -39,7 +41,54 @@ def test_predict(lazynb):
     )
 
 
-def test_every_option_has_a_flag(lazynb):
+# Each option of NaiveBayes: its flags, and the value that they give it.
+FLAGS = {
+    "table": ("--table crm.leads", "crm.leads"),
+    "query": ("--query 'SELECT 1'", "SELECT 1"),
+    "features": ("--features a,b --feature c", ["a", "b", "c"]),
+    "exclude": ("--exclude a,b", ["a", "b"]),
+    "kinds": ("--kind a=binned --kinds b=poisson", {"a": "binned", "b": "poisson"}),
+    "alpha": ("--alpha 0", 0),
+    "prior": ("--prior A=1,B=2 --prior C=3", {"A": 1, "B": 2, "C": 3}),
+    "ddof": ("--ddof 1", 1),
+    "where": ("--where 'a > 1'", "a > 1"),
+    "cost": ("--cost A,B=4", {("A", "B"): 4}),
+    "weight": ("--weight w", "w"),
+    "by": ("--by a,b", ["a", "b"]),
+    "time": ("--time t", "t"),
+    "half_life": ("--half-life 30d", "30d"),
+    "as_of": ("--as-of 2020-01-01", "2020-01-01"),
+    "encoding": ("--encoding cp1252", "cp1252"),
+    "separator": ("--separator tab", "\t"),
+    "decimal": ("--decimal ,", ","),
+    "header": ("--header a,b", ["a", "b"]),
+    "missing": ("--missing tbd,?", ["tbd", "?"]),
+    "calibrate": ("--calibrate", True),
+}
+OPTIONS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(NaiveBayes).parameters.items()
+    if parameter.kind == parameter.KEYWORD_ONLY
+}
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_every_option_has_a_flag(lazynb, monkeypatch, option):
+    assert option in FLAGS, "give the option a flag, and list it in FLAGS"
+    flags, value = FLAGS[option]
+    received = {}
+
+    def record(self, source, target, **options):
+        received.update(options)
+        raise LazyNBError("Recorded.")
+
+    monkeypatch.setattr(NaiveBayes, "__init__", record)
+    lazynb("predict", *MODEL, *shlex.split(flags), check=False)
+    assert value != OPTIONS[option]
+    assert OPTIONS | received == OPTIONS | {option: value}
+
+
+def test_many_flags_together_give_the_librarys_answer(lazynb):
     flags = (
         "--features island,body_mass_g --feature bill_length_mm --exclude island "
         "--kind body_mass_g=binned --alpha 0.5 --prior Adelie=1,Gentoo=2 --prior Chinstrap=3 "

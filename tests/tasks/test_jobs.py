@@ -140,7 +140,8 @@ def test_a_kill_leaves_the_earlier_output(folder, stop):
         "out.csv",
     ]
     with subprocess.Popen(command, cwd=folder, preexec_fn=heed_hangups) as job:
-        while job.poll() is None and not any(p.stat().st_size for p in folder.glob(".out.csv*")):
+        while not any(p.stat().st_size for p in folder.glob(".out.csv*")):
+            assert job.poll() is None, "the job ended before it could be stopped"
             time.sleep(0.01)
         job.send_signal(stop)
     assert job.returncode != 0 and (folder / "out.csv").read_text() == "earlier"

@@ -52,10 +52,11 @@ def test_no_transaction_is_left_open(transactional):
     model.predict(ROW)
     model.evaluate("loo")
     model.fill()
+    if transactional.name == "postgresql":  # where a second BEGIN is no error
+        assert transactional.connection.info.transaction_status.name == "IDLE"
+        assert transactional.run("SHOW jit") == [("on",)]
     transactional.run("BEGIN")
     transactional.run("ROLLBACK")
-    if transactional.name == "postgresql":
-        assert transactional.run("SHOW jit") == [("on",)]
 
 
 def test_duckdb_says_when_the_users_sql_aborted_their_transaction(duckdb_engine):
