@@ -13,6 +13,7 @@ from tests.postgres_server import Cluster, server_programs
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
 DATABASES = ["duckdb", "sqlite", "postgresql", "spark"]
+ENGINES = ["polars", *DATABASES]
 
 
 def lacking(why):
@@ -63,7 +64,7 @@ def spark_engine(tmp_path_factory):
     session.stop()
 
 
-@pytest.fixture(params=["polars", *DATABASES])
+@pytest.fixture(params=ENGINES)
 def engine(request):
     return request.getfixturevalue(f"{request.param}_engine")
 
@@ -84,19 +85,6 @@ def penguins():
             "body_mass_g": "NA",
         },
     )
-
-
-@pytest.fixture
-def unbundled():
-    """Reads a public table that no package ships and whose licence is unstated."""
-
-    def read(name):
-        path = Path(os.environ.get("LAZYNB_DATA", "")) / name
-        if not path.is_file():
-            pytest.skip(f"{name} is not in the folder that LAZYNB_DATA names")
-        return pl.read_csv(path)
-
-    return read
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pytest import approx
 from sklearn.naive_bayes import GaussianNB
 
 from lazynb import LazyNBWarning
+from tests import reference
 from tests.tables import CHINA, LI_HANG, WATERMELONS, WEATHER, WEATHER_IN_NUMBERS, labelled, public
 
 
@@ -66,11 +67,17 @@ def test_iris_as_in_scikit_learn(engine):
     assert model.score(two.tail(30)) == 1.0
 
 
-def test_house_votes_as_in_e1071(engine, unbundled):
-    votes = unbundled("housevotes84.csv")
-    found = engine.model(votes, "Class", alpha=0).classify(votes)
-    counts = {a[0] + b[0]: len(rows) for (a, b), rows in found.group_by("Class", "prediction")}
-    assert counts == {"dd": 238, "rr": 155, "dr": 29, "rd": 13}
+def test_a_survey_with_unanswered_questions(engine):
+    kinds = dict.fromkeys(["region", "sex", "education", "income"], "categorical")
+    survey = public("carData", "Chile").select(*kinds, y="vote").gather_every(5)
+    voters = survey.drop("y").unique(maintain_order=True)
+    rows = pl.concat([voters.drop_nulls().head(10), voters.filter(pl.col("income").is_null())[:10]])
+    found = engine.model(survey, kinds=kinds, alpha=0).predict_proba(rows)
+    table = survey.to_dicts()
+    assert found.to_dicts() == [
+        approx(reference.posterior(reference.joint(table, row, kinds, alpha=0)), abs=1e-9)
+        for row in rows.to_dicts()
+    ]
 
 
 @pytest.mark.parametrize(

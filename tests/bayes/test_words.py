@@ -9,7 +9,9 @@ from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from lazynb import LazyNBWarning, NaiveBayes
 from lazynb.base.words import split_text
-from tests.tables import labelled
+from tests import reference
+from tests.conftest import ENGINES
+from tests.tables import labelled, public
 
 PEERS = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "complement": ComplementNB}
 SENTENCE = "İSTANBUL'da ΟΔΟΣ naïve e\u0301 हिन्दी x_y\t3½\n中文カな 😀 𝐀b \\w"
@@ -39,11 +41,18 @@ def test_one_definition_of_a_word(engine):
         assert table["value"].drop_nulls().to_list() == sorted(WORDS)
 
 
-@pytest.mark.parametrize("form", ["text", "list", "columns"])
+@pytest.mark.parametrize(
+    ("engine", "form"),
+    [
+        (name, form)
+        for name in ENGINES
+        for form in ("text", "list", "columns")
+        if (name, form) != ("sqlite", "list")  # it has no list type
+    ],
+    indirect=["engine"],
+)
 @pytest.mark.parametrize("kind", PEERS)
 def test_equals_scikit_learn(engine, kind, form):
-    if form == "list" and engine.name == "sqlite":
-        pytest.skip("SQLite has no list type")
     rng = np.random.default_rng(1)
     y = rng.integers(0, 3, 60)
     lists = [[f"w{w}" for w in rng.integers(label, 9 + label, rng.integers(0, 8))] for label in y]
@@ -100,12 +109,21 @@ def test_a_column_with_no_words(engine):
         assert model.predict_proba({"x": "word"}) == approx({"A": 0.6, "B": 0.4})
 
 
-def test_sms_spam(unbundled):
-    messages = unbundled("sms_spam.csv")
-    held = np.zeros(len(messages), dtype=bool)
-    held[np.random.default_rng(0).permutation(len(messages))[::5]] = True
-    model = NaiveBayes(messages.filter(~held), "type", kinds={"text": "multinomial"})
-    assert model.score(messages.filter(held)) >= 0.98
+def test_real_titles_held_out_equal_scikit_learn():
+    works = (
+        public("modeldata", "tate_text")
+        .select("title", y=pl.col("medium").str.starts_with("Photograph"))
+        .drop_nulls()
+    )
+    held = np.random.default_rng(0).random(len(works)) < 0.2
+    train, test = works.filter(~held), works.filter(held)
+    counter = CountVectorizer(analyzer=reference.words)
+    peer = MultinomialNB().fit(counter.fit_transform(train["title"]), train["y"])
+    counts = counter.transform(test["title"])
+    model = NaiveBayes(train, "y", kinds={"title": "multinomial"}, prior="empirical")
+    assert model.predict_proba(test).to_numpy() == approx(peer.predict_proba(counts), abs=1e-9)
+    assert model.score(test) == approx(peer.score(counts, test["y"]))
+    assert model.score(test) > 1 - test["y"].mean()
 
 
 def test_prose_that_was_taken_for_a_category_gets_advice():
