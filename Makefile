@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test
+WORKERS ?= auto
 BIN := $(VENV)/bin
 comma := ,
 
@@ -11,8 +12,9 @@ demo: $(VENV)/.has-core
 	$(BIN)/lazynb predict examples/penguins.csv --target species \
 		island=Dream bill_length_mm=45 body_mass_g=3500
 
+# Many tests start Python afresh, which without cached bytecode compiles lazynb each time.
 test: $(addprefix $(VENV)/.has-,$(subst $(comma), ,$(EXTRAS)))
-	$(BIN)/python -m pytest $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -21,8 +21,17 @@ def lacking(why):
     (pytest.fail if os.environ.get("LAZYNB_REQUIRE_ENGINES") else pytest.skip)(why)
 
 
+@pytest.hookimpl(tryfirst=True)  # xdist reads the marks in the same hook
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # A test that asks for its engine while it runs has "spark" among its parameters' ids.
+        if "spark_engine" in item.fixturenames or "spark" in item.name:
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 @pytest.fixture(scope="session")
 def cluster():
+    """Each worker has its own, so a test may stop the server or create a role."""
     if server_programs() is None:
         lacking("PostgreSQL's server is not installed (apt-get install postgresql)")
     with Cluster() as running:
