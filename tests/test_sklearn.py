@@ -16,7 +16,8 @@ from lazynb.sklearn import LazyNBClassifier
 
 
 @parametrize_with_checks([LazyNBClassifier(), LazyNBClassifier(calibrate=True)])
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips itself
     check(estimator)
 
 
