@@ -26,6 +26,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         # A test that asks for its engine while it runs has "spark" among its parameters' ids.
         if "spark_engine" in item.fixturenames or "spark" in item.name:
+            item.own_markers = [mark for mark in item.own_markers if mark.name != "xdist_group"]
             item.add_marker(pytest.mark.xdist_group("spark"))
 
 

@@ -1,5 +1,6 @@
 """Naive Bayes in plain Python, straight from the formulas, for the engines to be held to."""
 
+import functools
 import math
 import unicodedata
 from collections import Counter
@@ -15,8 +16,11 @@ def log(x):
 
 
 def words(text):
-    if not isinstance(text, str):
-        return [word for word in text if word is not None]
+    return _split(text) if isinstance(text, str) else [word for word in text if word is not None]
+
+
+@functools.cache
+def _split(text):
     spaced = ""
     for character in text:
         name = unicodedata.name(character, "")
@@ -33,6 +37,11 @@ def share(count, total, outcomes, alpha):
 
 def moments(entries, ddof):
     """The mean, and the variance or None where there is no spread. Exact until the end."""
+    return _moments(tuple(entries), ddof)
+
+
+@functools.cache
+def _moments(entries, ddof):
     n = sum(Fraction(w) for _, w, _ in entries)
     mean = sum(Fraction(w) * Fraction(x) for x, w, _ in entries) / n
     deviation = sum(Fraction(w) * (Fraction(x) - mean) ** 2 for x, w, _ in entries)

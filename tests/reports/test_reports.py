@@ -91,17 +91,26 @@ OPTIONS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def refits():
+    """What refitting gave for each case, which is the same whatever the engine."""
+    return {}
+
+
+@pytest.mark.xdist_group("refits")
 @pytest.mark.parametrize("text", [False, True])
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("folds", ["fold", "loo"])
-def test_evaluate_equals_refitting(engine, options, text, folds):
+def test_evaluate_equals_refitting(engine, options, text, folds, refits):
     frame, kinds = messy(5, rows=30, text=text)
     if options.get("alpha") == 0:
         kinds = {name: kind for name, kind in kinds.items() if kind != "complement"}
     options = options | {"features": list(kinds), "kinds": kinds}
     frame = frame.with_columns(fold=pl.int_range(30) % (30 if folds == "loo" else 3))
+    if (case := (str(options), text, folds)) not in refits:
+        refits[case] = refitted(frame, frame["fold"], **options)
     found = engine.model(frame, **options).evaluate(folds)
-    assert (found.accuracy, found.log_loss) == refitted(frame, frame["fold"], **options)
+    assert (found.accuracy, found.log_loss) == refits[case]
 
 
 @pytest.mark.parametrize("kind", ["multinomial", "bernoulli", "complement", "gaussian"])
