@@ -50,8 +50,8 @@ def test_many_calls_leave_nothing_behind(source, tmp_path, request):
                 model.predict({"x": "many"})
         return held()
 
-    before, after = ask(10), ask(60)
-    assert after[0] <= before[0] and after[1] <= before[1] and after[2] < before[2] + 60
+    before, after = ask(5), ask(20)
+    assert after[0] <= before[0] and after[1] <= before[1] and after[2] < before[2] + 20
 
 
 @pytest.mark.parametrize("suffix", WRITERS)

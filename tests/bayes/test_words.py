@@ -97,7 +97,7 @@ def test_chinese_needs_no_segmenter(engine):
 
 @pytest.mark.parametrize("kind", ["multinomial", "bernoulli"])
 def test_empty_null_and_huge_texts(engine, kind):
-    huge = "lorem ipsum " * 850_000
+    huge = f"{'lorem' * 10} {'ipsum' * 10} " * 100_000  # 10 MB
     model = engine.model(labelled(A=[huge, "", None], B=["dolor", "..."]), kinds={"x": kind})
     assert model.predict(pl.DataFrame({"x": [huge, "dolor", "", None]})).to_list()[:2] == ["A", "B"]
     assert model.predict_proba({"x": None}) == approx({"A": 4 / 7, "B": 3 / 7})

@@ -18,6 +18,7 @@ from pytest import approx
 
 import lazynb
 from lazynb import LazyNBError, NaiveBayes
+from lazynb.snapshots import archive
 from tests.snapshots.snapshot_files import SAVED, members_of, mutate, parsed, use, zipped
 from tests.snapshots.test_snapshots import TICKETS
 from tests.tables import labelled
@@ -247,12 +248,9 @@ def test_a_compression_that_cannot_be_read_in_pieces(tmp_path):
     assert_refused(zipped(tmp_path / "s.lnb", members_of(PLAIN), zipfile.ZIP_BZIP2), "compression")
 
 
-LONG, ROW = 'é"\\' * 400_000, np.arange(100_000)
+LONG, ROW = 'é"\\' * 400_000, np.arange(10_000)
 CATEGORIES = ["a" * 10_000 + str(i) for i in range(300)]
 LARGE = {
-    "ids": lambda: ({"c": np.arange(1_000_000).astype(str), "y": np.arange(1_000_000) % 2}, {}),
-    "groups of zeros": lambda: ({"g": ROW // 2, "y": ROW % 2, "x": 0.0}, {"by": "g"}),
-    "classes": lambda: ({"g": ROW // 10_000, "y": ROW % 10_000, "c": "a"}, {"by": "g"}),
     "long values": lambda: ({"c": ["a" * MANY, "b"], "y": [1, 2]}, {}),
     "long labels": lambda: ({"x": [1, 2], "y": [LONG, "b"]}, {"prior": {LONG: 1, "b": 2}}),
     "long names": lambda: ({LONG: [1, 2], LONG + "s": date(2024, 1, 1), "y": [1, 2]}, {}),
@@ -260,10 +258,6 @@ LARGE = {
     "long enum": lambda: (
         {"x": [1, 2], "y": pl.Series(CATEGORIES[:2], dtype=pl.Enum(CATEGORIES))},
         {},
-    ),
-    "costs": lambda: (
-        {"x": ROW[:400], "y": ROW[:400]},
-        {"cost": dict.fromkeys(np.ndindex(400, 400), 1)},
     ),
     "extreme floats": lambda: (
         {"y": ROW[:4000] // 2, "x": [1e150, 5e-324] * 2000, "w": [1.0, 5e-324] * 2000},
@@ -276,9 +270,24 @@ LARGE = {
 }
 
 
-@pytest.mark.parametrize("name", LARGE)
-def test_large_and_repetitive_snapshots_open(name, tmp_path):
-    columns, options = LARGE[name]()
+# These are large against a tenth of the room that `load` allows any file, which is quicker.
+REPETITIVE = {
+    "ids": lambda: ({"c": np.arange(100_000).astype(str), "y": np.arange(100_000) % 2}, {}),
+    "groups of zeros": lambda: ({"g": ROW // 2, "y": ROW % 2, "x": 0.0}, {"by": "g"}),
+    "classes": lambda: ({"g": ROW // 1_000, "y": ROW % 1_000, "c": "a"}, {"by": "g"}),
+    "costs": lambda: (
+        {"x": ROW[:135], "y": ROW[:135]},
+        {"cost": dict.fromkeys(np.ndindex(135, 135), 1)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", [*LARGE, *REPETITIVE])
+def test_large_and_repetitive_snapshots_open(name, tmp_path, monkeypatch):
+    if name in REPETITIVE:
+        for limit in ("SPARE_BYTES", "_SPARE_ITEMS"):
+            monkeypatch.setattr(archive, limit, getattr(archive, limit) // 10)
+    columns, options = (LARGE | REPETITIVE)[name]()
     table = pl.DataFrame(columns)
     snapshot = NaiveBayes(table, "y", **options).snapshot()
     snapshot.save(tmp_path / "s.lnb")

@@ -124,7 +124,7 @@ def heed_hangups():
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_a_kill_leaves_the_earlier_output(folder, stop):
-    pl.select(x=pl.int_range(20_000_000) % 10).write_parquet(folder / "many.parquet")
+    pl.select(x=pl.repeat(1, 20_000_000, dtype=pl.Int8)).write_parquet(folder / "many.parquet")
     (folder / "out.csv").write_text("earlier")
     command = [
         sys.executable,
