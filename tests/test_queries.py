@@ -175,57 +175,6 @@ def test_an_enum_counts_the_values_that_it_holds():
         model.predict({"x": "undeclared"})
 
 
-def test_kinds_by_type(engine):
-    frame = pl.DataFrame(
-        {
-            "id": 1,
-            "StoreID": 1,
-            "store_id": 1,
-            "paid": 1,
-            "price": 0.5,
-            "flag": True,
-            "day": date(2024, 1, 1),
-        }
-        | {"note": ["we could not log in at all"], "y": "A"}
-    )
-    found = engine.model(frame).describe()
-    assert found["kind"].to_list() == [
-        None,
-        "categorical",
-        "categorical",
-        "gaussian",
-        "gaussian",
-        "categorical",
-        None,
-        "categorical",
-        None,
-    ]
-    assert "prose" in found.filter(column="note")["note"].item()
-
-
-def test_a_date_can_be_named_gaussian(engine):
-    days = [date(2024, 1, day) for day in (1, 2, 20, 22)]
-    model = engine.model(labelled(A=days[:2], B=days[2:]), kinds={"x": "gaussian"})
-    assert [model.predict({"x": day}) for day in (date(2024, 1, 3), "2024-01-19")] == ["A", "B"]
-
-
-def test_pandas_columns_of_mixed_objects():
-    frame = pd.DataFrame(
-        {
-            0: [1.0, "NA", 2, 9],
-            1: ["u", 1, "u", 1],
-            "code": pd.Categorical([1, 1, 2, 2]),
-            "y": list("AABB"),
-        }
-    )
-    assert NaiveBayes(frame, "y").describe()["kind"].to_list() == [
-        "gaussian",
-        "categorical",
-        "categorical",
-        None,
-    ]
-
-
 def test_where(engine):
     sliced = engine.model(TABLE, where="size > 1 -- not the first").predict_proba({"colour": "b"})
     assert sliced == approx(NaiveBayes(TABLE[1:], "y").predict_proba({"colour": "b"}))

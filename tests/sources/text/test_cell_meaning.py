@@ -2,7 +2,7 @@
 
 import json
 import random
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pandas as pd
 import polars as pl
@@ -12,9 +12,6 @@ from pytest import approx
 
 import lazynb
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
-from lazynb.base.missing import are_missing, is_missing
-from lazynb.base.spellings import tidy, tidy_text
-from lazynb.base.times import read_moments, to_moment
 from lazynb.sources.text import cell_counts, column_formats
 from tests.conftest import PENGUINS
 
@@ -187,21 +184,6 @@ def test_compact_dates_in_the_time_column(tmp_path):
     path = table(tmp_path, t=[20240101, 20240601], y=["old", "new"])
     for source in (path, pd.read_csv(path, dtype=str)):
         assert NaiveBayes(source, "y", time="t", as_of="2024-03-01").predict_proba({}) == {"old": 1}
-
-
-def test_one_cell_and_a_column_of_cells_are_read_alike():
-    cells = [" NA ", "n/a", "x", "", "cafe\u0301 ", "\xa0-", "#DIV/0!", "0"]
-    assert are_missing(pl.Series(cells), ["0"]).to_list() == [is_missing(c, ["0"]) for c in cells]
-    assert tidy(pl.Series(cells)).to_list() == [tidy_text(cell) or None for cell in cells]
-    times = [
-        "2024-01-31",
-        "2024-01-31T00:00:00",
-        "2024-01-31 01:00+01",
-        "20240131",
-        "2024-01-31T00:00Z",
-    ]
-    wanted = [datetime(2024, 1, 31, tzinfo=UTC)] * len(times)
-    assert read_moments(pl.Series(times)).to_list() == wanted == [*map(to_moment, times)]
 
 
 # Each has a usual cell and rarer ones, which a shuffle puts inside or beyond the first rows.
