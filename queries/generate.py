@@ -12,7 +12,8 @@ from lazynb.base.columns import Column, family_of
 from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.engines.sql import dialect as dialects
-from lazynb.engines.sql.table import Selection, Session, SqlTable
+from lazynb.engines.sql.session import Session
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.learning.encoding import encode_rows
 from lazynb.learning.estimation import request_for
 from lazynb.learning.layout import lay_out

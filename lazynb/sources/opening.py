@@ -143,7 +143,9 @@ def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStac
 
 
 def _engine(name: str) -> Any:
-    return import_module(f"lazynb.engines.databases.{name}")
+    return import_module(
+        f"lazynb.engines.databases.{name}" + ("" if name == "spark" else ".connection")
+    )
 
 
 def _opened(

@@ -20,16 +20,11 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.paths import Files, fingerprint
-from lazynb.engines.databases.scanned import exactly, files_at
+from lazynb.engines.files import exactly, files_at
 from lazynb.engines.sql.dialect import SPARK
-from lazynb.engines.sql.table import (
-    NoSuchTableError,
-    Schema,
-    Selection,
-    Session,
-    SqlTable,
-    conformed,
-)
+from lazynb.engines.sql.results import Schema, conformed
+from lazynb.engines.sql.session import NoSuchTableError, Session
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary
 
 

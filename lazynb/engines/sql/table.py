@@ -1,26 +1,23 @@
 """The SQL engine: everything about a database table that is the same for every connection."""
 
-import threading
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
 
 from lazynb.base.columns import NUMERIC, Column
 from lazynb.base.paths import Files
-from lazynb.base.progress import with_progress
 from lazynb.base.sql_text import nested, select
-from lazynb.engines.databases.scanned import FilesOnDemand
+from lazynb.engines.files import FilesOnDemand
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.raw_counts import assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
-from lazynb.engines.sql.dialect import Dialect, Parameters
+from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows
+from lazynb.engines.sql.session import NoSuchTableError, Session
 from lazynb.engines.sql.statement import Statement
 from lazynb.engines.table import (
     MOST_SIMILAR,
@@ -29,28 +26,13 @@ from lazynb.engines.table import (
     TableChangedError,
     TypeHint,
     WrongGuessError,
-    log,
 )
 from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
-Schema = Mapping[str, pl.DataType]
-ROWS_AT_ONCE = 100_000
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
 _MOST_PACKS = 32
-_locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
-_locks_guard = threading.Lock()
-
-
-def connection_lock(connection: object) -> Any:
-    """A lock that makes threads take turns on a borrowed connection."""
-    with _locks_guard:
-        return _locks.setdefault(id(connection), threading.RLock())
-
-
-class NoSuchTableError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -60,45 +42,6 @@ class Selection:
     table: str | None = None
     query: str | None = None
     where: str | pl.Expr | None = None
-
-
-class Session(ABC):
-    """A connection, for the length of one call. It turns its driver's errors into ours."""
-
-    dialect: Dialect
-    binds = True
-    names_its_table = True  # by a name that outlives the call
-
-    @abstractmethod
-    def describe(self, source: str) -> list[Column]:
-        """The columns of a FROM item; raises NoSuchTableError."""
-
-    @abstractmethod
-    def tables(self) -> list[str]: ...
-
-    @abstractmethod
-    def batches(
-        self, sql: str, values: list[Any], schema: Schema, small: bool = False
-    ) -> Iterator[pl.DataFrame]:
-        """A result in at least one batch. A `small` one needs no cursor on the server."""
-
-    def fetch(self, sql: str, values: list[Any], schema: Schema) -> pl.DataFrame:
-        log.debug("%s statement:\n%s", self.dialect.name, sql)
-        return pl.concat(self.batches(sql, values, schema, small=True))
-
-    def stream(self, sql: str, values: list[Any], schema: Schema) -> Iterator[pl.DataFrame]:
-        log.debug("%s statement:\n%s", self.dialect.name, sql)
-        return with_progress(self.batches(sql, values, schema))
-
-    def hold_state(self) -> None:  # noqa: B027
-        """See `Table.hold_state`."""
-
-    def require_maths(self) -> None:  # noqa: B027
-        """Raise unless the database itself has ln, exp and power."""
-
-    def dialect_for(self, request: Request) -> Dialect:
-        """The dialect, once the connection has all that this request needs."""
-        return self.dialect
 
 
 class SqlTable(Table):
@@ -353,51 +296,3 @@ def _within_bounds(request: Request) -> Request:
     whole = set(order[sizes[order].cumsum() > _MOST_BOUND].tolist())
     specs = (replace(n, values=None) if i in whole else n for i, n in enumerate(request.specs))
     return request.with_specs(*specs)
-
-
-def frame_of(rows: list[Any], schema: Schema) -> pl.DataFrame:
-    """Rows of Python values as a frame, refusing any that its types would alter."""
-    columns = zip(*rows, strict=True) if rows else ([] for _ in schema)
-    series = {}
-    for (name, dtype), values in zip(schema.items(), columns, strict=True):
-        try:
-            if dtype == pl.Boolean:
-                series[name] = pl.Series(values, dtype=pl.Int64).cast(dtype)
-            else:
-                series[name] = pl.Series(values, dtype=dtype)
-        except (TypeError, OverflowError, pl.exceptions.PolarsError):
-            if dtype in (pl.String, pl.Binary):
-                series[name] = pl.Series([_spelled(value, dtype) for value in values], dtype=dtype)
-                continue
-            odd = next(v for v in values if v is not None and not _fits(v, dtype))
-            raise LazyNBError(
-                f"A column declared as {dtype} holds {short_repr(odd)}. Correct the value, "
-                "or cast the column in a query."
-            ) from None
-    return pl.DataFrame(series)
-
-
-def _spelled(value: Any, dtype: pl.DataType) -> str | bytes | None:
-    """A number among text or bytes, with all its digits."""
-    if value is None or isinstance(value, bytes):
-        return value
-    return str(value) if dtype == pl.String else str(value).encode()
-
-
-def _fits(value: Any, dtype: pl.DataType) -> bool:
-    try:
-        pl.Series([value], dtype=dtype)
-    except (TypeError, OverflowError, pl.exceptions.PolarsError):
-        return False
-    return True
-
-
-def conformed(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """A frame that came through Arrow, with the names and the known types of `schema`."""
-    columns = zip(schema.items(), frame.get_columns(), strict=True)
-    return pl.DataFrame(
-        {
-            name: column if dtype in (column.dtype, pl.Unknown) else column.cast(dtype)
-            for (name, dtype), column in columns
-        }
-    )

@@ -3,7 +3,7 @@
 import pytest
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.engines.databases import duckdb
+from lazynb.engines.databases.duckdb import connection as duckdb
 from tests import backends
 from tests.engines.databases.test_connections import ROW, TABLE
 

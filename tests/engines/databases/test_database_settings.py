@@ -10,8 +10,8 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, LazyNBWarning, NaiveBayes
-from lazynb.engines.databases import postgres
-from lazynb.engines.databases.sqlite import read_only_uri
+from lazynb.engines.databases.postgres import connection as postgres
+from lazynb.engines.databases.sqlite.connection import read_only_uri
 from tests import backends
 from tests.engines.databases.test_connections import ANSWER, ROW, TABLE
 

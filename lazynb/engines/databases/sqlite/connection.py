@@ -18,21 +18,14 @@ from lazynb.base.paths import Files
 from lazynb.base.sql_text import select
 from lazynb.base.words import split_text
 from lazynb.engines.databases.interrupts import interruptible
-from lazynb.engines.databases.scanned import exactly
-from lazynb.engines.databases.sqlite_threads import share_a_state, side_by_side
+from lazynb.engines.databases.sqlite.threads import share_a_state, side_by_side
+from lazynb.engines.files import exactly
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
+from lazynb.engines.sql.results import ROWS_AT_ONCE, Schema, frame_of
+from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.statement import Statement
-from lazynb.engines.sql.table import (
-    ROWS_AT_ONCE,
-    NoSuchTableError,
-    Schema,
-    Selection,
-    Session,
-    SqlTable,
-    connection_lock,
-    frame_of,
-)
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TypeHint, log
 from lazynb.errors import LazyNBError, error_summary, escape_controls, short_repr
 from lazynb.stats.request import Request

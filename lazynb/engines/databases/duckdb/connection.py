@@ -14,20 +14,14 @@ import polars as pl
 from lazynb.base.columns import Column, family_of
 from lazynb.base.paths import Files, fingerprint
 from lazynb.base.sql_text import with_tables
-from lazynb.engines.databases.duckdb_files import locations
-from lazynb.engines.databases.duckdb_results import result_set_aside
+from lazynb.engines.databases.duckdb.locations import locations
+from lazynb.engines.databases.duckdb.results import result_set_aside
 from lazynb.engines.databases.interrupts import interruptible
-from lazynb.engines.databases.scanned import exactly, files_at
+from lazynb.engines.files import exactly, files_at
 from lazynb.engines.sql.dialect import DUCKDB
-from lazynb.engines.sql.table import (
-    NoSuchTableError,
-    Schema,
-    Selection,
-    Session,
-    SqlTable,
-    conformed,
-    connection_lock,
-)
+from lazynb.engines.sql.results import Schema, conformed
+from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, short_repr
 
 _RELATION = "lazynb_relation"

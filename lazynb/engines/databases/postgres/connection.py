@@ -15,19 +15,12 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from lazynb.base.columns import Column, family_of
-from lazynb.engines.databases.postgres_snapshots import LOCKED_TABLES, OutdatedError
+from lazynb.engines.databases.postgres.snapshots import LOCKED_TABLES, OutdatedError
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import POSTGRESQL, Dialect
-from lazynb.engines.sql.table import (
-    ROWS_AT_ONCE,
-    NoSuchTableError,
-    Schema,
-    Selection,
-    Session,
-    SqlTable,
-    connection_lock,
-    frame_of,
-)
+from lazynb.engines.sql.results import ROWS_AT_ONCE, Schema, frame_of
+from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
