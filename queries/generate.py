@@ -11,7 +11,7 @@ import polars as pl
 from lazynb.base.columns import Column, family_of
 from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
-from lazynb.engines.sql import dialect as dialects
+from lazynb.engines.databases import DATABASES
 from lazynb.engines.sql.session import Session
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.learning.encoding import encode_rows
@@ -21,7 +21,7 @@ from lazynb.sources.rows import in_memory_rows
 from lazynb.tasks.view import View
 
 FOLDER = Path(__file__).parent
-DIALECTS = [dialects.DUCKDB, dialects.POSTGRESQL, dialects.SQLITE, dialects.SPARK]
+DIALECTS = [database.dialect for database in DATABASES]
 SCHEMA = {
     "species": pl.String(),
     "island": pl.String(),
@@ -65,7 +65,7 @@ def files(dialect):
     """The text of each file of a dialect, by name."""
     table, found = SqlTable(Described(dialect), Selection("penguins")), {}
     for name, (title, settings, row) in STATEMENTS.items():
-        if name == "words" and dialect is dialects.SQLITE:
+        if name == "words" and "lazynb_" in dialect.words:
             continue  # it calls a Python function, so it would not run as it stands
         options = Options("species", **settings)
         layout = lay_out(table, options, row)

@@ -1,13 +1,17 @@
-"""The local files behind a database's table."""
+"""The local files behind a table: which they are, and whether they have changed."""
 
 import glob
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from lazynb.base.paths import Files, find_files
+from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError
 
 
@@ -47,3 +51,25 @@ def files_at(locations: Iterable[str]) -> Iterator[Files]:
             pattern = f"{glob.escape(location)}/**" if os.path.isdir(location) else location  # noqa: PTH112
             if paths := glob.glob(pattern, recursive=True):  # noqa: PTH207
                 yield Files(location, list(map(Path, paths)), "", Path())
+
+
+def change_check(state: Callable[[], object], complaint: str) -> Callable[[], None]:
+    """A function that raises TableChangedError once `state` is no longer what it is now."""
+    before = state()
+
+    def check() -> None:
+        if state() != before:
+            raise TableChangedError(complaint)
+
+    return check
+
+
+@contextmanager
+def checked_at_exit(check: Callable[[], None]) -> Iterator[None]:
+    """Checks after a failure too, since a changed file may be its real cause."""
+    try:
+        yield
+    except (Exception, pl.exceptions.PanicException):
+        check()
+        raise
+    check()

@@ -1,22 +1,21 @@
 """Opens whatever the user gave as a table, for the length of one call."""
 
 import os
-import re
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
 from lazynb.base.forks import refuse_after_fork
-from lazynb.base.libraries import is_a, require
 from lazynb.base.notices import warn
-from lazynb.base.paths import DATABASES, Files, find_files, fingerprint
+from lazynb.base.paths import Files, find_files, fingerprint
+from lazynb.engines.databases import DATABASES, open_database
+from lazynb.engines.files import change_check, checked_at_exit
 from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
@@ -29,16 +28,12 @@ from lazynb.sources.text.options import TextOptions
 T = TypeVar("T")
 _ATTEMPTS = 5
 _READ_ERRORS = (OSError, EOFError, zlib.error)
-_CONNECTIONS = [
-    ("duckdb", "duckdb", ("DuckDBPyConnection", "DuckDBPyRelation")),
-    ("sqlite", "sqlite3", ("Connection",)),
-    ("postgres", "psycopg", ("Connection",)),
-    ("spark", "pyspark.sql", ("DataFrame", "SparkSession")),
-]
 
 
 @dataclass(frozen=True)
 class Source:
+    """What the user gave as a table, with which of its rows to read and how."""
+
     origin: Any = field(repr=False)
     selection: Selection = field(default_factory=Selection)
     text: TextOptions = field(default_factory=TextOptions)
@@ -57,10 +52,22 @@ class Source:
         return f"<{kind.__module__.split('.')[0].lstrip('_')} {kind.__name__}>"
 
 
+@dataclass(frozen=True)
+class _Call:
+    source: Source
+    known: Collection[str]
+    cleanup: ExitStack
+
+
+@dataclass(frozen=True)
+class _SourceKind:
+    recognises: Callable[[Any], object]
+    open: Callable[[Any, _Call], Table]
+
+
 def engine_of(origin: object) -> str | None:
-    return next(
-        (name for name, module, types in _CONNECTIONS if is_a(origin, module, *types)), None
-    )
+    """The name of the database whose connection, URL or file this is."""
+    return next((d.dialect.name for d in DATABASES if d.recognises(origin)), None)
 
 
 def with_stable_table(source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
@@ -92,7 +99,7 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
         origin = origin()
     try:
         with ExitStack() as cleanup:
-            table = _open(origin, source, known, cleanup)
+            table = _open(origin, _Call(source, known, cleanup))
             yield table
     except UnicodeError as error:
         raise _undecodable(source, error) from None
@@ -111,89 +118,68 @@ def _undecodable(source: Source, error: BaseException) -> LazyNBError:
     )
 
 
-def _open(origin: Any, source: Source, known: Collection[str], cleanup: ExitStack) -> Table:
-    selection = source.selection
-    table: Table | None = frame_table(origin, selection.where)
-    if isinstance(origin, pl.LazyFrame):
-        table = _open_plan(origin, source, cleanup)
-    if table is not None:
-        _refuse_selection(selection)
-        return table
-    if engine := engine_of(origin):
-        return cleanup.enter_context(_opened(engine, "open_connection", origin, selection))
-    if not isinstance(origin, str | os.PathLike):
-        raise LazyNBError(
-            f"A {type(origin).__name__} is not a table. Give a frame, a path, a database "
-            "connection or URL, or a function that returns one of these."
-        )
-    location = str(os.fspath(origin))
-    if re.match("postgres(ql)?://", location):
-        require("psycopg", "postgres")
-        return cleanup.enter_context(_opened("postgres", "open_url", location, selection))
-    files = find_files(location)
-    if files.format in DATABASES:
-        return cleanup.enter_context(_open_database(files, selection))
+def _open_database(origin: Any, call: _Call) -> Table:
+    return open_database(origin, call.source.selection, call.cleanup)
+
+
+def _open_files(files: Files, call: _Call) -> Table:
+    selection, text = call.source.selection, call.source.text
     if files.format != "excel" or selection.query is not None:
         _refuse_selection(selection)
-    check = cleanup.enter_context(_unchanged(files.paths, source))
-    table = open_files(files, selection.table, selection.where, source.text, known, cleanup)
-    table.check_unchanged = check
-    table.files = [files]
+    check = _watch(files.paths, call)
+    table = open_files(files, selection.table, selection.where, text, call.known, call.cleanup)
+    table.files, table.check_unchanged = [files], check
     return table
 
 
-def _engine(name: str) -> Any:
-    return import_module(
-        f"lazynb.engines.databases.{name}" + ("" if name == "spark" else ".connection")
-    )
-
-
-def _opened(
-    engine: str, opener: str, origin: object, selection: Selection
-) -> AbstractContextManager[Table]:
-    opened: AbstractContextManager[Table] = getattr(_engine(engine), opener)(origin, selection)
-    return opened
-
-
-def _open_database(files: Files, selection: Selection) -> AbstractContextManager[Table]:
-    if len(files.paths) > 1:
-        raise LazyNBError(f"{short_repr(files.location, 200)} matches several databases. Name one.")
-    [path], engine = files.paths, files.format
-    if engine == "database":
-        engine = "duckdb" if _engine("sqlite").is_not_sqlite(path) else "sqlite"
-    return _opened(engine, "open_file", path, selection)
-
-
-def _open_plan(plan: pl.LazyFrame, source: Source, cleanup: ExitStack) -> Table:
-    # Copying a plan that holds a frame takes seconds, so only those that scan are copied.
-    steps = plan.explain(optimized=False)
-    if " SCAN [" not in steps:
-        return LazyTable(plan, source.selection.where, in_memory=True)
-    files = scanned_files(plan)
-    check = cleanup.enter_context(_unchanged([p for f in files for p in f.paths], source))
-    table = LazyTable(rescanned(plan), source.selection.where)
-    table.files, table.check_unchanged = files, check
+def _open_plan(plan: pl.LazyFrame, call: _Call) -> Table:
+    selection = call.source.selection
+    # Serializing a plan that holds a frame takes seconds, so only those that scan are copied,
+    # and the printed plan is the one cheap way to tell them.
+    if " SCAN [" in plan.explain(optimized=False):
+        scanned = scanned_files(plan)
+        check = _watch([path for files in scanned for path in files.paths], call)
+        table = LazyTable(rescanned(plan), selection.where)
+        table.files, table.check_unchanged = scanned, check
+    else:
+        table = LazyTable(plan, selection.where, in_memory=True)
+    _refuse_selection(selection)
     return table
+
+
+def _open_frame(frame: Any, call: _Call) -> Table:
+    if (table := frame_table(frame, call.source.selection.where)) is None:
+        raise LazyNBError(
+            f"A {type(frame).__name__} is not a table. Give a frame, a path, a database "
+            "connection or URL, or a function that returns one of these."
+        )
+    _refuse_selection(call.source.selection)
+    return table
+
+
+# The first that recognises a source opens it.
+_KINDS = [
+    _SourceKind(engine_of, _open_database),
+    _SourceKind(lambda origin: isinstance(origin, Files), _open_files),
+    _SourceKind(lambda origin: isinstance(origin, pl.LazyFrame), _open_plan),
+    _SourceKind(lambda origin: True, _open_frame),
+]
+
+
+def _open(origin: Any, call: _Call) -> Table:
+    if isinstance(origin, str | os.PathLike):
+        location = str(os.fspath(origin))
+        origin = location if engine_of(location) else find_files(location)
+    return next(kind for kind in _KINDS if kind.recognises(origin)).open(origin, call)
 
 
 def _refuse_selection(selection: Selection) -> None:
-    if selection.table is not None or selection.query is not None:
+    if selection.names_a_table:
         raise LazyNBError("table and query are for databases; this source is a table already.")
 
 
-@contextmanager
-def _unchanged(paths: list[Path], source: Source) -> Iterator[Callable[[], None]]:
-    before = fingerprint(paths)
-
-    def check() -> None:
-        if fingerprint(paths) != before:
-            raise TableChangedError(
-                f"{source} changed while it was being read. Try again when its writer is done."
-            )
-
-    try:
-        yield check
-    except (Exception, pl.exceptions.PanicException):
-        check()
-        raise
-    check()
+def _watch(paths: list[Path], call: _Call) -> Callable[[], None]:
+    complaint = f"{call.source} changed while it was being read. Try again when its writer is done."
+    check = change_check(lambda: fingerprint(paths), complaint)
+    call.cleanup.enter_context(checked_at_exit(check))
+    return check

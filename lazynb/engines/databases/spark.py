@@ -1,34 +1,69 @@
-"""Spark DataFrames and sessions. Aggregates run on the cluster as one Spark SQL statement."""
+"""Spark DataFrames and sessions. Aggregates run on the cluster as one Spark SQL statement.
+
+pyspark is optional, so each function imports what it needs of it.
+"""
 
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import polars as pl
-import pyarrow as pa
-from py4j.protocol import Py4JError
-from pyspark.errors import AnalysisException, PySparkException
-from pyspark.sql import types
-from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.paths import Files, fingerprint
 from lazynb.engines.files import exactly, files_at
-from lazynb.engines.sql.dialect import SPARK
+from lazynb.engines.sql.dialect import IN_CALENDAR, Dialect, text_literal
 from lazynb.engines.sql.results import Schema, conformed
-from lazynb.engines.sql.session import NoSuchTableError, Session
+from lazynb.engines.sql.session import Database, NoSuchTableError, Session
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary
 
 
+def _text_literal(text: str) -> str:
+    # Settings decide what an escape means, and variables are substituted even inside quotes.
+    is_plain = not re.search(r"['\\$\x00-\x1f]", text)
+    return text_literal(text) if is_plain else f"CAST(X'{text.encode().hex()}' AS STRING)"
+
+
+SPARK = Dialect(
+    "spark",
+    double="DOUBLE",
+    text="STRING",
+    seconds=(
+        "CASE WHEN typeof({0}) = 'timestamp' THEN unix_micros(CAST({0} AS TIMESTAMP)) / 1e6 "
+        "ELSE unix_date(CAST({0} AS DATE)) * 86400e0 + hour({0}) * 3600 + minute({0}) * 60 "
+        "+ extract(SECOND FROM CAST({0} AS TIMESTAMP_NTZ)) END"
+    ),
+    exact_text="CAST({0} AS STRING)",
+    same="{0} <=> {1}",
+    hash="shiftrightunsigned(xxhash64({0}), 2)",
+    words="regexp_extract_all({0}, {1}, 0)",
+    explode="explode({0})",
+    pieces="split({0}, ' ')",
+    count_if="count_if({0})",
+    row_id="monotonically_increasing_id()",
+    materialized="",
+    quote="`",
+    never_in_names=("\0", "${"),
+    text_literal=_text_literal,
+    levels={"time": IN_CALENDAR},
+    count_distinct_is_slow=True,
+)
+DATABASE = Database(SPARK, __name__, "pyspark.sql", ("DataFrame", "SparkSession"))
+
+
 def _dtype(spark_type: Any) -> pl.DataType:
+    import pyarrow as pa
+    from pyspark.errors import PySparkException
+    from pyspark.sql import types
+    from pyspark.sql.pandas.types import to_arrow_type
+
     if isinstance(spark_type, types.StringType | types.VarcharType | types.CharType):
         return pl.String()
     try:
@@ -45,6 +80,8 @@ class SparkSession(Session):
         self.spark = spark
 
     def describe(self, source: str) -> list[Column]:
+        from pyspark.errors import AnalysisException
+
         try:
             fields = self.spark.sql(f"SELECT * FROM {source}").schema.fields
         except AnalysisException as error:
@@ -66,6 +103,8 @@ class SparkSession(Session):
     def batches(
         self, sql: str, values: list[Any], schema: Schema, small: bool = False
     ) -> Iterator[pl.DataFrame]:
+        import pyarrow as pa
+
         frame = self.spark.sql(sql)
         if small:
             yield conformed(pl.DataFrame(frame.toArrow()), schema)
@@ -109,6 +148,9 @@ class SparkTable(SqlTable):
         return self.session.spark.sql(f"SELECT * FROM {self.whole}")
 
     def find_files(self) -> Iterable[Files]:
+        from py4j.protocol import Py4JError
+        from pyspark.errors import PySparkException
+
         frame = self._frame()
         folders = []
         # Only the JVM knows the folders, which a new file would join; Spark Connect has none.
@@ -129,6 +171,8 @@ def _items(sequence: Any) -> list[Any]:
 
 
 def _local(uris: list[str]) -> list[str]:
+    from urllib.request import url2pathname  # slow to import
+
     return [url2pathname(urlsplit(uri).path) for uri in uris if uri.startswith("file:")]
 
 
@@ -142,12 +186,16 @@ def _as_view(frame: Any) -> Iterator[str]:
         frame.sparkSession.catalog.dropTempView(view)
 
 
-def positional(frame: Any) -> Any:
+def _positional(frame: Any) -> Any:
     return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
 
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Turns Spark's errors into ours."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
@@ -161,37 +209,35 @@ def translated() -> Iterator[None]:
         raise LazyNBError(f"Spark failed: {cause}.") from None
 
 
-@contextmanager
-def open_connection(source: Any, selection: Selection) -> Iterator[SqlTable]:
-    with translated():
-        if not hasattr(source, "sparkSession"):
-            with SparkTable(SparkSession(source), selection).watched() as table:
-                yield table
-            return
-        if selection.table is not None or selection.query is not None:
-            raise LazyNBError("A Spark DataFrame is a table already: leave out table and query.")
-        if len(set(source.columns)) < len(source.columns):
-            raise LazyNBError("Two columns of the DataFrame have the same name. Rename one.")
-        frame, where = positional(source), selection.where
-        if isinstance(where, str):
-            kept = source.selectExpr("*", f"(\n{where}\n)")
-            frame, where = positional(kept), f"c{len(source.columns)}"
-        else:
-            # Dropping a view uncaches any plan equal to it; with this column, none is.
-            frame = frame.selectExpr("*", "TRUE AS kept")
-        session = SparkSession(source.sparkSession)
-        session.names_its_table = False
-        with (
-            _as_view(frame) as view,
-            SparkTable(session, Selection(view, where=where), source.columns).watched() as table,
-        ):
-            yield table
+def open_connection(source: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a session, or a DataFrame as a view that `cleanup` drops."""
+    cleanup.enter_context(translated())
+    if not hasattr(source, "sparkSession"):
+        return SparkTable(SparkSession(source), selection)
+    if selection.names_a_table:
+        raise LazyNBError("A Spark DataFrame is a table already: leave out table and query.")
+    if len(set(source.columns)) < len(source.columns):
+        raise LazyNBError("Two columns of the DataFrame have the same name. Rename one.")
+    if isinstance(where := selection.where, str):
+        frame = _positional(source.selectExpr("*", f"(\n{where}\n)"))
+        where = f"c{len(source.columns)}"
+    else:
+        # Dropping a view uncaches any plan equal to it; with this column, none is.
+        frame = _positional(source).selectExpr("*", "TRUE AS kept")
+    session = SparkSession(source.sparkSession)
+    session.names_its_table = False
+    view = cleanup.enter_context(_as_view(frame))
+    return SparkTable(session, Selection(view, where=where), source.columns)
 
 
 def with_columns(
     frame: Any, read: list[str], add: Callable[[pl.DataFrame], pl.DataFrame], added: pl.DataFrame
 ) -> Any:
     """`frame` with columns like `added`, which `add` computes on the executors from `read`."""
+    import pyarrow as pa
+    from pyspark.sql import types
+    from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
+
     names = frame.columns
     positions = {name: names.index(name) for name in read}
     fields = [
@@ -199,7 +245,7 @@ def with_columns(
         for field in added.to_arrow(compat_level=pl.CompatLevel.oldest()).schema
     ]
     arrow_types = [to_arrow_type(field.dataType, timezone="UTC") for field in fields]
-    inner = positional(frame)
+    inner = _positional(frame)
 
     def extend(batches: Iterator[Any]) -> Iterator[Any]:
         for batch in batches:

@@ -1,31 +1,33 @@
-"""What differs between the SQL of the four engines, as data. Templates take `str.format`."""
+"""What differs between the SQL of one database and another, as data."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from lazynb.base.columns import Column, Family
-from lazynb.base.missing import MISSING_MARKS
-from lazynb.base.numbers import BOOLEAN_WORDS
 from lazynb.base.words import DOTTED_I, FINAL_SIGMA
 from lazynb.errors import LazyNBError, short_repr
 
 LARGEST = "1.7976931348623157e308"
+_SMALLEST_FACTOR = "1e-100"
 _BETWEEN = f"{{0}} BETWEEN -{LARGEST} AND {LARGEST}"
 # Python has no date for 'infinity', nor for any other year.
-_IN_CALENDAR = "CASE WHEN date_part('year', {0}) BETWEEN 1 AND 9999 THEN {0} END"
-UNREADABLE = "lazynb cannot read the cell "
+IN_CALENDAR = "CASE WHEN date_part('year', {0}) BETWEEN 1 AND 9999 THEN {0} END"
 
 
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def text_literal(text: str, nul: str = "chr(0)") -> str:
+    """A text in standard SQL. `nul` is an expression for the character that quotes cannot hold."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", f"' || {nul} || '") + ")" if "\0" in text else quoted
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a database spells things, and what it is good at. Templates take `str.format`."""
+
     name: str
     double: str
     text: str
@@ -43,8 +45,11 @@ class Dialect:
     finite: str = _BETWEEN
     count_if: str = "count(*) FILTER (WHERE {0})"
     materialized: str = "MATERIALIZED "
-    placeholder: str | None = "${0}"  # None: values are written into the statement
+    placeholder: str = "${0}"
     quote: str = '"'
+    never_in_names: tuple[str, ...] = ("\0",)
+    text_literal: Callable[[str], str] = text_literal
+    text_holds_nul: bool = True
     # Values of these families need more than a cast to be compared as categories.
     # {1} stands for `otherwise`.
     levels: Mapping[Family, str] = field(default_factory=dict)
@@ -57,8 +62,8 @@ class Dialect:
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
 
     def identifier(self, name: str) -> str:
-        # Spark substitutes variables even inside quotes.
-        if "\0" in name or (self.name == "spark" and "${" in name):
+        """A name in quotes."""
+        if any(part in name for part in self.never_in_names):
             raise LazyNBError(
                 f"{self.name} SQL cannot spell the name {short_repr(name)}. Rename it."
             )
@@ -79,6 +84,7 @@ class Dialect:
         return ".".join(self.identifier(p) if "." in p or self.quote in p else p for p in parts)
 
     def literal(self, value: str | bool | int | float) -> str:
+        """A value written into a statement."""
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"
         if isinstance(value, int):
@@ -88,13 +94,7 @@ class Dialect:
             digits = repr(float(value))
             digits += "" if "e" in digits else "e0"
             return f"({digits})" if digits[0] == "-" else digits
-        if self.name == "spark" and re.search(r"['\\$\x00-\x1f]", value):
-            return f"CAST(X'{value.encode().hex()}' AS STRING)"
-        quoted = _quoted(value)
-        if self.name == "postgresql" and "\\" in value:
-            return "E" + quoted.replace("\\", "\\\\")
-        nul = "char(0)" if self.name == "sqlite" else "chr(0)"
-        return "(" + quoted.replace("\0", f"' || {nul} || '") + ")" if "\0" in value else quoted
+        return self.text_literal(value)
 
     def number(self, x: str, column: Column) -> str:
         """A column as a double, which may be NaN or infinite."""
@@ -120,11 +120,8 @@ class Dialect:
 
     def above_underflow(self, number: str) -> str:
         """A number that can be multiplied by another without raising."""
-        return (
-            f"CASE WHEN abs({number}) < 1e-100 THEN 0 ELSE {number} END"
-            if self.underflow_raises
-            else number
-        )
+        flushed = f"CASE WHEN abs({number}) < {_SMALLEST_FACTOR} THEN 0 ELSE {number} END"
+        return flushed if self.underflow_raises else number
 
     def level(self, x: str, column: Column) -> str:
         """A column as categories."""
@@ -146,6 +143,7 @@ class Dialect:
         return self.exact_text.format("replace({}, '{}', '{}')".format(lower, *FINAL_SIGMA))
 
     def level_type(self, column: Column) -> str:
+        """The SQL type of what `level` gives."""
         if column.family in ("text", "list") or self.is_loosely_typed:
             return self.text
         return self.double if column.family == "float" else column.type
@@ -155,123 +153,16 @@ class Parameters:
     """Collects the values of one statement, bound where the connection can bind them."""
 
     def __init__(self, dialect: Dialect, inline: bool) -> None:
-        self._dialect = dialect
-        self._placeholder = None if inline else dialect.placeholder
+        self._dialect, self._inline = dialect, inline
         self.values: list[Any] = []
 
     def __call__(self, value: Any, column: Column | None = None) -> str:
         if column is not None and isinstance(value, date | Decimal):
             text = format(value, "f") if isinstance(value, Decimal) else str(value)
             return f"CAST({self(text)} AS {column.type})"
-        if self._dialect.name == "postgresql" and isinstance(value, str) and "\0" in value:
-            return "NULL"  # no text in PostgreSQL holds one
-        if self._placeholder is None:
+        if not self._dialect.text_holds_nul and isinstance(value, str) and "\0" in value:
+            return "NULL"
+        if self._inline:
             return self._dialect.literal(value)
         self.values.append(value)
-        return self._placeholder.format(len(self.values))
-
-
-DUCKDB = Dialect(
-    "duckdb",
-    double="DOUBLE",
-    text="VARCHAR",
-    seconds="epoch({0})",
-    exact_text='CAST({0} AS VARCHAR) COLLATE "C"',
-    same="{0} IS NOT DISTINCT FROM {1}",
-    hash="CAST(hash({0}) >> 2 AS BIGINT)",
-    words="regexp_extract_all({0}, {1})",
-    explode="unnest({0})",
-    pieces="string_split({0}, ' ')",
-    # BETWEEN would trust Parquet statistics, which ignore NaN.
-    finite="isfinite({0})",
-    count_if="count_if({0})",
-    levels={"time": _IN_CALENDAR},
-)
-POSTGRESQL = Dialect(
-    "postgresql",
-    double="DOUBLE PRECISION",
-    text="TEXT",
-    seconds="date_part('epoch', {0})",
-    exact_text='CAST({0} AS TEXT) COLLATE "C"',
-    same="ARRAY[{0}] = ARRAY[{1}]",
-    hash="(hash_record_extended(ROW({0}), 0) & 4611686018427387903)",
-    words="regexp_matches({0}, {1}, 'g')",
-    explode="unnest({0})",
-    pieces="string_to_array({0}, ' ')",
-    # Zero times NaN or an infinity is NaN.
-    levels={"decimal": "CASE WHEN {0} * 0 = 0 THEN {0} END", "time": _IN_CALENDAR},
-    type_levels={
-        "inet": "abbrev(CAST({0} AS INET))",  # as text, an address would gain /32
-        "numeric": "trim_scale(nullif({0}, 'NaN'))",  # too long for a decimal
-    },
-    guard_is_cheap=False,
-    underflow_raises=True,
-    count_distinct_is_slow=True,
-)
-
-
-def _is_among(words: Iterable[str]) -> str:
-    """SQLite's test that a cell is one of these words, but for case and outer spaces."""
-    listed = ", ".join(map(_quoted, sorted(words)))
-    return f"lower(trim({{0}}, char(9, 10, 13, 32, 160))) IN ({listed})"
-
-
-SQLITE_MISSING = _is_among(MISSING_MARKS | {"inf", "-inf"})
-SQLITE = Dialect(
-    "sqlite",
-    double="REAL",
-    text="TEXT",
-    seconds=(
-        # julianday() would also take '2024' or '12:30' for a day.
-        "CASE WHEN typeof({0}) <> 'text' THEN {0} WHEN {0} GLOB '????-*' OR {0} GLOB '24?????*' "
-        "THEN round((julianday({0}) - 2440587.5) * 86400, 3) END"
-    ),
-    exact_text="CAST({0} AS TEXT) COLLATE BINARY",
-    same="{0} IS {1}",
-    hash="lazynb_hash({0})",
-    words="lazynb_words({0})",
-    explode="element.value",
-    explode_join=", json_each({0}) AS element",
-    lower=None,
-    least="min",
-    placeholder=":p{0}",
-    levels={
-        "integer": "CASE WHEN typeof({0}) = 'integer' THEN {0} {1}END",
-        "boolean": (
-            "CASE WHEN {0} IN (0, 1) THEN CAST({0} AS INTEGER) "
-            f"WHEN {_is_among(word for word, is_true in BOOLEAN_WORDS.items() if is_true)} THEN 1 "
-            f"WHEN {_is_among(BOOLEAN_WORDS)} THEN 0 {{1}}END"
-        ),
-        "time": f"CASE WHEN NOT {SQLITE_MISSING} THEN CAST({{0}} AS TEXT) END",
-    },
-    # A SELECT cannot raise in SQLite, but a bad JSON path fails it, and the error quotes the path.
-    refusal=(
-        f"CASE WHEN NOT {SQLITE_MISSING} THEN json_extract('0', '{UNREADABLE}' || quote({{0}})) END"
-    ),
-    has_variance=False,
-    is_loosely_typed=True,
-    guard_is_cheap=False,
-)
-SPARK = Dialect(
-    "spark",
-    double="DOUBLE",
-    text="STRING",
-    seconds=(
-        "CASE WHEN typeof({0}) = 'timestamp' THEN unix_micros(CAST({0} AS TIMESTAMP)) / 1e6 "
-        "ELSE unix_date(CAST({0} AS DATE)) * 86400e0 + hour({0}) * 3600 + minute({0}) * 60 "
-        "+ extract(SECOND FROM CAST({0} AS TIMESTAMP_NTZ)) END"
-    ),
-    exact_text="CAST({0} AS STRING)",
-    same="{0} <=> {1}",
-    hash="shiftrightunsigned(xxhash64({0}), 2)",
-    words="regexp_extract_all({0}, {1}, 0)",
-    explode="explode({0})",
-    pieces="split({0}, ' ')",
-    count_if="count_if({0})",
-    row_id="monotonically_increasing_id()",
-    materialized="",
-    placeholder=None,
-    quote="`",
-    levels={"time": _IN_CALENDAR},
-    count_distinct_is_slow=True,
-)
+        return self._dialect.placeholder.format(len(self.values))

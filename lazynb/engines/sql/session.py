@@ -3,12 +3,16 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 from weakref import WeakValueDictionary
 
 import polars as pl
 
 from lazynb.base.columns import Column
+from lazynb.base.libraries import is_a, require
+from lazynb.base.paths import Files
 from lazynb.base.progress import with_progress
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import Schema
@@ -68,3 +72,30 @@ class Session(ABC):
     def dialect_for(self, request: Request) -> Dialect:
         """The dialect, once the connection has all that this request needs."""
         return self.dialect
+
+
+@dataclass(frozen=True)
+class Database:
+    """A database's dialect, and how to tell its sources without importing its driver."""
+
+    dialect: Dialect
+    module: str  # that has `open_connection` and, as needed, `open_file` and `open_url`
+    driver: str
+    classes: tuple[str, ...]  # of the driver, that `open_connection` takes
+    formats: tuple[str, ...] = ()  # of its files, as `paths.format_of` names them
+    schemes: tuple[str, ...] = ()  # that its URLs start with
+    extra: str | None = None  # that installs the driver
+
+    def recognises(self, origin: object) -> bool:
+        """Whether this is one of its connections, URLs or files."""
+        if isinstance(origin, Files):
+            return origin.format in self.formats
+        if isinstance(origin, str):
+            return origin.startswith(self.schemes)
+        return is_a(origin, self.driver, *self.classes)
+
+    def load(self) -> Any:
+        """Its `module`, which may import the driver."""
+        if self.extra is not None:
+            require(self.driver, self.extra)
+        return import_module(self.module)

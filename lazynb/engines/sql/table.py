@@ -1,7 +1,6 @@
 """The SQL engine: everything about a database table that is the same for every connection."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import polars as pl
 from lazynb.base.columns import NUMERIC, Column
 from lazynb.base.paths import Files
 from lazynb.base.sql_text import nested, select
-from lazynb.engines.files import FilesOnDemand
+from lazynb.engines.files import FilesOnDemand, change_check
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.raw_counts import assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
@@ -23,7 +22,6 @@ from lazynb.engines.table import (
     MOST_SIMILAR,
     SEARCHED_ROWS,
     Table,
-    TableChangedError,
     TypeHint,
     WrongGuessError,
 )
@@ -33,6 +31,9 @@ from lazynb.stats.statistics import Statistics
 
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
 _MOST_PACKS = 32
+_CHANGED = (
+    "The table's files changed while they were being read. Try again when their writer is done."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Selection:
     table: str | None = None
     query: str | None = None
     where: str | pl.Expr | None = None
+
+    @property
+    def names_a_table(self) -> bool:
+        """Whether `table` or `query` is given."""
+        return self.table is not None or self.query is not None
 
 
 class SqlTable(Table):
@@ -65,7 +71,7 @@ class SqlTable(Table):
         self.relation = Relation(session.dialect, source, self.reference)
         self._keys: set[str] = set()  # the columns that have been through `as_key`
         self.files = FilesOnDemand(self.find_files)
-        self._held: object = None
+        self._is_held = False
 
     def _find(self, selection: Selection) -> tuple[str, list[Column]]:
         session, name = self.session, selection.table
@@ -111,8 +117,8 @@ class SqlTable(Table):
 
     def hold_state(self) -> None:
         self.session.hold_state()
-        if self._held is None:
-            self._held, self.check_unchanged = self.file_state(), self._check_files
+        if not self._is_held:
+            self._is_held, self.check_unchanged = True, change_check(self.file_state, _CHANGED)
 
     def find_files(self) -> Iterable[Files]:
         """The local files that the table is read from."""
@@ -121,23 +127,6 @@ class SqlTable(Table):
     def file_state(self) -> object:
         """Changes with any of the table's files that no transaction holds still."""
         return ()
-
-    def _check_files(self) -> None:
-        if self.file_state() != self._held:
-            raise TableChangedError(
-                "The table's files changed while they were being read. Try again when their "
-                "writer is done."
-            )
-
-    @contextmanager
-    def watched(self) -> Iterator["SqlTable"]:
-        """Ends a call by checking that all its passes read the same files."""
-        try:
-            yield self
-        except Exception:
-            self.check_unchanged()
-            raise
-        self.check_unchanged()
 
     def parameters(self) -> Parameters:
         return Parameters(self.session.dialect, inline=not self.session.binds)

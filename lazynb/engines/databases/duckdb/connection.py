@@ -10,15 +10,16 @@ from typing import Any, cast
 
 import duckdb
 import polars as pl
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.paths import Files, fingerprint
 from lazynb.base.sql_text import with_tables
+from lazynb.engines.databases.duckdb import DUCKDB
 from lazynb.engines.databases.duckdb.locations import locations
 from lazynb.engines.databases.duckdb.results import result_set_aside
 from lazynb.engines.databases.interrupts import interruptible
 from lazynb.engines.files import exactly, files_at
-from lazynb.engines.sql.dialect import DUCKDB
 from lazynb.engines.sql.results import Schema, conformed
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import Selection, SqlTable
@@ -62,9 +63,9 @@ def _dtype(sql_type: Any) -> pl.DataType:
     return _DTYPES.get(sql_type.id, pl.Unknown())
 
 
-def _connection_of(database: Any) -> duckdb.DuckDBPyConnection:
+def _connection_of(database: Any) -> DuckDBPyConnection:
     # A relation has no public way to its connection.
-    return cast(duckdb.DuckDBPyConnection, getattr(database, "_con", database))
+    return cast(DuckDBPyConnection, getattr(database, "_con", database))
 
 
 class DuckDBSession(Session):
@@ -72,14 +73,14 @@ class DuckDBSession(Session):
 
     dialect = DUCKDB
 
-    def __init__(self, database: duckdb.DuckDBPyConnection | duckdb.DuckDBPyRelation) -> None:
+    def __init__(self, database: DuckDBPyConnection | DuckDBPyRelation) -> None:
         self.database, self.connection = database, _connection_of(database)
-        self.binds = self.names_its_table = isinstance(database, duckdb.DuckDBPyConnection)
+        self.binds = self.names_its_table = isinstance(database, DuckDBPyConnection)
         self.began = False
 
-    def _relation(self, sql: str, values: list[Any] | None = None) -> duckdb.DuckDBPyRelation:
-        if isinstance(self.database, duckdb.DuckDBPyRelation):
-            return cast(duckdb.DuckDBPyRelation, self.database.query(_RELATION, sql))
+    def _relation(self, sql: str, values: list[Any] | None = None) -> DuckDBPyRelation:
+        if isinstance(self.database, DuckDBPyRelation):
+            return cast(DuckDBPyRelation, self.database.query(_RELATION, sql))
         return self.database.sql(sql, params=values or None)
 
     @contextmanager
@@ -163,7 +164,7 @@ class DuckDBTable(SqlTable):
     @cached_property
     def _locations(self) -> list[str]:
         database, sql = self.session.database, f"SELECT * FROM {self.relation.source}"
-        if isinstance(database, duckdb.DuckDBPyRelation):
+        if isinstance(database, DuckDBPyRelation):
             # The public `sql_query` leaves out the values of parameters.
             own = getattr(database, "_registry_text", database.sql_query)()
             sql = with_tables({_RELATION: own}, sql)
@@ -204,41 +205,39 @@ class DuckDBTable(SqlTable):
         )
 
 
-@contextmanager
-def open_connection(database: Any, selection: Selection) -> Iterator[SqlTable]:
-    if isinstance(database, duckdb.DuckDBPyRelation):
-        if selection.table is not None or selection.query is not None:
+def open_connection(database: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a connection or relation, which `cleanup` gives back as it came."""
+    if isinstance(database, DuckDBPyRelation):
+        if selection.names_a_table:
             raise LazyNBError("A DuckDB relation is a table already: leave out table and query.")
         selection = Selection(_RELATION, where=selection.where)
     session = DuckDBSession(database)
     connection = session.connection
-    with connection_lock(connection), ExitStack() as cleanup:
-        with session.translated():
-            cleanup.enter_context(result_set_aside(connection))
-        cleanup.enter_context(interruptible(connection.interrupt))
-        cleanup.callback(lambda: session.began and connection.rollback())
-        yield cleanup.enter_context(DuckDBTable(session, selection).watched())
+    cleanup.enter_context(connection_lock(connection))
+    with session.translated():
+        cleanup.enter_context(result_set_aside(connection))
+    cleanup.enter_context(interruptible(connection.interrupt))
+    cleanup.callback(lambda: session.began and connection.rollback())
+    return DuckDBTable(session, selection)
 
 
-@contextmanager
-def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
-    is_shared = False
+def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a database file, read-only if DuckDB allows."""
+    title = short_repr(str(path), 200)
     try:
         try:
-            connection = duckdb.connect(path, read_only=True)
+            connection, is_shared = duckdb.connect(path, read_only=True), False
         except duckdb.ConnectionException:
             # This process has the file open for writing, and DuckDB allows only one mode.
             connection, is_shared = duckdb.connect(path), True
     except duckdb.Error as error:
         if "lock" in str(error).lower():
             raise LazyNBError(
-                f"The database {short_repr(str(path), 200)} is locked: another process has it open "
-                "for writing. Close it there, or pass lazynb that process's own connection."
+                f"The database {title} is locked: another process has it open for writing. Close "
+                "it there, or pass lazynb that process's own connection."
             ) from None
-        raise LazyNBError(
-            f"Cannot open {short_repr(str(path), 200)}: {error_summary(error)}."
-        ) from None
-    with connection, open_connection(connection, selection) as table:
-        if is_shared:
-            table.session.hold_state()
-        yield table
+        raise LazyNBError(f"Cannot open {title}: {error_summary(error)}.") from None
+    table = open_connection(cleanup.enter_context(connection), selection, cleanup)
+    if is_shared:
+        table.session.hold_state()
+    return table

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from lazynb.base.notices import warn
-from lazynb.engines.sql.dialect import DUCKDB
+from lazynb.engines.databases.duckdb import DUCKDB
 
 _MOST_ROWS_KEPT = 100_000
 

@@ -1,0 +1,42 @@
+"""PostgreSQL's dialect, and the sources that it opens."""
+
+from lazynb.engines.sql.dialect import IN_CALENDAR, Dialect, text_literal
+from lazynb.engines.sql.session import Database
+
+
+def _text_literal(text: str) -> str:
+    # Outside E'', a setting decides what a backslash means.
+    return "E" + text_literal(text).replace("\\", "\\\\") if "\\" in text else text_literal(text)
+
+
+POSTGRESQL = Dialect(
+    "postgresql",
+    double="DOUBLE PRECISION",
+    text="TEXT",
+    seconds="date_part('epoch', {0})",
+    exact_text='CAST({0} AS TEXT) COLLATE "C"',
+    same="ARRAY[{0}] = ARRAY[{1}]",
+    hash="(hash_record_extended(ROW({0}), 0) & 4611686018427387903)",
+    words="regexp_matches({0}, {1}, 'g')",
+    explode="unnest({0})",
+    pieces="string_to_array({0}, ' ')",
+    # Zero times NaN or an infinity is NaN.
+    levels={"decimal": "CASE WHEN {0} * 0 = 0 THEN {0} END", "time": IN_CALENDAR},
+    type_levels={
+        "inet": "abbrev(CAST({0} AS INET))",  # as text, an address would gain /32
+        "numeric": "trim_scale(nullif({0}, 'NaN'))",  # too long for a decimal
+    },
+    text_literal=_text_literal,
+    text_holds_nul=False,
+    guard_is_cheap=False,
+    underflow_raises=True,
+    count_distinct_is_slow=True,
+)
+DATABASE = Database(
+    POSTGRESQL,
+    f"{__name__}.connection",
+    "psycopg",
+    ("Connection",),
+    schemes=("postgres://", "postgresql://"),
+    extra="postgres",
+)

@@ -15,16 +15,21 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from lazynb.base.columns import Column, family_of
-from lazynb.engines.databases.postgres.snapshots import LOCKED_TABLES, OutdatedError
+from lazynb.engines.databases.postgres import POSTGRESQL
+from lazynb.engines.databases.postgres.snapshots import (
+    LOCKED_TABLES,
+    OutdatedError,
+    outdated_explained,
+)
 from lazynb.engines.sql.counts import PlanHints
-from lazynb.engines.sql.dialect import POSTGRESQL, Dialect
+from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import Selection, SqlTable
-from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
 
+Connection = psycopg.Connection[Any]
 _DTYPES: dict[str, pl.DataType] = {
     "bool": pl.Boolean(),
     "int2": pl.Int16(),
@@ -52,14 +57,15 @@ _MOST_DIGITS = 38  # of a polars decimal
 _LEAST_VERSION = 14  # for hash_record_extended
 _WITHOUT_CODEC = ("SQL_ASCII", "EUC_TW", "MULE_INTERNAL")  # encodings that Python lacks
 _ATTEMPTS = 3
+_CONNECT_SECONDS = 10
 _cursor_numbers = itertools.count()
-_in_own_transaction: WeakSet[psycopg.Connection[Any]] = WeakSet()
+_in_own_transaction: WeakSet[Connection] = WeakSet()
 
 
 class PostgresSession(Session):
     dialect = POSTGRESQL
 
-    def __init__(self, connection: psycopg.Connection[Any], is_borrowed_transaction: bool) -> None:
+    def __init__(self, connection: Connection, is_borrowed_transaction: bool) -> None:
         self.connection = connection
         self._is_borrowed_transaction = is_borrowed_transaction
         self.runs_users_sql = False  # whose functions may read tables that no plan shows
@@ -305,22 +311,21 @@ class PostgresTable(SqlTable):
         return x, column.dtype
 
 
-def _catch_up(connection: psycopg.Connection[Any]) -> None:
+def _catch_up(connection: Connection) -> None:
     """In pipeline mode, waits for the results of all that has been sent."""
     if connection.pgconn.pipeline_status:
         with connection.pipeline():
             pass
 
 
-def _opened(session: PostgresSession, selection: Selection, cleanup: ExitStack) -> SqlTable:
+def _begin(session: PostgresSession, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table, in a transaction that lasts until `cleanup`."""
     locked: list[str] = []
     for attempts_left in reversed(range(_ATTEMPTS)):
-        # Inside the caller's transaction this is a savepoint, which shields it from errors.
-        transaction = session.connection.transaction(force_rollback=True)
         try:
             with ExitStack() as attempt:
-                attempt.enter_context(transaction)
+                # Inside the caller's transaction this is a savepoint, which shields it from errors.
+                attempt.enter_context(session.connection.transaction(force_rollback=True))
                 session.begin(locked)
                 table = PostgresTable(session, selection)
                 cleanup.push(attempt.pop_all())
@@ -332,69 +337,53 @@ def _opened(session: PostgresSession, selection: Selection, cleanup: ExitStack) 
     return table
 
 
-@contextmanager
-def open_connection(
-    connection: psycopg.Connection[Any], selection: Selection
-) -> Iterator[SqlTable]:
-    with connection_lock(connection):
-        # Rows to classify may be read inside the transaction that holds the training table.
-        is_nested = connection in _in_own_transaction
-        try:
-            if (version := connection.info.server_version // 10_000) < _LEAST_VERSION:
-                raise LazyNBError(
-                    f"lazynb needs PostgreSQL {_LEAST_VERSION} or later, but the server is "
-                    f"{version}. Upgrade it, or export the table to a file."
-                )
-            _catch_up(connection)
-            if connection.info.transaction_status == TransactionStatus.INERROR:
-                raise LazyNBError("The connection's transaction has failed. Roll it back first.")
-            in_transaction = connection.info.transaction_status == TransactionStatus.INTRANS
-            session = PostgresSession(connection, in_transaction)
-            session.runs_users_sql = selection.query is not None or selection.where is not None
-            with ExitStack() as cleanup:
-                if not in_transaction:
-                    _in_own_transaction.add(connection)
-                    cleanup.callback(_in_own_transaction.discard, connection)
-                yield _opened(session, selection, cleanup)
-        except psycopg.Error as error:
-            raise _failure(error, connection) from None
-        except OutdatedError as error:
-            if is_nested:
-                raise
-            if in_transaction:
-                raise LazyNBError(
-                    f"The table {error.replaced} was reloaded or rewritten after the connection's "
-                    "open transaction began, which cannot see its rows. Commit or roll back first."
-                ) from None
-            raise TableChangedError(
-                f"The table {error.replaced} is being reloaded. Try again when its writer is done."
-            ) from None
-
-
-def _failure(error: psycopg.Error, connection: psycopg.Connection[Any]) -> LazyNBError:
-    hint = ""
-    if connection.closed:
-        hint = " The connection is closed: connect again, or pass a URL, which reconnects."
-    elif isinstance(error, psycopg.errors.NumericValueOutOfRange):
-        hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
-    elif isinstance(error, psycopg.errors.CharacterNotInRepertoire):
-        hint = " If the database is SQL_ASCII, give its text's encoding as client_encoding."
-    return LazyNBError(f"PostgreSQL failed: {error_summary(error)}.{hint}")
-
-
-@contextmanager
-def open_url(url: str, selection: Selection) -> Iterator[SqlTable]:
-    try:
-        patience = {} if "connect_timeout" in url else {"connect_timeout": "10"}
-        connection = psycopg.connect(psycopg.conninfo.make_conninfo(url, **patience))
-    except (psycopg.Error, UnicodeError) as error:
-        cause = redacted(str(error), url)
-        failure = LazyNBError(
-            f"Cannot connect to {redacted(url)}: {error_summary(Exception(cause))}."
+def open_connection(connection: Connection, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a connection, which `cleanup` gives back as it came."""
+    cleanup.enter_context(connection_lock(connection))
+    cleanup.enter_context(_translated(connection))
+    if (version := connection.info.server_version // 10_000) < _LEAST_VERSION:
+        raise LazyNBError(
+            f"lazynb needs PostgreSQL {_LEAST_VERSION} or later, but the server is {version}. "
+            "Upgrade it, or export the table to a file."
         )
+    _catch_up(connection)
+    if connection.info.transaction_status == TransactionStatus.INERROR:
+        raise LazyNBError("The connection's transaction has failed. Roll it back first.")
+    in_transaction = connection.info.transaction_status == TransactionStatus.INTRANS
+    # Rows to classify may be read inside the transaction that holds the training table.
+    if connection not in _in_own_transaction:
+        cleanup.enter_context(outdated_explained(in_transaction))
+    if not in_transaction:
+        _in_own_transaction.add(connection)
+        cleanup.callback(_in_own_transaction.discard, connection)
+    session = PostgresSession(connection, in_transaction)
+    session.runs_users_sql = selection.query is not None or selection.where is not None
+    return _begin(session, selection, cleanup)
+
+
+@contextmanager
+def _translated(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        hint = ""
+        if connection.closed:
+            hint = " The connection is closed: connect again, or pass a URL, which reconnects."
+        elif isinstance(error, psycopg.errors.NumericValueOutOfRange):
+            hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
+        elif isinstance(error, psycopg.errors.CharacterNotInRepertoire):
+            hint = " If the database is SQL_ASCII, give its text's encoding as client_encoding."
+        raise LazyNBError(f"PostgreSQL failed: {error_summary(error)}.{hint}") from None
+
+
+def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table at a URL, on a connection that `cleanup` closes."""
+    try:
+        timeout = {} if "connect_timeout" in url else {"connect_timeout": _CONNECT_SECONDS}
+        connection = psycopg.connect(psycopg.conninfo.make_conninfo(url, **timeout))
+    except (psycopg.Error, UnicodeError) as error:
+        cause = error_summary(Exception(redacted(str(error), url)))
     else:
-        with closing(connection), open_connection(connection, selection) as table:
-            yield table
-        return
+        return open_connection(cleanup.enter_context(closing(connection)), selection, cleanup)
     # Raised out here, so that the driver's error, which may hold the password, is not attached.
-    raise failure
+    raise LazyNBError(f"Cannot connect to {redacted(url)}: {cause}.")

@@ -4,7 +4,12 @@ TRUNCATE, a rewriting ALTER and a swap of names do not keep old rows for old sna
 statement takes its snapshot before it waits for their lock. It would then find the table empty.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+from lazynb.engines.table import TableChangedError
+from lazynb.errors import LazyNBError
 
 # pg_class shows each table that is being read as of the snapshot; the functions show it as of now.
 # Parents come before their partitions, as in a writer's locks, so that there is no deadlock.
@@ -25,3 +30,19 @@ class OutdatedError(Exception):
 
     replaced: str
     locked: list[str]  # every table and view that was being read, as SQL names them
+
+
+@contextmanager
+def outdated_explained(is_borrowed_transaction: bool) -> Iterator[None]:
+    """Starts an outdated call again, unless its snapshot is the caller's."""
+    try:
+        yield
+    except OutdatedError as error:
+        if is_borrowed_transaction:
+            raise LazyNBError(
+                f"The table {error.replaced} was reloaded or rewritten after the connection's "
+                "open transaction began, which cannot see its rows. Commit or roll back first."
+            ) from None
+        raise TableChangedError(
+            f"The table {error.replaced} is being reloaded. Try again when its writer is done."
+        ) from None

@@ -18,10 +18,11 @@ from lazynb.base.paths import Files
 from lazynb.base.sql_text import select
 from lazynb.base.words import split_text
 from lazynb.engines.databases.interrupts import interruptible
+from lazynb.engines.databases.sqlite import SQLITE, SQLITE_MISSING, UNREADABLE
 from lazynb.engines.databases.sqlite.threads import share_a_state, side_by_side
 from lazynb.engines.files import exactly
 from lazynb.engines.sql.counts import PlanHints
-from lazynb.engines.sql.dialect import SQLITE, SQLITE_MISSING, UNREADABLE, Dialect
+from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.statement import Statement
@@ -47,6 +48,10 @@ _COMMON = 0.12
 # A file of this size is scanned on several connections at once.
 _LARGE_BYTES = 4_000_000
 _MOST_CONNECTIONS = 4
+_ADVICE = {
+    "locked": " Wait for the writer, or switch the file to WAL mode.",
+    "thread": " Pass the file's path, or connect with check_same_thread=False.",
+}
 
 
 def _hash(*values: object) -> int:
@@ -286,29 +291,33 @@ def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> 
 
 
 @contextmanager
-def open_connection(connection: sqlite3.Connection, selection: Selection) -> Iterator[SQLiteTable]:
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        hint = next((text for word, text in _ADVICE.items() if word in str(error)), "")
+        raise LazyNBError(f"SQLite failed: {error_summary(error)}.{hint}") from None
+
+
+def open_connection(
+    connection: sqlite3.Connection, selection: Selection, cleanup: ExitStack
+) -> SQLiteTable:
+    """The table of a connection, which `cleanup` gives back as it came."""
     if sqlite3.sqlite_version_info < _LEAST_VERSION:
         raise LazyNBError(
             "lazynb needs SQLite {}.{} or later, but this Python has ".format(*_LEAST_VERSION)
             + f"{sqlite3.sqlite_version}. Use a Python with a newer one, or export the table."
         )
-    try:
-        with connection_lock(connection), ExitStack() as cleanup:
-            session = SQLiteSession(connection, cleanup)
-            cleanup.callback(setattr, connection, "text_factory", connection.text_factory)
-            connection.text_factory = str
-            # A savepoint is one snapshot, and leaves a caller's transaction open.
-            session.run("SAVEPOINT lazynb")
-            cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
-            cleanup.enter_context(interruptible(connection.interrupt))
-            yield SQLiteTable(session, selection)
-    except sqlite3.Error as error:
-        advice = {
-            "locked": " Wait for the writer, or switch the file to WAL mode.",
-            "thread": " Pass the file's path, or connect with check_same_thread=False.",
-        }
-        hint = next((text for word, text in advice.items() if word in str(error)), "")
-        raise LazyNBError(f"SQLite failed: {error_summary(error)}.{hint}") from None
+    cleanup.enter_context(_translated())
+    cleanup.enter_context(connection_lock(connection))
+    session = SQLiteSession(connection, cleanup)
+    cleanup.callback(setattr, connection, "text_factory", connection.text_factory)
+    connection.text_factory = str
+    # A savepoint is one snapshot, and leaves a caller's transaction open.
+    session.run("SAVEPOINT lazynb")
+    cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
+    cleanup.enter_context(interruptible(connection.interrupt))
+    return SQLiteTable(session, selection)
 
 
 def read_only_uri(path: PurePath) -> str:
@@ -326,25 +335,25 @@ def _connect(path: Path, timeout: float = 5.0) -> sqlite3.Connection:
         ) from None
 
 
-def is_not_sqlite(path: Path) -> bool:
+def owns_file(path: Path) -> bool:
+    """Whether the file is SQLite's, even if it is locked or damaged."""
     with closing(_connect(path)) as connection:
         try:
             connection.execute("PRAGMA schema_version")
         except sqlite3.Error as error:
-            return error.sqlite_errorcode == sqlite3.SQLITE_NOTADB
-    return False
+            return error.sqlite_errorcode != sqlite3.SQLITE_NOTADB
+    return True
 
 
-@contextmanager
-def open_file(path: Path, selection: Selection) -> Iterator[SqlTable]:
+def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a database file, with several connections if it is large."""
     status = path.stat()
     threads = min(pl.thread_pool_size(), _MOST_CONNECTIONS) if status.st_size > _LARGE_BYTES else 1
-    with ExitStack() as cleanup:
-        first = cleanup.enter_context(closing(_connect(path)))
-        # They must not wait for a writer that is itself waiting for the first.
-        others = [cleanup.enter_context(closing(_connect(path, 0))) for _ in range(threads - 1)]
-        is_one_file = path.stat().st_ino == status.st_ino
-        agree = bool(others) and is_one_file and share_a_state(first, others)
-        with open_connection(first, selection) as table:
-            table.readers = [first, *others] if agree else ()
-            yield table
+    first = cleanup.enter_context(closing(_connect(path)))
+    # They must not wait for a writer that is itself waiting for the first.
+    others = [cleanup.enter_context(closing(_connect(path, 0))) for _ in range(threads - 1)]
+    is_one_file = path.stat().st_ino == status.st_ino
+    agree = bool(others) and is_one_file and share_a_state(first, others)
+    table = open_connection(first, selection, cleanup)
+    table.readers = [first, *others] if agree else ()
+    return table
