@@ -63,7 +63,7 @@ class Described(Session):
 
 def files(dialect):
     """The text of each file of a dialect, by name."""
-    table, found = SqlTable(Described(dialect), Selection("penguins")), {}
+    table, texts = SqlTable(Described(dialect), Selection("penguins")), {}
     for name, (title, settings, row) in STATEMENTS.items():
         if name == "words" and "lazynb_" in dialect.words:
             continue  # it calls a Python function, so it would not run as it stands
@@ -73,15 +73,15 @@ def files(dialect):
             in_memory_rows(row), {key: key for key in row}, layout, PendingWarnings()
         )
         request = request_for(layout, options, query)
-        shape = table.plan_hints(request)
-        sql = table.statement(request, table.first_methods(request), shape, table.parameters()).sql
+        hints = table.plan_hints(request)
+        sql = table.statement(request, table.first_methods(request), hints, table.parameters()).sql
         legend = ", ".join(f"{a} is {spec.feature.name}" for a, spec in request.features.items())
-        found[f"{name}.sql"] = f"-- {title}\n-- {legend}.\n{sql};\n"
+        texts[f"{name}.sql"] = f"-- {title}\n-- {legend}.\n{sql};\n"
     options = Options("species", exclude=("sex",))
     view = View(table, lay_out(table, options), options)
     sql = view.classifying(table, {name: name for name in SCHEMA}, "")
-    found["view.sql"] = f"-- What sql('penguins') gives, with sex excluded.\n{sql};\n"
-    return found
+    texts["view.sql"] = f"-- What sql('penguins') gives, with sex excluded.\n{sql};\n"
+    return texts
 
 
 if __name__ == "__main__":

@@ -22,12 +22,12 @@ _SUFFIXES = {
 }
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _SIGNATURES = {
+    b".{8}DUCK": "duckdb",
     b"SQLite f": "sqlite",
     b"PAR1": "parquet",
-    b"ARROW1": "arrow",
+    b"ARROW1|\xff{4}": "arrow",
     b"PK\3\4": "excel",
-    b"\xff\xff\xff\xff": "arrow",
-    b"{": "jsonl",
+    b"[{]": "jsonl",
 }
 DATABASES = ("duckdb", "sqlite", "database")
 # What people keep beside a table's files.
@@ -39,7 +39,13 @@ _OTHER_SUFFIXES = {
 }
 
 
+def path_repr(path: Path | str) -> str:
+    """A path or a glob, for a message."""
+    return short_repr(str(path), 200)
+
+
 def format_by_name(path: Path) -> str | None:
+    """The format that a file's extension names, if any."""
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
@@ -53,12 +59,14 @@ def format_of(path: Path) -> str:
         return "database"
     with path.open("rb") as file:
         start = file.read(12)
-    signed = (name for signature, name in _SIGNATURES.items() if start.startswith(signature))
-    return "duckdb" if start[8:] == b"DUCK" else next(signed, "csv")
+    signed = (name for signature, name in _SIGNATURES.items() if re.match(signature, start, re.S))
+    return next(signed, "csv")
 
 
 @dataclass(frozen=True)
 class Files:
+    """The files that make one table, and the path, folder or glob that gave them."""
+
     location: str
     paths: list[Path]
     format: str
@@ -68,10 +76,8 @@ class Files:
         """The `name=value` folders above a file."""
         if self.root is None:
             return {}
-        folders = (
-            path.parent.relative_to(self.root).parts if self.root != Path() else path.parent.parts
-        )
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+        below = path.parent if self.root == Path() else path.parent.relative_to(self.root)
+        pairs = (map(unquote, folder.split("=", 1)) for folder in below.parts if "=" in folder)
         return {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs}
 
     def holds(self, path: Path) -> bool:
@@ -110,7 +116,7 @@ def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 def find_files(location: str) -> Files:
     """The data files at a path, in a folder or under a glob."""
     location = os.path.expanduser(location)  # noqa: PTH111
-    path, title = Path(location), short_repr(location, 200)
+    path, title = Path(location), path_repr(location)
     if "://" in location:
         raise LazyNBError(
             f"lazynb cannot open {title}: it takes local files and postgresql:// URLs. For remote "
@@ -135,9 +141,7 @@ def find_files(location: str) -> Files:
         )
     examples = {name: file for file, name in formats.items()}
     if len(examples) > 1:
-        mixed = ", ".join(
-            f"{short_repr(str(file), 200)} is {name}" for name, file in examples.items()
-        )
+        mixed = ", ".join(f"{path_repr(file)} is {name}" for name, file in examples.items())
         raise LazyNBError(f"{title} mixes formats: {mixed}. Use a glob that picks one.")
     return Files(location, list(formats), next(iter(examples)), path if is_folder else Path())
 
@@ -194,7 +198,7 @@ def _without_strays(formats: dict[Path, str], title: str) -> dict[Path, str]:
             kept[path] = name
         elif is_text or not is_plain_text:
             raise LazyNBError(
-                f"Cannot tell whether {short_repr(str(path), 200)} is part of the table in "
+                f"Cannot tell whether {path_repr(path)} is part of the table in "
                 f"{title}. Use a glob that picks the table's files."
             )
     return kept
@@ -211,19 +215,7 @@ def refuse_delta_parts(paths: Iterable[Path], location: str) -> None:
     """Raise if a Parquet file belongs to a Delta table, whose old files hold deleted rows."""
     if root := delta_root(paths):
         raise LazyNBError(
-            f"{short_repr(location, 200)} reaches files of the Delta table "
-            f"{short_repr(str(root), 200)}, and only its log tells which rows are current. Give "
-            "that folder as the source, and choose rows with where."
+            f"{path_repr(location)} reaches files of the Delta table {path_repr(root)}, and only "
+            "its log tells which rows are current. Give that folder as the source, and choose rows "
+            "with where."
         )
-
-
-def fingerprint(paths: Iterable[Path]) -> list[object]:
-    """Changes whenever one of the files is replaced, written to or removed."""
-    found: list[object] = []
-    for path in paths:
-        try:
-            status = path.stat()
-            found.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        except OSError:
-            found.append(None)
-    return found

@@ -2,11 +2,9 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -15,26 +13,9 @@ from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError
 
 
-class FilesOnDemand(Sequence[Files]):
-    """Are looked for on first use, which a call that writes no file never makes."""
-
-    def __init__(self, find: Callable[[], Iterable[Files]]) -> None:
-        self._find = find
-
-    @cached_property
-    def _found(self) -> list[Files]:
-        return list(self._find())
-
-    def __len__(self) -> int:
-        return len(self._found)
-
-    def __getitem__(self, position: Any) -> Any:
-        return self._found[position]
-
-
-def exactly(paths: Iterable[str]) -> Iterator[Files]:
+def exactly(paths: Iterable[str]) -> list[Files]:
     """These files, unopened: closing one would drop this process's locks on a database."""
-    return (Files(path, [Path(path)], "") for path in paths if path)
+    return [Files(path, [Path(path)], "") for path in paths if path]
 
 
 def files_at(locations: Iterable[str]) -> Iterator[Files]:
@@ -48,9 +29,23 @@ def files_at(locations: Iterable[str]) -> Iterator[Files]:
             yield find_files(location)
         except (LazyNBError, OSError):
             # The engine reads more than lazynb would, such as files of other formats.
-            pattern = f"{glob.escape(location)}/**" if os.path.isdir(location) else location  # noqa: PTH112
-            if paths := glob.glob(pattern, recursive=True):  # noqa: PTH207
-                yield Files(location, list(map(Path, paths)), "", Path())
+            if paths := paths_under(location, include_hidden=False):
+                yield Files(location, paths, "", Path())
+
+
+def paths_under(location: str, include_hidden: bool) -> list[Path]:
+    """Everything in a folder or under a glob, whatever it holds."""
+    pattern = f"{glob.escape(location)}/**" if os.path.isdir(location) else location  # noqa: PTH112
+    return [*map(Path, glob.glob(pattern, recursive=True, include_hidden=include_hidden))]  # noqa: PTH207
+
+
+def fingerprint(path: Path) -> object:
+    """Changes whenever the file is replaced, written to or removed."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def change_check(state: Callable[[], object], complaint: str) -> Callable[[], None]:

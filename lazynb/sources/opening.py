@@ -1,6 +1,7 @@
 """Opens whatever the user gave as a table, for the length of one call."""
 
 import os
+import re
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -10,16 +11,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import warn
-from lazynb.base.paths import Files, find_files, fingerprint
+from lazynb.base.paths import Files, find_files, path_repr
 from lazynb.engines.databases import DATABASES, open_database
-from lazynb.engines.files import change_check, checked_at_exit
+from lazynb.engines.files import change_check, checked_at_exit, fingerprint
 from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
-from lazynb.errors import LazyNBError, error_summary, short_repr
+from lazynb.errors import LazyNBError, error_summary
 from lazynb.sources.files import open_files
 from lazynb.sources.frames import frame_table
 from lazynb.sources.scans import scanned_files
@@ -27,7 +29,8 @@ from lazynb.sources.text.options import TextOptions
 
 T = TypeVar("T")
 _ATTEMPTS = 5
-_READ_ERRORS = (OSError, EOFError, zlib.error)
+_NOT_A_DATABASE = "table and query are for databases; this source is a table already."
+_READ_ERRORS = (PolarsError, PanicException, OSError, EOFError, UnicodeError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Source:
 
     def __str__(self) -> str:
         if isinstance(self.origin, str | os.PathLike):
-            return short_repr(str(os.fspath(self.origin)), 200)
+            return path_repr(str(os.fspath(self.origin)))
         kind = type(self.origin)
         return f"<{kind.__module__.split('.')[0].lstrip('_')} {kind.__name__}>"
 
@@ -101,21 +104,15 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
         with ExitStack() as cleanup:
             table = _open(origin, _Call(source, known, cleanup))
             yield table
-    except UnicodeError as error:
-        raise _undecodable(source, error) from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *_READ_ERRORS) as error:
-        if "utf-8" in str(error).lower().replace("utf8", "utf-8"):
-            raise _undecodable(source, error) from None
+    except _READ_ERRORS as error:
+        if isinstance(error, UnicodeError) or re.search("utf-?8", str(error).lower()):
+            raise LazyNBError(
+                f"{source} is not {source.text.encoding or 'UTF-8'} text ({error_summary(error)}). "
+                "Name its encoding, such as utf-16, cp1252 or gbk, with encoding (--encoding)."
+            ) from None
         raise LazyNBError(f"Cannot read {source}: {error_summary(error)}.") from None
     for warning in table.warnings.values():
         warn(warning)
-
-
-def _undecodable(source: Source, error: BaseException) -> LazyNBError:
-    return LazyNBError(
-        f"{source} is not {source.text.encoding or 'UTF-8'} text ({error_summary(error)}). Name "
-        "its encoding, such as utf-16, cp1252 or gbk, with encoding (--encoding)."
-    )
 
 
 def _open_database(origin: Any, call: _Call) -> Table:
@@ -125,7 +122,7 @@ def _open_database(origin: Any, call: _Call) -> Table:
 def _open_files(files: Files, call: _Call) -> Table:
     selection, text = call.source.selection, call.source.text
     if files.format != "excel" or selection.query is not None:
-        _refuse_selection(selection)
+        selection.refuse_table(_NOT_A_DATABASE)
     check = _watch(files.paths, call)
     table = open_files(files, selection.table, selection.where, text, call.known, call.cleanup)
     table.files, table.check_unchanged = [files], check
@@ -143,7 +140,7 @@ def _open_plan(plan: pl.LazyFrame, call: _Call) -> Table:
         table.files, table.check_unchanged = scanned, check
     else:
         table = LazyTable(plan, selection.where, in_memory=True)
-    _refuse_selection(selection)
+    selection.refuse_table(_NOT_A_DATABASE)
     return table
 
 
@@ -153,7 +150,7 @@ def _open_frame(frame: Any, call: _Call) -> Table:
             f"A {type(frame).__name__} is not a table. Give a frame, a path, a database "
             "connection or URL, or a function that returns one of these."
         )
-    _refuse_selection(call.source.selection)
+    call.source.selection.refuse_table(_NOT_A_DATABASE)
     return table
 
 
@@ -173,13 +170,8 @@ def _open(origin: Any, call: _Call) -> Table:
     return next(kind for kind in _KINDS if kind.recognises(origin)).open(origin, call)
 
 
-def _refuse_selection(selection: Selection) -> None:
-    if selection.names_a_table:
-        raise LazyNBError("table and query are for databases; this source is a table already.")
-
-
 def _watch(paths: list[Path], call: _Call) -> Callable[[], None]:
     complaint = f"{call.source} changed while it was being read. Try again when its writer is done."
-    check = change_check(lambda: fingerprint(paths), complaint)
+    check = change_check(lambda: [fingerprint(path) for path in paths], complaint)
     call.cleanup.enter_context(checked_at_exit(check))
     return check

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
-from lazynb.base.paths import Files, refuse_delta_parts
+from lazynb.base.paths import Files, path_repr, refuse_delta_parts
+from lazynb.engines.files import paths_under
 from lazynb.engines.polars.table import rescanned
-from lazynb.errors import LazyNBError, short_repr
+from lazynb.errors import LazyNBError
 
 _READ_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)
 
@@ -46,20 +47,15 @@ def _places(plan: str) -> Iterator[tuple[str, bool]]:
 
 def _listed(location: str, globs: bool) -> Files:
     """Unlike `find_files`, this lists hidden files too, because polars reads them."""
-    if Path(location).is_dir():
-        pattern = f"{glob.escape(location)}/**"
-    elif globs and glob.escape(location) != location:
-        pattern = location
-    else:
+    is_glob = globs and glob.escape(location) != location
+    if not (is_glob or Path(location).is_dir()):
         return Files(location, [Path(location)], "")
-    matches = glob.glob(pattern, recursive=True, include_hidden=True)  # noqa: PTH207
-    paths = sorted(filter(Path.is_file, map(Path, matches)))
+    paths = sorted(filter(Path.is_file, paths_under(location, include_hidden=True)))
     refuse_delta_parts((path for path in paths if path.suffix == ".parquet"), location)
     unfinished = [path for path in paths if "_temporary" in path.parts]
     if unfinished and "_temporary" not in location:
         raise LazyNBError(
-            f"The scan of {short_repr(location, 200)} reads "
-            f"{short_repr(str(unfinished[0]), 200)}, which its writer has not committed. Give "
-            "lazynb the path in place of the scan."
+            f"The scan of {path_repr(location)} reads {path_repr(unfinished[0])}, which its "
+            "writer has not committed. Give lazynb the path in place of the scan."
         )
     return Files(location, paths, "", Path())

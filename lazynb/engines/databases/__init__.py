@@ -3,11 +3,11 @@
 from contextlib import ExitStack
 from typing import Any
 
-from lazynb.base.paths import Files
+from lazynb.base.paths import Files, path_repr
 from lazynb.engines.databases import duckdb, postgres, spark, sqlite
 from lazynb.engines.files import checked_at_exit
 from lazynb.engines.sql.table import Selection, SqlTable
-from lazynb.errors import LazyNBError, short_repr
+from lazynb.errors import LazyNBError
 
 DATABASES = [sqlite.DATABASE, duckdb.DATABASE, postgres.DATABASE, spark.DATABASE]
 
@@ -17,8 +17,7 @@ def open_database(origin: Any, selection: Selection, cleanup: ExitStack) -> SqlT
     *others, last = (database for database in DATABASES if database.recognises(origin))
     if isinstance(origin, Files):
         if len(origin.paths) > 1:
-            title = short_repr(origin.location, 200)
-            raise LazyNBError(f"{title} matches several databases. Name one.")
+            raise LazyNBError(f"{path_repr(origin.location)} matches several databases. Name one.")
         [origin] = origin.paths
         # Of the databases that share a format, each but the last is asked if the file is its own.
         opener = next((d for d in others if d.load().owns_file(origin)), last).load().open_file

@@ -5,9 +5,10 @@ pyspark is optional, so each function imports what it needs of it.
 
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,10 @@ from urllib.parse import urlsplit
 import polars as pl
 
 from lazynb.base.columns import Column, family_of
-from lazynb.base.paths import Files, fingerprint
-from lazynb.engines.files import exactly, files_at
-from lazynb.engines.sql.dialect import IN_CALENDAR, Dialect, text_literal
-from lazynb.engines.sql.results import Schema, conformed
+from lazynb.base.paths import Files
+from lazynb.engines.files import exactly, files_at, fingerprint
+from lazynb.engines.sql.dialect import Dialect, text_literal
+from lazynb.engines.sql.results import Batches, Schema, conformed
 from lazynb.engines.sql.session import Database, NoSuchTableError, Session
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary
@@ -33,7 +34,6 @@ def _text_literal(text: str) -> str:
 
 SPARK = Dialect(
     "spark",
-    double="DOUBLE",
     text="STRING",
     seconds=(
         "CASE WHEN typeof({0}) = 'timestamp' THEN unix_micros(CAST({0} AS TIMESTAMP)) / 1e6 "
@@ -52,10 +52,10 @@ SPARK = Dialect(
     quote="`",
     never_in_names=("\0", "${"),
     text_literal=_text_literal,
-    levels={"time": IN_CALENDAR},
     count_distinct_is_slow=True,
 )
 DATABASE = Database(SPARK, __name__, "pyspark.sql", ("DataFrame", "SparkSession"))
+_NO_SUCH_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 
 
 def _dtype(spark_type: Any) -> pl.DataType:
@@ -72,7 +72,7 @@ def _dtype(spark_type: Any) -> pl.DataType:
         return pl.Unknown()
 
 
-class SparkSession(Session):
+class _Session(Session):
     dialect = SPARK
     binds = False
 
@@ -85,24 +85,16 @@ class SparkSession(Session):
         try:
             fields = self.spark.sql(f"SELECT * FROM {source}").schema.fields
         except AnalysisException as error:
-            if error.getCondition() in (
-                "TABLE_OR_VIEW_NOT_FOUND",
-                "REQUIRES_SINGLE_PART_NAMESPACE",
-            ):
+            if error.getCondition() in _NO_SUCH_TABLE:
                 raise NoSuchTableError(error_summary(error)) from None
             raise
-        dtypes = [_dtype(field.dataType) for field in fields]
-        return [
-            Column(field.name, field.dataType.simpleString(), family_of(dtype), dtype)
-            for field, dtype in zip(fields, dtypes, strict=True)
-        ]
+        typed = ((field, _dtype(field.dataType)) for field in fields)
+        return [Column(f.name, f.dataType.simpleString(), family_of(t), t) for f, t in typed]
 
     def tables(self) -> list[str]:
         return sorted(row.tableName for row in self.spark.sql("SHOW TABLES").collect())
 
-    def batches(
-        self, sql: str, values: list[Any], schema: Schema, small: bool = False
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         import pyarrow as pa
 
         frame = self.spark.sql(sql)
@@ -122,14 +114,12 @@ class SparkSession(Session):
             yield conformed(pl.DataFrame(batch), schema)
 
 
-class SparkTable(SqlTable):
+class _Table(SqlTable):
     """A DataFrame's columns go by position, since Spark SQL cannot spell every name."""
 
-    session: SparkSession
+    session: _Session
 
-    def __init__(
-        self, session: Session, selection: Selection, names: list[str] | None = None
-    ) -> None:
+    def __init__(self, session: Session, selection: Selection, names: Sequence[str] = ()) -> None:
         super().__init__(session, selection)
         # Spark keeps the files that it first listed. Listed anew here, they serve every pass.
         with _as_view(self._frame().selectExpr("TRUE AS kept")) as view:
@@ -147,7 +137,8 @@ class SparkTable(SqlTable):
     def _frame(self) -> Any:
         return self.session.spark.sql(f"SELECT * FROM {self.whole}")
 
-    def find_files(self) -> Iterable[Files]:
+    @cached_property
+    def files(self) -> Sequence[Files]:  # type: ignore[override]
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
 
@@ -163,7 +154,7 @@ class SparkTable(SqlTable):
 
     def file_state(self) -> object:
         files = sorted(self._frame().inputFiles())
-        return files, fingerprint(map(Path, _local(files)))
+        return files, [fingerprint(Path(path)) for path in _local(files)]
 
 
 def _items(sequence: Any) -> list[Any]:
@@ -213,9 +204,8 @@ def open_connection(source: Any, selection: Selection, cleanup: ExitStack) -> Sq
     """The table of a session, or a DataFrame as a view that `cleanup` drops."""
     cleanup.enter_context(translated())
     if not hasattr(source, "sparkSession"):
-        return SparkTable(SparkSession(source), selection)
-    if selection.names_a_table:
-        raise LazyNBError("A Spark DataFrame is a table already: leave out table and query.")
+        return _Table(_Session(source), selection)
+    selection.refuse_table("A Spark DataFrame is a table already: leave out table and query.")
     if len(set(source.columns)) < len(source.columns):
         raise LazyNBError("Two columns of the DataFrame have the same name. Rename one.")
     if isinstance(where := selection.where, str):
@@ -224,10 +214,10 @@ def open_connection(source: Any, selection: Selection, cleanup: ExitStack) -> Sq
     else:
         # Dropping a view uncaches any plan equal to it; with this column, none is.
         frame = _positional(source).selectExpr("*", "TRUE AS kept")
-    session = SparkSession(source.sparkSession)
+    session = _Session(source.sparkSession)
     session.names_its_table = False
     view = cleanup.enter_context(_as_view(frame))
-    return SparkTable(session, Selection(view, where=where), source.columns)
+    return _Table(session, Selection(view, where=where), source.columns)
 
 
 def with_columns(

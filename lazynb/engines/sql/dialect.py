@@ -29,16 +29,16 @@ class Dialect:
     """How a database spells things, and what it is good at. Templates take `str.format`."""
 
     name: str
-    double: str
-    text: str
     seconds: str  # a time as seconds since 1970
     exact_text: str  # text that equals and sorts by its bytes, whatever the column's collation
     same: str  # equality in which null equals null, in a form that a join can hash
     hash: str  # of a list of values: an integer from 0 to 2**62
     words: str  # (text, pattern): what `explode` turns into the words of a text
-    explode: str  # a select item that gives a row for each element
+    explode: str = "unnest({0})"  # a select item that gives a row for each element
     explode_join: str = ""  # or, where there is no such item, a table to join
     pieces: str | None = None  # what `explode` turns into the runs between spaces
+    double: str = "DOUBLE"
+    text: str = "TEXT"
     lower: str | None = "lower({0})"  # None: `words` has lower-cased them
     row_id: str = "row_number() OVER ()"
     least: str = "least"
@@ -52,7 +52,7 @@ class Dialect:
     text_holds_nul: bool = True
     # Values of these families need more than a cast to be compared as categories.
     # {1} stands for `otherwise`.
-    levels: Mapping[Family, str] = field(default_factory=dict)
+    levels: Mapping[Family, str] = field(default_factory=lambda: {"time": IN_CALENDAR})
     type_levels: Mapping[str, str] = field(default_factory=dict)  # the same, for single types
     refusal: str | None = None  # fails the statement, unless the cell is a mark for missing
     has_variance: bool = True
@@ -64,9 +64,8 @@ class Dialect:
     def identifier(self, name: str) -> str:
         """A name in quotes."""
         if any(part in name for part in self.never_in_names):
-            raise LazyNBError(
-                f"{self.name} SQL cannot spell the name {short_repr(name)}. Rename it."
-            )
+            shown = short_repr(name)
+            raise LazyNBError(f"{self.name} SQL cannot spell the name {shown}. Rename it.")
         return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
 
     def table_names(self, name: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -15,10 +14,8 @@ from lazynb.base.libraries import is_a, require
 from lazynb.base.paths import Files
 from lazynb.base.progress import with_progress
 from lazynb.engines.sql.dialect import Dialect
-from lazynb.engines.sql.results import Schema
-from lazynb.engines.table import (
-    log,
-)
+from lazynb.engines.sql.results import Batches, Schema
+from lazynb.engines.table import log
 from lazynb.stats.request import Request
 
 _locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -26,13 +23,13 @@ _locks_guard = threading.Lock()
 
 
 def connection_lock(connection: object) -> Any:
-    """A lock that makes threads take turns on a borrowed connection."""
+    """A lock that lets one thread at a time use a borrowed connection."""
     with _locks_guard:
         return _locks.setdefault(id(connection), threading.RLock())
 
 
 class NoSuchTableError(Exception):
-    pass
+    """A table, or one that a query names, is not in the database."""
 
 
 class Session(ABC):
@@ -47,21 +44,22 @@ class Session(ABC):
         """The columns of a FROM item; raises NoSuchTableError."""
 
     @abstractmethod
-    def tables(self) -> list[str]: ...
+    def tables(self) -> list[str]:
+        """The names that a user could give as `table`."""
 
     @abstractmethod
-    def batches(
-        self, sql: str, values: list[Any], schema: Schema, small: bool = False
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         """A result in at least one batch. A `small` one needs no cursor on the server."""
 
     def fetch(self, sql: str, values: list[Any], schema: Schema) -> pl.DataFrame:
+        """A small result, whole."""
         log.debug("%s statement:\n%s", self.dialect.name, sql)
         return pl.concat(self.batches(sql, values, schema, small=True))
 
-    def stream(self, sql: str, values: list[Any], schema: Schema) -> Iterator[pl.DataFrame]:
+    def stream(self, sql: str, values: list[Any], schema: Schema) -> Batches:
+        """A result of any size, in batches."""
         log.debug("%s statement:\n%s", self.dialect.name, sql)
-        return with_progress(self.batches(sql, values, schema))
+        return with_progress(self.batches(sql, values, schema, small=False))
 
     def hold_state(self) -> None:  # noqa: B027
         """See `Table.hold_state`."""

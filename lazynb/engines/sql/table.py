@@ -1,6 +1,7 @@
 """The SQL engine: everything about a database table that is the same for every connection."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.columns import NUMERIC, Column
-from lazynb.base.paths import Files
 from lazynb.base.sql_text import nested, select
-from lazynb.engines.files import FilesOnDemand, change_check
+from lazynb.engines.files import change_check
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.raw_counts import assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
@@ -18,19 +18,14 @@ from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows
 from lazynb.engines.sql.session import NoSuchTableError, Session
 from lazynb.engines.sql.statement import Statement
-from lazynb.engines.table import (
-    MOST_SIMILAR,
-    SEARCHED_ROWS,
-    Table,
-    TypeHint,
-    WrongGuessError,
-)
+from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Table, TypeHint, WrongGuessError
 from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
 _MOST_PACKS = 32
+_LISTED = 30  # tables that a message names
 _CHANGED = (
     "The table's files changed while they were being read. Try again when their writer is done."
 )
@@ -44,18 +39,21 @@ class Selection:
     query: str | None = None
     where: str | pl.Expr | None = None
 
-    @property
-    def names_a_table(self) -> bool:
-        """Whether `table` or `query` is given."""
-        return self.table is not None or self.query is not None
+    def refuse_table(self, complaint: str) -> None:
+        """Raise if `table` or `query` is given, for a source that is a table already."""
+        if self.table is not None or self.query is not None:
+            raise LazyNBError(complaint)
 
 
 class SqlTable(Table):
+    """A table, view or query, as `t` in statements that its session runs."""
+
     def __init__(self, session: Session, selection: Selection) -> None:
         self.session = session
         if not isinstance(selection.where, str | None):
             raise LazyNBError("A database takes where as a SQL condition, not a polars expression.")
-        self.name, described = self._find(selection)
+        name, query = selection.table, selection.query
+        self.name, described = self._find_table(name) if query is None else self._find_query(query)
         self.described = {column.name: column for column in described}
         self.names = list(self.described)
         if len(self.names) < len(described):
@@ -63,41 +61,34 @@ class SqlTable(Table):
         self.whole = f"{self.name} AS t"
         source = self.whole
         if selection.where is not None:
-            named = self.name if selection.query is None else self.whole
+            named = self.name if query is None else self.whole
             # In one pair of brackets, Spark takes WHERE (flag) for an alias and its column.
-            source = nested(
-                select(self.every_column(), named, [f"({nested(selection.where)})"]), "t"
-            )
+            condition = f"({nested(selection.where)})"
+            source = nested(select(self.every_column(), named, [condition]), "t")
         self.relation = Relation(session.dialect, source, self.reference)
         self._keys: set[str] = set()  # the columns that have been through `as_key`
-        self.files = FilesOnDemand(self.find_files)
         self._is_held = False
 
-    def _find(self, selection: Selection) -> tuple[str, list[Column]]:
-        session, name = self.session, selection.table
-        if selection.query is not None:
-            readings = [nested(selection.query.strip().rstrip(";"))]
-        else:
-            if name is None:
-                if len(tables := session.tables()) != 1:
-                    held = f"It has {comma_list(tables, 30)}." if tables else "It has none."
-                    raise LazyNBError(
-                        f"Say which table of the database, with table or query. {held}"
-                    )
-                name = tables[0]
-            readings = session.dialect.table_names(name)
-        for reading in readings:
-            try:
-                return reading, session.describe(f"{reading} AS t")
-            except NoSuchTableError as error:
-                if name is None:
-                    raise LazyNBError(
-                        f"The query names a table that is not there: {error}."
-                    ) from None
-        tables = session.tables()
+    def _find_query(self, query: str) -> tuple[str, list[Column]]:
+        sql = nested(query.strip().rstrip(";"))
+        try:
+            return sql, self.session.describe(f"{sql} AS t")
+        except NoSuchTableError as error:
+            raise LazyNBError(f"The query names a table that is not there: {error}.") from None
+
+    def _find_table(self, name: str | None) -> tuple[str, list[Column]]:
+        if name is None:
+            if len(tables := self.session.tables()) != 1:
+                held = f"It has {comma_list(tables, _LISTED)}." if tables else "It has none."
+                raise LazyNBError(f"Say which table of the database, with table or query. {held}")
+            [name] = tables
+        for reading in self.session.dialect.table_names(name):
+            with suppress(NoSuchTableError):
+                return reading, self.session.describe(f"{reading} AS t")
+        tables = self.session.tables()
+        held = f"Its tables are {comma_list(tables, _LISTED)}" if tables else "It has no tables"
         raise LazyNBError(
-            f"The database has no table {short_repr(name)}.{suggestion(str(name), tables)} "
-            + (f"Its tables are {comma_list(tables, 30)}." if tables else "It has no tables.")
+            f"The database has no table {short_repr(name)}.{suggestion(name, tables)} {held}."
         )
 
     def every_column(self) -> list[str]:
@@ -109,7 +100,7 @@ class SqlTable(Table):
         return type(self)(self.session, selection)
 
     def reference(self, name: str) -> str:
-        # Unqualified, a missing column would be a string to SQLite.
+        """A column in SQL. Unqualified, a missing one would be a string to SQLite."""
         return f"t.{self.session.dialect.identifier(name)}"
 
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
@@ -120,18 +111,16 @@ class SqlTable(Table):
         if not self._is_held:
             self._is_held, self.check_unchanged = True, change_check(self.file_state, _CHANGED)
 
-    def find_files(self) -> Iterable[Files]:
-        """The local files that the table is read from."""
-        return ()
-
     def file_state(self) -> object:
         """Changes with any of the table's files that no transaction holds still."""
         return ()
 
     def parameters(self) -> Parameters:
+        """For the values of one new statement."""
         return Parameters(self.session.dialect, inline=not self.session.binds)
 
     def plan_hints(self, request: Request) -> PlanHints:
+        """How to lay out the statement for this request."""
         aliases = request.distinct_aliases
         groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
         plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
@@ -160,8 +149,7 @@ class SqlTable(Table):
             return {}
         items = (f"coalesce({sql}, 0) AS n{i}" for i, sql in enumerate(aggregates.values()))
         schema = dict.fromkeys(aggregates, pl.Int64())
-        found = self.session.fetch(select(items, self.whole), [], schema)
-        return found.row(0, named=True)
+        return self.session.fetch(select(items, self.whole), [], schema).row(0, named=True)
 
     def as_key(self, column: Column) -> Column:
         """A column that is used as categories, in a type that keeps its values apart."""
@@ -169,13 +157,10 @@ class SqlTable(Table):
 
     def _settle_keys(self, request: Request) -> None:
         # Only now is it known which columns are categories, so that no other pays for a survey.
-        is_retyped = False
-        for column in request.levels.values():
-            if column.name not in self._keys:
-                self._keys.add(column.name)
-                if (key := self.as_key(column)) != column:
-                    self.described[column.name], is_retyped = key, True
-        if is_retyped:
+        new = {c.name: c for c in request.levels.values() if c.name not in self._keys}
+        self._keys.update(new)
+        if retyped := {name: key for name, c in new.items() if (key := self.as_key(c)) != c}:
+            self.described |= retyped
             raise WrongGuessError
 
     def aggregate(self, request: Request) -> Statistics:
@@ -186,16 +171,14 @@ class SqlTable(Table):
         return self._aggregate(request, self.first_methods(request), self.plan_hints(request))
 
     def first_methods(self, request: Request) -> Methods:
+        """How each column's moments are tried first."""
         first = MomentMethod.GUARDED if self.session.dialect.guard_is_cheap else MomentMethod.QUICK
         return dict.fromkeys(request.measured_by("moments"), first)
 
     def statement(
-        self,
-        request: Request,
-        methods: Methods,
-        plan_hints: PlanHints,
-        bind: Parameters,
+        self, request: Request, methods: Methods, plan_hints: PlanHints, bind: Parameters
     ) -> Statement:
+        """The one statement that counts all that is requested."""
         counting = Counting(self._relation_for(request), request, methods, plan_hints, bind)
         return Statement(counting.rows, counting.parts())
 
@@ -203,6 +186,7 @@ class SqlTable(Table):
         return replace(self.relation, dialect=self.session.dialect_for(request))
 
     def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
+        """The statement's rows."""
         return self.session.fetch(statement.sql, values, statement.schema)
 
     def _aggregate(self, request: Request, methods: Methods, plan_hints: PlanHints) -> Statistics:
@@ -234,7 +218,7 @@ class SqlTable(Table):
         schema = {alias: dtypes[alias] for alias in rows.aliases}
         return self.session.stream(rows.chosen(), bind.values, schema)
 
-    def misfits(self, column: Column) -> str | None:
+    def type_check(self, column: Column) -> str | None:
         """An aggregate for `stored`, if the column's type does not tell what polars can hold."""
         return None
 
@@ -243,14 +227,14 @@ class SqlTable(Table):
         x = self.reference(column.name)
         return f"count({x}) - count({self.session.dialect.level(x, column)})"
 
-    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
-        """How to select a column so that polars can hold it unaltered."""
+    def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
+        """How to select a column so that polars can hold it, given its `type_check`."""
         return self.reference(column.name), column.dtype
 
     def rows(self) -> Iterator[pl.DataFrame]:
         columns = self.described.items()
-        found = self.survey({name: sql for name, c in columns if (sql := self.misfits(c))})
-        stored = {name: self.stored(column, found.get(name, 0)) for name, column in columns}
+        checks = self.survey({name: sql for name, c in columns if (sql := self.type_check(c))})
+        stored = {name: self.stored(column, checks.get(name, 0)) for name, column in columns}
         items = [f"{sql} AS c{i}" for i, (sql, _) in enumerate(stored.values())]
         schema = {name: dtype for name, (_, dtype) in stored.items()}
         return self.session.stream(select(items, self.whole), [], schema)

@@ -1,7 +1,7 @@
 """DuckDB connections, relations and database files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -13,17 +13,17 @@ import polars as pl
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from lazynb.base.columns import Column, family_of
-from lazynb.base.paths import Files, fingerprint
+from lazynb.base.paths import Files, path_repr
 from lazynb.base.sql_text import with_tables
 from lazynb.engines.databases.duckdb import DUCKDB
 from lazynb.engines.databases.duckdb.locations import locations
 from lazynb.engines.databases.duckdb.results import result_set_aside
 from lazynb.engines.databases.interrupts import interruptible
-from lazynb.engines.files import exactly, files_at
-from lazynb.engines.sql.results import Schema, conformed
+from lazynb.engines.files import exactly, files_at, fingerprint
+from lazynb.engines.sql.results import Batches, Schema, conformed
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import Selection, SqlTable
-from lazynb.errors import LazyNBError, error_summary, short_repr
+from lazynb.errors import LazyNBError, error_summary
 
 _RELATION = "lazynb_relation"
 _DTYPES: dict[str, pl.DataType] = {
@@ -39,13 +39,9 @@ _DTYPES: dict[str, pl.DataType] = {
     "ubigint": pl.UInt64(),
     "float": pl.Float32(),
     "double": pl.Float64(),
-    "varchar": pl.String(),
-    "enum": pl.String(),
-    "uuid": pl.String(),
+    **dict.fromkeys(("varchar", "enum", "uuid"), pl.String()),
     "date": pl.Date(),
-    "timestamp": pl.Datetime("us"),
-    "timestamp_s": pl.Datetime("us"),
-    "timestamp_ms": pl.Datetime("us"),
+    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms"), pl.Datetime("us")),
     "timestamp_ns": pl.Datetime("ns"),
     "timestamp with time zone": pl.Datetime("us", "UTC"),
 }
@@ -63,20 +59,22 @@ def _dtype(sql_type: Any) -> pl.DataType:
     return _DTYPES.get(sql_type.id, pl.Unknown())
 
 
-def _connection_of(database: Any) -> DuckDBPyConnection:
-    # A relation has no public way to its connection.
-    return cast(DuckDBPyConnection, getattr(database, "_con", database))
+def _column(name: str, sql_type: Any) -> Column:
+    dtype, spelled = _dtype(sql_type), "ENUM" if sql_type.id == "enum" else str(sql_type)
+    column = Column(name, spelled, family_of(dtype), dtype)
+    return replace(column, ignores="case") if sql_type.id == "uuid" else column
 
 
-class DuckDBSession(Session):
+class _Session(Session):
     """Only `sql()` is used: `execute()` would abort the caller's transaction on any error."""
 
     dialect = DUCKDB
 
     def __init__(self, database: DuckDBPyConnection | DuckDBPyRelation) -> None:
-        self.database, self.connection = database, _connection_of(database)
+        # A relation has no public way to its connection.
+        self.connection: DuckDBPyConnection = cast(Any, getattr(database, "_con", database))
         self.binds = self.names_its_table = isinstance(database, DuckDBPyConnection)
-        self.began = False
+        self.database, self.began = database, False
 
     def _relation(self, sql: str, values: list[Any] | None = None) -> DuckDBPyRelation:
         if isinstance(self.database, DuckDBPyRelation):
@@ -85,16 +83,15 @@ class DuckDBSession(Session):
 
     @contextmanager
     def translated(self) -> Iterator[None]:
+        """Turns DuckDB's errors into ours."""
         try:
             yield
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
         except (duckdb.Error, pl.exceptions.PolarsError, RuntimeError) as error:
-            if isinstance(error, duckdb.InterruptException):
-                raise KeyboardInterrupt from None
-            raise LazyNBError(
-                f"DuckDB failed: {error_summary(error)}.{self._aftermath()}"
-            ) from None
+            raise LazyNBError(f"DuckDB failed: {error_summary(error)}.{self._advice()}") from None
 
-    def _aftermath(self) -> str:
+    def _advice(self) -> str:
         try:
             self._relation("SELECT 1").fetchall()
         except duckdb.Error as error:
@@ -106,18 +103,11 @@ class DuckDBSession(Session):
         with self.translated():
             try:
                 relation = self._relation(f"SELECT * FROM {source}")
-                described = list(zip(relation.columns, relation.types, strict=True))
+                return list(map(_column, relation.columns, relation.types))
             except (duckdb.CatalogException, duckdb.BinderException) as error:
                 if re.search("(Table|Schema|Catalog) .*does not exist", str(error), re.DOTALL):
                     raise NoSuchTableError(error_summary(error)) from None
                 raise
-        columns = []
-        for name, sql_type in described:
-            dtype = _dtype(sql_type)
-            spelled = "ENUM" if sql_type.id == "enum" else str(sql_type)
-            column = Column(name, spelled, family_of(dtype), dtype)
-            columns.append(replace(column, ignores="case") if sql_type.id == "uuid" else column)
-        return columns
 
     def tables(self) -> list[str]:
         sql = (
@@ -125,17 +115,15 @@ class DuckDBSession(Session):
             "table_name, current_schema() FROM information_schema.tables"
         )
         with self.translated():
-            found = self.connection.sql(sql).fetchall()
+            listed = self.connection.sql(sql).fetchall()
         names = []
-        for attached, schema, table, current in found:
+        for attached, schema, table, current in listed:
             usual = "main" if attached else current
             parts = [attached, None if schema == usual else schema, table]
             names.append(self.dialect.table_name(filter(None, parts)))
         return sorted(names)
 
-    def batches(
-        self, sql: str, values: list[Any], schema: Schema, small: bool = False
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         with self.translated():
             relation = self._relation(sql, values)
             if small:
@@ -151,15 +139,14 @@ class DuckDBSession(Session):
             return
         with self.translated():
             # Beginning inside the caller's transaction would abort it. Its id does not move.
-            ids = (self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2))
-            first, second = ids
-            if first != second:
+            ids = [self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2)]
+            if ids[0] != ids[1]:
                 self.connection.execute("BEGIN TRANSACTION READ ONLY").fetchall()
                 self.began = True
 
 
-class DuckDBTable(SqlTable):
-    session: DuckDBSession
+class _Table(SqlTable):
+    session: _Session
 
     @cached_property
     def _locations(self) -> list[str]:
@@ -171,59 +158,56 @@ class DuckDBTable(SqlTable):
         with self.session.translated():
             return locations(self.session.connection, sql)
 
-    def find_files(self) -> Iterable[Files]:
+    @cached_property
+    def files(self) -> Sequence[Files]:  # type: ignore[override]
         sql = "SELECT path FROM duckdb_databases()"
         databases = self.session.fetch(sql, [], {"path": pl.String()})["path"]
         return [*exactly(databases), *files_at(self._locations)]
 
     def file_state(self) -> object:
-        return fingerprint(path for files in files_at(self._locations) for path in files.paths)
+        return [fingerprint(path) for files in files_at(self._locations) for path in files.paths]
 
-    def misfits(self, column: Column) -> str | None:
+    def type_check(self, column: Column) -> str | None:
         if column.type != "HUGEINT":
             return self.count_lost(column) if column.family == "time" else None
         x = self.reference(column.name)
         lost = (f"count({x}) > count(TRY_CAST({x} AS {name}))" for name in _FOR_HUGEINT)
         return " + ".join(f"CAST({is_lost} AS INTEGER)" for is_lost in lost)
 
-    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
+    def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
         x = self.reference(column.name)
         if column.type == "HUGEINT":
-            return f"CAST({x} AS {[*_FOR_HUGEINT, 'VARCHAR'][misfits]})", pl.Unknown()
-        if misfits or _AS_TEXT.search(column.type):
+            return f"CAST({x} AS {[*_FOR_HUGEINT, 'VARCHAR'][checked]})", pl.Unknown()
+        if checked or _AS_TEXT.search(column.type):
             return f"CAST({x} AS VARCHAR)", pl.String()
         return x, column.dtype if column.family == "integer" else pl.Unknown()
 
     def as_key(self, column: Column) -> Column:
         if column.type != "HUGEINT":
             return column
-        [misfits] = self.survey({"misfits": self.misfits(column) or ""}).values()
-        return (
-            replace(column, family="text", dtype=pl.String())
-            if misfits
-            else replace(column, dtype=pl.Int64())
-        )
+        if self.survey({"too_wide": self.type_check(column) or ""})["too_wide"]:
+            return replace(column, family="text", dtype=pl.String())
+        return replace(column, dtype=pl.Int64())
 
 
 def open_connection(database: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a connection or relation, which `cleanup` gives back as it came."""
     if isinstance(database, DuckDBPyRelation):
-        if selection.names_a_table:
-            raise LazyNBError("A DuckDB relation is a table already: leave out table and query.")
+        selection.refuse_table("A DuckDB relation is a table already: leave out table and query.")
         selection = Selection(_RELATION, where=selection.where)
-    session = DuckDBSession(database)
+    session = _Session(database)
     connection = session.connection
     cleanup.enter_context(connection_lock(connection))
     with session.translated():
         cleanup.enter_context(result_set_aside(connection))
     cleanup.enter_context(interruptible(connection.interrupt))
     cleanup.callback(lambda: session.began and connection.rollback())
-    return DuckDBTable(session, selection)
+    return _Table(session, selection)
 
 
 def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a database file, read-only if DuckDB allows."""
-    title = short_repr(str(path), 200)
+    title = path_repr(path)
     try:
         try:
             connection, is_shared = duckdb.connect(path, read_only=True), False

@@ -20,7 +20,7 @@ def locations(connection: duckdb.DuckDBPyConnection, sql: str) -> list[str]:
     def definitions(lookup: str, name: str) -> list[str]:
         return [text for (text,) in connection.sql(lookup, params=[name]).fetchall()]
 
-    found: list[str] = []
+    paths: list[str] = []
     queries = [sql]
     for query in queries:  # which grows by the views and macros that it uses
         for node in _nodes(_tree(connection, query)):
@@ -28,18 +28,17 @@ def locations(connection: duckdb.DuckDBPyConnection, sql: str) -> list[str]:
             if node.get("type") == "BASE_TABLE":
                 # FROM t.csv, without quotes, has two parts.
                 spellings = {node["table_name"], ".".join(node["qualified_name"]["path"])}
-                found += [name for name in spellings if "." in name]
+                paths += [name for name in spellings if "." in name]
                 used = [*map(_select_of, definitions(_VIEWS, node["table_name"]))]
             elif node.get("type") == "TABLE_FUNCTION":
                 name = node["function"]["function_name"]
                 used = definitions(_MACROS, name)
                 if used or re.search("^read_|_scan$", name, re.IGNORECASE):
-                    found += _first_argument(connection, node["function"])
+                    paths += _first_argument(connection, node["function"])
             queries += [text for text in used if text not in queries]
     [(searched,)] = connection.sql("SELECT current_setting('file_search_path')").fetchall()
-    return found + [
-        f"{folder}/{name}" for folder in searched.split(",") if folder for name in found
-    ]
+    folders = filter(None, searched.split(","))
+    return paths + [f"{folder}/{name}" for folder in folders for name in paths]
 
 
 def _select_of(view: str) -> str:
@@ -78,8 +77,5 @@ def _first_argument(connection: duckdb.DuckDBPyConnection, function: dict[str, A
         [(value,)] = connection.sql(sql).fetchall()
     except duckdb.BinderException:  # a column, or a macro's parameter
         return []
-    return [
-        text
-        for text in (value if isinstance(value, list) else [value])
-        if isinstance(text, str) and text
-    ]
+    values = value if isinstance(value, list) else [value]
+    return [text for text in values if isinstance(text, str) and text]

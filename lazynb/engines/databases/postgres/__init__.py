@@ -12,13 +12,11 @@ def _text_literal(text: str) -> str:
 POSTGRESQL = Dialect(
     "postgresql",
     double="DOUBLE PRECISION",
-    text="TEXT",
     seconds="date_part('epoch', {0})",
     exact_text='CAST({0} AS TEXT) COLLATE "C"',
     same="ARRAY[{0}] = ARRAY[{1}]",
     hash="(hash_record_extended(ROW({0}), 0) & 4611686018427387903)",
     words="regexp_matches({0}, {1}, 'g')",
-    explode="unnest({0})",
     pieces="string_to_array({0}, ' ')",
     # Zero times NaN or an infinity is NaN.
     levels={"decimal": "CASE WHEN {0} * 0 = 0 THEN {0} END", "time": IN_CALENDAR},
@@ -32,11 +30,7 @@ POSTGRESQL = Dialect(
     underflow_raises=True,
     count_distinct_is_slow=True,
 )
+_SCHEMES = ("postgres://", "postgresql://")
 DATABASE = Database(
-    POSTGRESQL,
-    f"{__name__}.connection",
-    "psycopg",
-    ("Connection",),
-    schemes=("postgres://", "postgresql://"),
-    extra="postgres",
+    POSTGRESQL, f"{__name__}.connection", "psycopg", ("Connection",), (), _SCHEMES, "postgres"
 )

@@ -23,7 +23,7 @@ from lazynb.engines.databases.postgres.snapshots import (
 )
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
-from lazynb.engines.sql.results import ROWS_AT_ONCE, Schema, frame_of
+from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, redacted
@@ -44,12 +44,8 @@ _DTYPES: dict[str, pl.DataType] = {
     "bytea": pl.Binary(),
     "uuid": pl.String(),
 }
-_IGNORED: dict[str, Literal["", "padding", "case"]] = {
-    "bpchar": "padding",
-    "uuid": "case",
-    "inet": "case",
-    "cidr": "case",
-}
+_IGNORED: dict[str, Literal["", "padding", "case"]]
+_IGNORED = {"bpchar": "padding", "uuid": "case", "inet": "case", "cidr": "case"}
 _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
 # Columns share a grouping while its groups stay few enough to hash in memory.
 _MOST_PACKED_GROUPS = 30_000
@@ -62,7 +58,7 @@ _cursor_numbers = itertools.count()
 _in_own_transaction: WeakSet[Connection] = WeakSet()
 
 
-class PostgresSession(Session):
+class _Session(Session):
     dialect = POSTGRESQL
 
     def __init__(self, connection: Connection, is_borrowed_transaction: bool) -> None:
@@ -71,14 +67,14 @@ class PostgresSession(Session):
         self.runs_users_sql = False  # whose functions may read tables that no plan shows
 
     def run(self, sql: str, values: list[Any] | None = None) -> psycopg.RawCursor[Any]:
-        # A raw cursor leaves % in names alone; prepared statements would go stale on ALTER.
+        """Runs raw, which leaves % in names alone, and unprepared, to stay right after ALTER."""
         cursor = psycopg.RawCursor(self.connection, row_factory=tuple_row)
-        bound = [self._held(value) for value in values or ()]
+        bound = [self._encodable(value) for value in values or ()]
         cursor.execute(sql, bound or None, prepare=False)
         _catch_up(self.connection)
         return cursor
 
-    def _held(self, value: Any) -> Any:
+    def _encodable(self, value: Any) -> Any:
         """The value, or null for text that the database's encoding has no way to hold."""
         try:
             if isinstance(value, str):
@@ -147,8 +143,7 @@ class PostgresSession(Session):
             "LEFT JOIN pg_type AS e ON e.oid = t.typelem AND t.typcategory = 'A' "
             "WHERE t.oid = ANY(CAST($1 AS oid[]))"
         )
-        found = self.run(sql, [[column.type_code for column in described]])
-        types = {oid: about for oid, *about in found}
+        types = {oid: about for oid, *about in self.run(sql, [[c.type_code for c in described]])}
         columns = [_column(column, *types[column.type_code]) for column in described]
         ignored = dict(_IGNORED)
         if any(column.type == "citext" for column in columns) and (unicode := self._with_unicode()):
@@ -165,9 +160,7 @@ class PostgresSession(Session):
         )
         return [name for (name,) in self.run(sql)]
 
-    def batches(
-        self, sql: str, values: list[Any], schema: Schema, small: bool = False
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         if small:
             yield self._frame(self.run(sql, values).fetchall(), schema)
             return
@@ -211,26 +204,19 @@ class PostgresSession(Session):
             "SELECT collname FROM pg_collation WHERE getdatabaseencoding() = 'UTF8' AND collname "
             "IN ('pg_c_utf8', 'C.utf8', 'C.UTF-8', 'und-x-icu') ORDER BY collname = 'und-x-icu'"
         )
-        for (collation,) in self.run(sql):
-            lower = f"lower({{0}} COLLATE {self.dialect.identifier(collation)})"
-            return replace(self.dialect, lower=lower)
-        return None
+        if (best := self.run(sql).fetchone()) is None:
+            return None
+        collation = self.dialect.identifier(best[0])
+        return replace(self.dialect, lower=f"lower({{0}} COLLATE {collation})")
 
 
 def _column(described: Any, name: str, category: str, item: str | None, of: str | None) -> Column:
-    dtype = _dtype(name, category)
-    spelled = name
-    if (
-        name == "numeric"
-        and described.precision
-        and 0 <= described.scale <= described.precision <= _MOST_DIGITS
-    ):
-        dtype = pl.Decimal(described.precision, described.scale)
-        spelled = f"numeric({described.precision}, {described.scale})"
+    dtype, spelled = _dtype(name, category), "double precision" if name == "float8" else name
+    precision, scale = described.precision, described.scale
+    if name == "numeric" and precision and 0 <= scale <= precision <= _MOST_DIGITS:
+        dtype, spelled = pl.Decimal(precision, scale), f"numeric({precision}, {scale})"
     elif item is not None and of is not None:
         dtype, spelled = pl.List(_dtype(item, of)), f"{item}[]"
-    elif name == "float8":
-        spelled = "double precision"
     return Column(described.name, spelled, family_of(dtype), dtype)
 
 
@@ -253,8 +239,8 @@ def _packed(sizes: dict[str, float]) -> list[list[str]]:
     return [[alias] for alias in sizes]
 
 
-class PostgresTable(SqlTable):
-    session: PostgresSession
+class _Table(SqlTable):
+    session: _Session
 
     def every_column(self) -> list[str]:
         # A star would ask for the columns that the role was not granted.
@@ -282,11 +268,8 @@ class PostgresTable(SqlTable):
         if column.type != "numeric":
             return column
         x = self.reference(column.name)
-        digits = {
-            "whole": f"max(length(CAST(trunc(abs({x})) AS TEXT)))",
-            "scale": f"max(min_scale({x}))",
-        }
-        whole, scale = self.survey(digits).values()
+        longest = f"max(length(CAST(trunc(abs({x})) AS TEXT)))"
+        whole, scale = self.survey({"whole": longest, "scale": f"max(min_scale({x}))"}).values()
         if whole + scale <= sys.float_info.dig:
             return column
         if whole + scale > _MOST_DIGITS:
@@ -294,10 +277,10 @@ class PostgresTable(SqlTable):
         spelled = f"numeric({_MOST_DIGITS}, {scale})"
         return Column(column.name, spelled, "decimal", pl.Decimal(_MOST_DIGITS, scale))
 
-    def misfits(self, column: Column) -> str | None:
+    def type_check(self, column: Column) -> str | None:
         return self.count_lost(column) if column.family in ("decimal", "time") else None
 
-    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
+    def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
         x = self.reference(column.name)
         if column.family == "list":
             is_text = column.dtype == pl.List(pl.String)
@@ -306,7 +289,7 @@ class PostgresTable(SqlTable):
             return self.session.dialect.level(x, column), pl.String()
         # A numeric without a precision may have more digits than any polars type.
         is_text = column.type == "numeric" or column.family in ("text", "other")
-        if misfits or (is_text and column.type != "bytea"):
+        if checked or (is_text and column.type != "bytea"):
             return f"CAST({x} AS TEXT)", pl.String()
         return x, column.dtype
 
@@ -318,7 +301,7 @@ def _catch_up(connection: Connection) -> None:
             pass
 
 
-def _begin(session: PostgresSession, selection: Selection, cleanup: ExitStack) -> SqlTable:
+def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table, in a transaction that lasts until `cleanup`."""
     locked: list[str] = []
     for attempts_left in reversed(range(_ATTEMPTS)):
@@ -327,7 +310,7 @@ def _begin(session: PostgresSession, selection: Selection, cleanup: ExitStack) -
                 # Inside the caller's transaction this is a savepoint, which shields it from errors.
                 attempt.enter_context(session.connection.transaction(force_rollback=True))
                 session.begin(locked)
-                table = PostgresTable(session, selection)
+                table = _Table(session, selection)
                 cleanup.push(attempt.pop_all())
                 break
         except OutdatedError as error:
@@ -356,7 +339,7 @@ def open_connection(connection: Connection, selection: Selection, cleanup: ExitS
     if not in_transaction:
         _in_own_transaction.add(connection)
         cleanup.callback(_in_own_transaction.discard, connection)
-    session = PostgresSession(connection, in_transaction)
+    session = _Session(connection, in_transaction)
     session.runs_users_sql = selection.query is not None or selection.where is not None
     return _begin(session, selection, cleanup)
 

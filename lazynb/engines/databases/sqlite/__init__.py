@@ -20,7 +20,6 @@ SQLITE_MISSING = _is_among(MISSING_MARKS | {"inf", "-inf"})
 SQLITE = Dialect(
     "sqlite",
     double="REAL",
-    text="TEXT",
     seconds=(
         # julianday() would also take '2024' or '12:30' for a day.
         "CASE WHEN typeof({0}) <> 'text' THEN {0} WHEN {0} GLOB '????-*' OR {0} GLOB '24?????*' "

@@ -5,16 +5,18 @@ import json
 import math
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePath
+from sqlite3 import Connection
 from typing import Any
 
 import polars as pl
 
 from lazynb.base.columns import Column, Family
-from lazynb.base.paths import Files
+from lazynb.base.paths import Files, path_repr
 from lazynb.base.sql_text import select
 from lazynb.base.words import split_text
 from lazynb.engines.databases.interrupts import interruptible
@@ -23,7 +25,7 @@ from lazynb.engines.databases.sqlite.threads import share_a_state, side_by_side
 from lazynb.engines.files import exactly
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
-from lazynb.engines.sql.results import ROWS_AT_ONCE, Schema, frame_of
+from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.statement import Statement
 from lazynb.engines.sql.table import Selection, SqlTable
@@ -44,10 +46,11 @@ _LEAST_VERSION = (3, 35)  # for MATERIALIZED
 _UNDECLARED = "undeclared"
 _STORAGE = ["TEXT", "BOOLEAN", "INTEGER", "REAL", "TEXT", "BLOB"]  # from empty to widest
 # A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
-_COMMON = 0.12
+_COMMON_SHARE = 0.12
 # A file of this size is scanned on several connections at once.
 _LARGE_BYTES = 4_000_000
 _MOST_CONNECTIONS = 4
+_BUSY_SECONDS = 5.0  # to wait for a writer
 _ADVICE = {
     "locked": " Wait for the writer, or switch the file to WAL mode.",
     "thread": " Pass the file's path, or connect with check_same_thread=False.",
@@ -56,10 +59,6 @@ _ADVICE = {
 
 def _hash(*values: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=7).digest())
-
-
-def _words(text: str) -> str:
-    return json.dumps(split_text(text))
 
 
 def _null_in_null_out(function: Callable[..., float]) -> Callable[..., float | None]:
@@ -77,23 +76,22 @@ def _column(name: str, declared: str) -> Column:
     return Column(name, _UNDECLARED, "other", pl.Null())
 
 
-class SQLiteSession(Session):
+class _Session(Session):
     dialect = SQLITE
 
-    def __init__(self, connection: sqlite3.Connection, cleanup: ExitStack) -> None:
+    def __init__(self, connection: Connection, cleanup: ExitStack) -> None:
         self.connection, self._cleanup = connection, cleanup
         self._functions: set[str] = set()
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
+        """Gives plain tuples, whatever the connection's row factory."""
         cursor = self.connection.cursor()
         cursor.row_factory = None
         return cursor.execute(sql, _named(values))
 
     def describe(self, source: str) -> list[Column]:
         try:
-            names = [
-                column[0] for column in self.run(f"SELECT * FROM {source} LIMIT 0").description
-            ]
+            described = self.run(f"SELECT * FROM {source} LIMIT 0").description
         except sqlite3.OperationalError as error:
             if "no such table" in str(error):
                 raise NoSuchTableError(str(error)) from None
@@ -102,29 +100,25 @@ class SQLiteSession(Session):
         if named := re.fullmatch(r'("(?:[^"]|"")*"\.)?("(?:[^"]|"")*") AS t', source):
             pragma = f"PRAGMA {named[1] or ''}table_xinfo({named[2]})"
             declared = {row[1]: row[2] for row in self.run(pragma)}
-        return [_column(name, declared.get(name, "")) for name in names]
+        return [_column(name, declared.get(name, "")) for name, *_ in described]
 
     def tables(self) -> list[str]:
         """Those of the main database or, if it has none, the temporary and attached ones."""
-        found: dict[str, list[str]] = {}
+        tables: dict[str, list[str]] = {}
         for _, schema, _ in self.run("PRAGMA database_list").fetchall():
             catalog = f"{self.dialect.identifier(schema)}.sqlite_master"
             names = self.run(f"SELECT name FROM {catalog} WHERE type IN ('table', 'view')")
-            found[schema] = sorted(name for (name,) in names if not name.startswith("sqlite_"))
-        others = (
-            self.dialect.table_name([s, name]) for s, names in found.items() for name in names
-        )
-        return found["main"] or list(others)
+            tables[schema] = sorted(name for (name,) in names if not name.startswith("sqlite_"))
+        qualified = (self.dialect.table_name([s, name]) for s in tables for name in tables[s])
+        return tables["main"] or list(qualified)
 
-    def batches(
-        self, sql: str, values: list[Any], schema: Schema, small: bool = False
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         cursor = self._cleanup.enter_context(closing(self.run(sql, values)))
         yield frame_of(cursor.fetchmany(ROWS_AT_ONCE), schema)
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
             yield frame_of(rows, schema)
 
-    def has_maths(self) -> bool:
+    def _has_maths(self) -> bool:
         try:
             self.run("SELECT ln(1), exp(0), power(1, 1)").fetchall()
         except sqlite3.OperationalError:
@@ -132,7 +126,7 @@ class SQLiteSession(Session):
         return True
 
     def require_maths(self) -> None:
-        if not self.has_maths():
+        if not self._has_maths():
             raise LazyNBError(
                 "This build of SQLite lacks ln() and exp(), which the statement needs. Use a "
                 "build with its maths functions, or use classify()."
@@ -140,32 +134,32 @@ class SQLiteSession(Session):
 
     def dialect_for(self, request: Request) -> Dialect:
         if request.texts:
-            self._lend("lazynb_words", 1, _words)
+            self._define("lazynb_words", 1, lambda text: json.dumps(split_text(text)))
         if request.is_hashed:
-            self._lend("lazynb_hash", -1, _hash)
-        if (request.texts or request.half_life is not None) and not self.has_maths():
-            self._lend("ln", 1, _null_in_null_out(math.log))
-            self._lend("power", 2, _null_in_null_out(math.pow))
+            self._define("lazynb_hash", -1, _hash)
+        if (request.texts or request.half_life is not None) and not self._has_maths():
+            self._define("ln", 1, _null_in_null_out(math.log))
+            self._define("power", 2, _null_in_null_out(math.pow))
         return self.dialect
 
-    def _lend(self, name: str, arguments: int, function: Callable[..., Any]) -> None:
-        def withdraw() -> None:
-            with suppress(sqlite3.OperationalError):
-                self.connection.create_function(name, arguments, None)
-
-        if name not in self._functions:
-            self._functions.add(name)
+    def _define(self, name: str, arguments: int, function: Callable[..., Any]) -> None:
+        def create(definition: Callable[..., Any] | None) -> None:
             # SQLite refuses to redefine a function while the caller has a cursor half read;
             # then the earlier definition could not be withdrawn either, and still stands.
             with suppress(sqlite3.OperationalError):
-                self.connection.create_function(name, arguments, function, deterministic=True)
-            self._cleanup.callback(withdraw)
+                self.connection.create_function(name, arguments, definition, deterministic=True)
+
+        if name not in self._functions:
+            self._functions.add(name)
+            create(function)
+            self._cleanup.callback(create, None)
 
 
-class SQLiteTable(SqlTable):
-    readers: Sequence[sqlite3.Connection] = ()  # that all see the session's state of the file
+class _Table(SqlTable):
+    readers: Sequence[Connection] = ()  # that all see the session's state of the file
 
-    def find_files(self) -> Iterable[Files]:
+    @cached_property
+    def files(self) -> Sequence[Files]:  # type: ignore[override]
         sql = "SELECT file FROM pragma_database_list"
         return exactly(self.session.fetch(sql, [], {"file": pl.String()})["file"])
 
@@ -174,12 +168,12 @@ class SQLiteTable(SqlTable):
             return super().result(statement, values)
         log.debug("sqlite statement, on %d connections:\n%s", len(self.readers), statement.sql)
         # The last, which counts distinct values, takes longest.
-        rows = side_by_side([*self.readers], selects[::-1], _named(values))
+        rows = side_by_side(self.readers, selects[::-1], _named(values))
         return frame_of(rows, statement.schema)
 
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         undeclared = [name for name in names if self.described[name].type == _UNDECLARED]
-        held = self.survey({name: self._meant(name, hints.get(name)) for name in undeclared})
+        held = self.survey({name: self._storage_rank(name, hints.get(name)) for name in undeclared})
         self.described |= {name: _column(name, _STORAGE[rank]) for name, rank in held.items()}
         for name in names:
             column, hint = self.described[name], hints.get(name)
@@ -189,7 +183,7 @@ class SQLiteTable(SqlTable):
                 self.described[name] = replace(column, is_forced=column.family != "text")
         return super().columns(names, hints)
 
-    def _meant(self, name: str, hint: TypeHint | None) -> str:
+    def _storage_rank(self, name: str, hint: TypeHint | None) -> str:
         """An aggregate: the place in `_STORAGE` of the type that an undeclared column has."""
         x = self.reference(name)
         text = f"CASE WHEN {SQLITE_MISSING.format(x)} THEN 0 ELSE 4 END"
@@ -203,7 +197,7 @@ class SQLiteTable(SqlTable):
     def as_key(self, column: Column) -> Column:
         if column.family != "float":
             return column
-        [is_long] = self.survey({"long": _has_long_integers(self.reference(column.name))}).values()
+        is_long = self.survey({"long": _has_long_integers(self.reference(column.name))})["long"]
         return replace(column, family="integer", dtype=pl.Int64()) if is_long else column
 
     def aggregate(self, request: Request) -> Statistics:
@@ -234,32 +228,31 @@ class SQLiteTable(SqlTable):
         for alias, column in (request.levels | request.numbers).items():
             if column.is_forced or column.family == "text":
                 continue
-            x, read = self.reference(column.name), dialect.guarded
-            if alias in request.levels:
-                read = dialect.level
+            x, is_level = self.reference(column.name), alias in request.levels
+            read = dialect.level if is_level else dialect.guarded
             unread = [f"{read(x, column)} IS NULL", f"NOT {SQLITE_MISSING.format(x)}"]
             sql = select([f"quote({x})"], self.relation.source, unread, "LIMIT 1")
-            for cell in self.session.fetch(sql, [], {"x": pl.String()})["x"]:
-                raise _unreadable(column, cell, alias in request.features, alias in request.levels)
+            if len(cells := self.session.fetch(sql, [], {"x": pl.String()})):
+                raise _unreadable(column, cells.item(), alias in request.features, is_level)
 
     def plan_hints(self, request: Request) -> PlanHints:
         if request.head is not None:
             return PlanHints()
         origins, shares = self.sample_first_rows(request)
         is_plain = not (request.keys or request.is_weighted or request.is_hashed)
-        common = [label for label, share in shares.items() if is_plain and share >= _COMMON]
+        common = [label for label, share in shares.items() if is_plain and share >= _COMMON_SHARE]
         return PlanHints(None, origins, common)
 
-    def misfits(self, column: Column) -> str:
+    def type_check(self, column: Column) -> str:
         """The place in `_STORAGE` of the narrowest type that every cell survives."""
         x = self.reference(column.name)
         flag = f"2 - ({x} IN (0, 1))" if column.family == "boolean" else "2"
         widest = _widest(x, integer=flag, text="4")
         return f"CASE WHEN {widest} = 3 AND {_has_long_integers(x)} THEN 4 ELSE {widest} END"
 
-    def stored(self, column: Column, misfits: int) -> tuple[str, pl.DataType]:
+    def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
         # A cast to text would keep 15 digits. The plus keeps the caller's converters away.
-        return f"+{self.reference(column.name)}", _column(column.name, _STORAGE[misfits]).dtype
+        return f"+{self.reference(column.name)}", _column(column.name, _STORAGE[checked]).dtype
 
 
 def _widest(x: str, integer: str, text: str) -> str:
@@ -275,18 +268,15 @@ def _has_long_integers(x: str) -> str:
 
 
 def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> LazyNBError:
-    wanted = {
-        "boolean": "true or false",
-        "time": "a time such as 2024-01-31 12:00:00",
-        "integer": "a whole number" if is_level else "a number",
-    }.get(column.family, "a number")
+    number = "a whole number" if is_level and column.family == "integer" else "a number"
+    wanted = {"boolean": "true or false", "time": "a time such as 2024-01-31 12:00:00"}
     way_out = ", or cast the column to TEXT in a query" if is_level else ""
     if is_feature and (column.family == "boolean" or not is_level):
         way_out += ", or name the column's kind in kinds (--kind) to take such cells as missing"
     title = "The time column" if column.family == "time" else "Column"
     return LazyNBError(
         f"{title} {short_repr(column.name)} holds {escape_controls(cell[:60])}, which is not "
-        f"{wanted}. Correct the cell{way_out}."
+        f"{wanted.get(column.family, number)}. Correct the cell{way_out}."
     )
 
 
@@ -299,9 +289,7 @@ def _translated() -> Iterator[None]:
         raise LazyNBError(f"SQLite failed: {error_summary(error)}.{hint}") from None
 
 
-def open_connection(
-    connection: sqlite3.Connection, selection: Selection, cleanup: ExitStack
-) -> SQLiteTable:
+def open_connection(connection: Connection, selection: Selection, cleanup: ExitStack) -> _Table:
     """The table of a connection, which `cleanup` gives back as it came."""
     if sqlite3.sqlite_version_info < _LEAST_VERSION:
         raise LazyNBError(
@@ -310,14 +298,14 @@ def open_connection(
         )
     cleanup.enter_context(_translated())
     cleanup.enter_context(connection_lock(connection))
-    session = SQLiteSession(connection, cleanup)
+    session = _Session(connection, cleanup)
     cleanup.callback(setattr, connection, "text_factory", connection.text_factory)
     connection.text_factory = str
     # A savepoint is one snapshot, and leaves a caller's transaction open.
     session.run("SAVEPOINT lazynb")
     cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
     cleanup.enter_context(interruptible(connection.interrupt))
-    return SQLiteTable(session, selection)
+    return _Table(session, selection)
 
 
 def read_only_uri(path: PurePath) -> str:
@@ -325,14 +313,12 @@ def read_only_uri(path: PurePath) -> str:
     return re.sub("^file://(?!/)", "file:////", path.as_uri()) + "?mode=ro"
 
 
-def _connect(path: Path, timeout: float = 5.0) -> sqlite3.Connection:
+def _connect(path: Path, timeout: float = _BUSY_SECONDS) -> Connection:
     try:
         address = read_only_uri(path.resolve())
         return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
     except sqlite3.Error as error:
-        raise LazyNBError(
-            f"Cannot open {short_repr(str(path), 200)}: {error_summary(error)}."
-        ) from None
+        raise LazyNBError(f"Cannot open {path_repr(path)}: {error_summary(error)}.") from None
 
 
 def owns_file(path: Path) -> bool:

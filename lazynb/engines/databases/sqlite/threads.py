@@ -1,12 +1,12 @@
 """SQLite runs a statement on one core, so a large file is read on several connections."""
 
-import queue
-import sqlite3
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from sqlite3 import Connection, Error
 from typing import Any
 
 
-def share_a_state(first: sqlite3.Connection, others: list[sqlite3.Connection]) -> bool:
+def share_a_state(first: Connection, others: list[Connection]) -> bool:
     """Begins a read on each connection to one file, and says if no commit came in between."""
 
     def versions() -> list[Any]:
@@ -18,24 +18,22 @@ def share_a_state(first: sqlite3.Connection, others: list[sqlite3.Connection]) -
             connection.execute("BEGIN")
             connection.execute("PRAGMA schema_version").fetchall()
         return versions() == before
-    except sqlite3.Error:
+    except Error:
         return False
 
 
 def side_by_side(
-    connections: list[sqlite3.Connection], statements: list[str], values: dict[str, Any]
+    connections: Sequence[Connection], statements: list[str], values: Any
 ) -> list[Any]:
     """The rows of all the statements, each run on whichever connection is free."""
-    free: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
-    for connection in connections:
-        free.put(connection)
+    free = list(connections)  # one for each thread, so never empty when a thread comes
 
     def run(sql: str) -> list[Any]:
-        connection = free.get()
+        connection = free.pop()
         try:
             return connection.execute(sql, values).fetchall()
         finally:
-            free.put(connection)
+            free.append(connection)
 
     with ThreadPoolExecutor(len(connections)) as threads:
         try:
