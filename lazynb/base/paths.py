@@ -106,8 +106,7 @@ def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
     if not (parts and pattern):
         return not parts and not pattern
     if pattern[0] == "**":
-        starts = range(len(parts) + 1)
-        return any(_matches(parts[start:], pattern[1:]) for start in starts)
+        return any(_matches(parts[start:], pattern[1:]) for start in range(len(parts) + 1))
     if parts[0] != pattern[0] and not fnmatch(parts[0], pattern[0]):
         return False
     return (len(pattern) == 1 and _holds_parts(parts[0])) or _matches(parts[1:], pattern[1:])

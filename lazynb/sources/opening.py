@@ -101,8 +101,12 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
     if callable(origin) and engine_of(origin) is None:
         origin = origin()
     try:
+        if isinstance(origin, str | os.PathLike):
+            location = str(os.fspath(origin))
+            origin = location if engine_of(location) else find_files(location)
+        kind = next(kind for kind in _KINDS if kind.recognises(origin))
         with ExitStack() as cleanup:
-            table = _open(origin, _Call(source, known, cleanup))
+            table = kind.open(origin, _Call(source, known, cleanup))
             yield table
     except _READ_ERRORS as error:
         if isinstance(error, UnicodeError) or re.search("utf-?8", str(error).lower()):
@@ -113,10 +117,6 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
         raise LazyNBError(f"Cannot read {source}: {error_summary(error)}.") from None
     for warning in table.warnings.values():
         warn(warning)
-
-
-def _open_database(origin: Any, call: _Call) -> Table:
-    return open_database(origin, call.source.selection, call.cleanup)
 
 
 def _open_files(files: Files, call: _Call) -> Table:
@@ -154,24 +154,17 @@ def _open_frame(frame: Any, call: _Call) -> Table:
     return table
 
 
-# The first that recognises a source opens it.
-_KINDS = [
-    _SourceKind(engine_of, _open_database),
-    _SourceKind(lambda origin: isinstance(origin, Files), _open_files),
-    _SourceKind(lambda origin: isinstance(origin, pl.LazyFrame), _open_plan),
-    _SourceKind(lambda origin: True, _open_frame),
-]
-
-
-def _open(origin: Any, call: _Call) -> Table:
-    if isinstance(origin, str | os.PathLike):
-        location = str(os.fspath(origin))
-        origin = location if engine_of(location) else find_files(location)
-    return next(kind for kind in _KINDS if kind.recognises(origin)).open(origin, call)
-
-
 def _watch(paths: list[Path], call: _Call) -> Callable[[], None]:
     complaint = f"{call.source} changed while it was being read. Try again when its writer is done."
     check = change_check(lambda: [fingerprint(path) for path in paths], complaint)
     call.cleanup.enter_context(checked_at_exit(check))
     return check
+
+
+# The first that recognises a source opens it.
+_KINDS = [
+    _SourceKind(engine_of, lambda origin, c: open_database(origin, c.source.selection, c.cleanup)),
+    _SourceKind(lambda origin: isinstance(origin, Files), _open_files),
+    _SourceKind(lambda origin: isinstance(origin, pl.LazyFrame), _open_plan),
+    _SourceKind(lambda origin: True, _open_frame),
+]

@@ -125,11 +125,8 @@ class _Table(SqlTable):
         with _as_view(self._frame().selectExpr("TRUE AS kept")) as view:
             self.session.spark.catalog.refreshTable(view)
         self._spelled = dict(zip(names or self.names, self.names, strict=False))
-        self.described = {
-            name: replace(self.described[spelled], name=name)
-            for name, spelled in self._spelled.items()
-        }
-        self.names = list(self.described)
+        self.names = list(self._spelled)
+        self.described = {n: replace(self.described[self._spelled[n]], name=n) for n in self.names}
 
     def reference(self, name: str) -> str:
         return super().reference(self._spelled[name])

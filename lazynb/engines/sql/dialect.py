@@ -113,9 +113,7 @@ class Dialect:
 
     def otherwise(self, x: str, column: Column) -> str:
         """The ELSE of a CASE that reads a cell, for one that is not of its column's type."""
-        if self.refusal is None or column.is_forced:
-            return ""
-        return f"ELSE {self.refusal.format(x)} "
+        return f"ELSE {self.refusal.format(x)} " if self.refusal and not column.is_forced else ""
 
     def above_underflow(self, number: str) -> str:
         """A number that can be multiplied by another without raising."""

@@ -48,6 +48,8 @@ class Selection:
 class SqlTable(Table):
     """A table, view or query, as `t` in statements that its session runs."""
 
+    checked_families: tuple[str, ...] = ()  # whose cells may be NaN or an infinite date
+
     def __init__(self, session: Session, selection: Selection) -> None:
         self.session = session
         if not isinstance(selection.where, str | None):
@@ -220,10 +222,8 @@ class SqlTable(Table):
 
     def type_check(self, column: Column) -> str | None:
         """An aggregate for `stored`, if the column's type does not tell what polars can hold."""
-        return None
-
-    def count_lost(self, column: Column) -> str:
-        """An aggregate: the cells that are no category, such as NaN or an infinite date."""
+        if column.family not in self.checked_families:
+            return None
         x = self.reference(column.name)
         return f"count({x}) - count({self.session.dialect.level(x, column)})"
 

@@ -147,6 +147,7 @@ class _Session(Session):
 
 class _Table(SqlTable):
     session: _Session
+    checked_families = ("time",)
 
     @cached_property
     def _locations(self) -> list[str]:
@@ -169,7 +170,7 @@ class _Table(SqlTable):
 
     def type_check(self, column: Column) -> str | None:
         if column.type != "HUGEINT":
-            return self.count_lost(column) if column.family == "time" else None
+            return super().type_check(column)
         x = self.reference(column.name)
         lost = (f"count({x}) > count(TRY_CAST({x} AS {name}))" for name in _FOR_HUGEINT)
         return " + ".join(f"CAST({is_lost} AS INTEGER)" for is_lost in lost)

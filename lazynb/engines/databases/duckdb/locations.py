@@ -16,10 +16,6 @@ _MACROS = (
 
 def locations(connection: duckdb.DuckDBPyConnection, sql: str) -> list[str]:
     """Every text that the query may use as a path or a glob."""
-
-    def definitions(lookup: str, name: str) -> list[str]:
-        return [text for (text,) in connection.sql(lookup, params=[name]).fetchall()]
-
     paths: list[str] = []
     queries = [sql]
     for query in queries:  # which grows by the views and macros that it uses
@@ -29,16 +25,20 @@ def locations(connection: duckdb.DuckDBPyConnection, sql: str) -> list[str]:
                 # FROM t.csv, without quotes, has two parts.
                 spellings = {node["table_name"], ".".join(node["qualified_name"]["path"])}
                 paths += [name for name in spellings if "." in name]
-                used = [*map(_select_of, definitions(_VIEWS, node["table_name"]))]
+                used = [*map(_select_of, _texts(connection, _VIEWS, node["table_name"]))]
             elif node.get("type") == "TABLE_FUNCTION":
                 name = node["function"]["function_name"]
-                used = definitions(_MACROS, name)
+                used = _texts(connection, _MACROS, name)
                 if used or re.search("^read_|_scan$", name, re.IGNORECASE):
                     paths += _first_argument(connection, node["function"])
             queries += [text for text in used if text not in queries]
-    [(searched,)] = connection.sql("SELECT current_setting('file_search_path')").fetchall()
+    [searched] = _texts(connection, "SELECT current_setting('file_search_path')")
     folders = filter(None, searched.split(","))
     return paths + [f"{folder}/{name}" for folder in folders for name in paths]
+
+
+def _texts(connection: duckdb.DuckDBPyConnection, sql: str, *values: str) -> list[str]:
+    return [text for (text,) in connection.sql(sql, params=[*values] or None).fetchall()]
 
 
 def _select_of(view: str) -> str:
@@ -49,8 +49,7 @@ def _select_of(view: str) -> str:
 
 
 def _tree(connection: duckdb.DuckDBPyConnection, sql: str) -> Any:
-    parse = "SELECT json_serialize_sql(CAST($1 AS VARCHAR))"
-    return json.loads(connection.sql(parse, params=[sql]).fetchall()[0][0])
+    return json.loads(*_texts(connection, "SELECT json_serialize_sql(CAST($1 AS VARCHAR))", sql))
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
@@ -71,8 +70,7 @@ def _first_argument(connection: duckdb.DuckDBPyConnection, function: dict[str, A
         return []
     tree = _tree(connection, "SELECT 1")
     tree["statements"][0]["node"]["select_list"] = arguments
-    spell = "SELECT json_deserialize_sql(CAST($1 AS JSON))"
-    [(sql,)] = connection.sql(spell, params=[json.dumps(tree)]).fetchall()
+    [sql] = _texts(connection, "SELECT json_deserialize_sql(CAST($1 AS JSON))", json.dumps(tree))
     try:
         [(value,)] = connection.sql(sql).fetchall()
     except duckdb.BinderException:  # a column, or a macro's parameter

@@ -189,9 +189,8 @@ class _Session(Session):
                 )
 
     def dialect_for(self, request: Request) -> Dialect:
-        if not any(column.family == "text" for column in request.texts.values()):
-            return self.dialect
-        if dialect := self._with_unicode():
+        splits_text = any(column.family == "text" for column in request.texts.values())
+        if dialect := self._with_unicode() if splits_text else self.dialect:
             return dialect
         raise LazyNBError(
             "PostgreSQL can split text into words only in a UTF8 database that has a Unicode "
@@ -241,6 +240,7 @@ def _packed(sizes: dict[str, float]) -> list[list[str]]:
 
 class _Table(SqlTable):
     session: _Session
+    checked_families = ("decimal", "time")
 
     def every_column(self) -> list[str]:
         # A star would ask for the columns that the role was not granted.
@@ -277,9 +277,6 @@ class _Table(SqlTable):
         spelled = f"numeric({_MOST_DIGITS}, {scale})"
         return Column(column.name, spelled, "decimal", pl.Decimal(_MOST_DIGITS, scale))
 
-    def type_check(self, column: Column) -> str | None:
-        return self.count_lost(column) if column.family in ("decimal", "time") else None
-
     def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
         x = self.reference(column.name)
         if column.family == "list":
@@ -304,7 +301,7 @@ def _catch_up(connection: Connection) -> None:
 def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table, in a transaction that lasts until `cleanup`."""
     locked: list[str] = []
-    for attempts_left in reversed(range(_ATTEMPTS)):
+    for _ in range(_ATTEMPTS):
         try:
             with ExitStack() as attempt:
                 # Inside the caller's transaction this is a savepoint, which shields it from errors.
@@ -312,12 +309,10 @@ def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTa
                 session.begin(locked)
                 table = _Table(session, selection)
                 cleanup.push(attempt.pop_all())
-                break
+                return table
         except OutdatedError as error:
-            if not attempts_left:
-                raise
-            locked = error.locked
-    return table
+            outdated, locked = error, error.locked
+    raise outdated
 
 
 def open_connection(connection: Connection, selection: Selection, cleanup: ExitStack) -> SqlTable:

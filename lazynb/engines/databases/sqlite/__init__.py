@@ -52,6 +52,5 @@ SQLITE = Dialect(
     is_loosely_typed=True,
     guard_is_cheap=False,
 )
-DATABASE = Database(
-    SQLITE, f"{__name__}.connection", "sqlite3", ("Connection",), ("sqlite", "database")
-)
+_FORMATS = ("sqlite", "database")
+DATABASE = Database(SQLITE, f"{__name__}.connection", "sqlite3", ("Connection",), _FORMATS)
