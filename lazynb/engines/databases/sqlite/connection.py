@@ -233,7 +233,7 @@ class _Table(SqlTable):
             unread = [f"{read(x, column)} IS NULL", f"NOT {SQLITE_MISSING.format(x)}"]
             sql = select([f"quote({x})"], self.relation.source, unread, "LIMIT 1")
             if len(cells := self.session.fetch(sql, [], {"x": pl.String()})):
-                raise _unreadable(column, cells.item(), alias in request.features, is_level)
+                raise _unreadable(column, cells.item(), alias in request.inputs, is_level)
 
     def plan_hints(self, request: Request) -> PlanHints:
         if request.head is not None:
