@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from lazynb.base.columns import Column, family_of
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.engines.databases import DATABASES
 from lazynb.engines.sql.session import Session
@@ -70,7 +70,7 @@ def files(dialect):
         options = Options("species", **settings)
         layout = lay_out(table, options, row)
         query = row and encode_rows(
-            in_memory_rows(row), {key: key for key in row}, layout, PendingWarnings()
+            in_memory_rows(row), {key: key for key in row}, layout, Notices()
         )
         request = request_for(layout, options, query)
         hints = table.plan_hints(request)

@@ -17,7 +17,7 @@ _MOST_WORDS_IN_A_CATEGORY = 3
 
 
 @dataclass(slots=True)
-class PendingWarnings:
+class Notices:
     """What a call has noticed about the rows that it was asked about."""
 
     absent: list[str] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """Converts query values to the form in which a column of the table is compared."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Iterable, Mapping, Sized
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -12,7 +12,7 @@ import polars as pl
 from lazynb.base.arrays import Floats, Index, Values, distinct
 from lazynb.base.columns import Column
 from lazynb.base.missing import are_missing, is_missing, without_marks
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.numbers import (
     BOOLEAN_WORDS,
     PLAIN_NUMBER,
@@ -20,12 +20,14 @@ from lazynb.base.numbers import (
     read_asked_numbers,
     read_booleans,
 )
-from lazynb.base.spellings import tidy_text
+from lazynb.base.spellings import tidy, tidy_text
 from lazynb.base.times import in_calendar, read_moments, to_moment
-from lazynb.base.words import lowered
+from lazynb.base.words import lowered, split_text, split_texts
 from lazynb.errors import LazyNBError, short_repr
 
 _PLAIN_TYPES = (str, int, bool)
+_TEXTS = (pl.String, pl.Categorical, pl.Enum)
+_LARGEST_KEY = 10**39
 
 
 def to_builtin(value: Any) -> Any:
@@ -43,6 +45,8 @@ def to_builtin(value: Any) -> Any:
 
 def to_number(value: Any, column: Column) -> float:
     """A float, NaN when the value is missing."""
+    if type(value) is float and math.isfinite(value):
+        return value
     value = to_builtin(value)
     if value is None:
         return math.nan
@@ -52,7 +56,7 @@ def to_number(value: Any, column: Column) -> float:
         is_time = column.family == "time" and isinstance(value, date)
         number = to_moment(value).timestamp() if is_time else float(value)
     except (TypeError, ValueError, OverflowError):
-        raise not_a_number(value, column) from None
+        raise _not_a_number(value, column) from None
     return number if math.isfinite(number) else math.nan
 
 
@@ -73,11 +77,11 @@ def read_cells(cells: pl.Series, column: Column) -> pl.Series:
     if numbers.null_count() > cells.null_count() and not column.is_forced:
         unread = cells.filter(numbers.is_null())
         if len(strays := unread.filter(~are_missing(unread))):
-            raise not_a_number(strays[0], column)
+            raise _not_a_number(strays[0], column)
     return numbers
 
 
-def not_a_number(value: Any, column: Column) -> LazyNBError:
+def _not_a_number(value: Any, column: Column) -> LazyNBError:
     expected = "a time such as 2024-01-31" if column.family == "time" else "a number"
     return LazyNBError(
         f"Column {short_repr(column.name)} needs {expected}, but got {short_repr(value)}. Correct "
@@ -86,12 +90,15 @@ def not_a_number(value: Any, column: Column) -> LazyNBError:
 
 
 def to_numbers(values: Values, column: Column) -> list[float] | Floats:
+    """`to_number` for each value."""
     if isinstance(values, list):
+        if not any(isinstance(value, str) for value in values):
+            return [to_number(value, column) for value in values]
         # Text that is no Unicode is no number either, and must not stop polars.
         texts = [v.encode(errors="replace").decode() for v in values if isinstance(v, str)]
-        read = iter(to_numbers(pl.Series(texts, dtype=pl.String), column) if texts else ())
+        read = iter(to_numbers(pl.Series(texts, dtype=pl.String), column))
         return [next(read) if isinstance(v, str) else to_number(v, column) for v in values]
-    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if values.dtype in _TEXTS:
         values = read_cells(values.cast(pl.String), column)
     if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
         numbers: Floats = values.cast(pl.Float64).to_numpy()
@@ -101,11 +108,7 @@ def to_numbers(values: Values, column: Column) -> list[float] | Floats:
     return converted[Index(known).find(values)]
 
 
-class _CannotOccurError(Exception):
-    """The column's type has no such value, as 2.4 among integers."""
-
-
-def to_level(value: Any, column: Column, notices: PendingWarnings) -> Any:
+def to_level(value: Any, column: Column, notices: Notices) -> Any:
     """The value in the column's own type; None when it is missing or cannot occur there."""
     is_exact = column.family == "text" and not (column.is_from_text or column.ignores)
     if is_exact and type(value) is str and value.isascii():
@@ -117,12 +120,13 @@ def to_level(value: Any, column: Column, notices: PendingWarnings) -> Any:
         )
     try:
         return None if value is None else _converted(value, column)
-    except (_CannotOccurError, ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
         notices.unseen.setdefault(column.name, value)
         return None
 
 
 def to_text(value: Any) -> str:
+    """A value as a column of text would spell it."""
     if isinstance(value, bool):
         return str(value).lower()
     # pandas turns integers into floats as soon as one is missing.
@@ -130,6 +134,7 @@ def to_text(value: Any) -> str:
 
 
 def _converted(value: Any, column: Column) -> Any:
+    """Raises if the column's type has no such value, as it has no 2.4 among integers."""
     if column.level_dtype == pl.String:
         text = to_text(value)
         text.encode()  # a lone surrogate is in no table
@@ -154,11 +159,11 @@ def _converted(value: Any, column: Column) -> Any:
     if column.family == "float":
         return to_builtin(np.float32(value) if column.dtype == pl.Float32 else float(value))
     number = Decimal(value if isinstance(value, int) else str(value))
-    if abs(number) > 10**39:
-        raise _CannotOccurError
+    if abs(number) > _LARGEST_KEY:
+        raise ValueError(value)
     exact = int(number) if column.family == "integer" else number
     if exact != number or pl.Series([exact], dtype=column.dtype, strict=False)[0] != exact:
-        raise _CannotOccurError
+        raise ValueError(value)
     return exact
 
 
@@ -174,17 +179,18 @@ def _time_level(value: Any, dtype: pl.DataType) -> date:
         return to_moment(value) if dtype.time_zone else to_moment(value).replace(tzinfo=None)
     moment = value if isinstance(value, datetime) else to_moment(value)
     if moment.time() != datetime.min.time():
-        raise _CannotOccurError
+        raise ValueError(value)
     return moment.date()
 
 
-def to_levels(values: Values, column: Column, notices: PendingWarnings) -> Values:
+def to_levels(values: Values, column: Column, notices: Notices) -> Values:
+    """`to_level` for each value."""
     if isinstance(values, list):
         return [to_level(value, column, notices) for value in values]
     dtype = column.level_dtype
     if values.dtype in (pl.Date, pl.Datetime):
         values = in_calendar(values)
-    if dtype == pl.String and values.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype == pl.String and values.dtype in _TEXTS:
         text = values.cast(pl.String)
         if not (column.is_from_text or column.ignores):
             return text
@@ -199,6 +205,36 @@ def to_levels(values: Values, column: Column, notices: PendingWarnings) -> Value
     known = values.drop_nulls().unique(maintain_order=True)
     converted = [to_level(value, column, notices) for value in known]
     return pl.Series([*converted, None], dtype=dtype).gather(Index(known).find(values))
+
+
+def to_words(values: Values, column: Column) -> Values:
+    """Each text or list as its list of words; None where it is missing."""
+    if isinstance(values, list):
+        return [_words_of(to_builtin(value), column) for value in values]
+    if column.family == "list" and isinstance(values.dtype, pl.List | pl.Array):
+        return values.alias("").cast(pl.List(pl.String)).list.drop_nulls()
+    if column.family == "text" and values.dtype in _TEXTS:
+        texts = values.cast(pl.String)
+        texts = without_marks(tidy(texts), column.missing) if column.is_from_text else texts
+        return pl.select(split_texts(pl.lit(texts))).to_series()
+    return pl.Series(to_words(values.to_list(), column), dtype=pl.List(pl.String))
+
+
+def _words_of(value: Any, column: Column) -> list[str] | None:
+    if column.is_from_text and isinstance(value, str):
+        value = _respelled(tidy_text(value), column)
+    if value is None:
+        return None
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    if column.family == "text" and not is_several and not isinstance(value, Mapping):
+        return split_text(to_text(value))
+    if column.family == "list" and is_several:
+        return [to_text(item) for item in map(to_builtin, value) if item is not None]
+    if column.family == "list" and isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    raise LazyNBError(
+        f"Column {short_repr(column.name)} takes a {column.family}, not {short_repr(value)}."
+    )
 
 
 def _is_hashable(values: pl.Series) -> bool:

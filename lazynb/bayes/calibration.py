@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.notices import PendingWarnings
 from lazynb.bayes.decision import log_posterior
 from lazynb.bayes.held_out import HeldOut
 from lazynb.bayes.scorer import Estimate, Scorer
@@ -32,16 +31,15 @@ def column_weights(estimate: Estimate, sample: pl.DataFrame) -> Floats:
         sample = sample.sort(keys)[np.linspace(0, len(sample) - 1, rows).astype(np.intp)]
     held = HeldOut(sample, scorer)
     left_out = held.left_out(np.minimum(held.frequency, 1.0))
-    group = scorer.grid.find_groups(held.encoded.keys)
     with np.errstate(all="ignore"):
-        ranges = list(scorer.terms(held.encoded, group, PendingWarnings(), left_out))
+        ranges = list(scorer.terms(left_out))
         log_prior = np.hstack([prior for _, prior, _ in ranges])
         blocks = [scorer.in_feature_order(terms, at.stop - at.start) for at, _, terms in ranges]
         terms = np.concatenate(blocks, axis=2)
         terms = np.nan_to_num(terms - terms.max(axis=0)).clip(-_LARGEST_TERM, 0)
         # The only row of its class cannot be predicted without itself.
         usable = np.isfinite(log_prior[held.label, np.arange(len(sample))])
-        weight = (held.frequency * left_out.decay)[usable]
+        weight = (held.frequency * held.decay())[usable]
         return _fit(terms[..., usable], log_prior[:, usable], held.label[usable], weight)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Index, Indices
 from lazynb.base.columns import Column
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.base.values import to_level
 from lazynb.errors import LazyNBError, comma_list, short_repr
@@ -19,7 +19,7 @@ NO_CHOICE = -1
 
 def as_labels(given: Iterable[Any], target: Column) -> list[Any]:
     """Labels from the options, in the target's type."""
-    return [to_level(label, target, PendingWarnings()) for label in given]
+    return [to_level(label, target, Notices()) for label in given]
 
 
 class Classes:

@@ -1,19 +1,28 @@
 """Rows to classify, in the form that the kinds score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from lazynb.base.arrays import Values
-from lazynb.bayes.kinds.base import EncodedColumn
+from lazynb.base.arrays import Floats, Indices, Values
+from lazynb.base.notices import Notices
 
 
 @dataclass(slots=True)
 class EncodedRows:
+    """Each feature's values, as numbers, levels or lists of words."""
+
     length: int
-    asked: dict[str, EncodedColumn]  # for each feature of the layout
+    asked: dict[str, Any]  # by feature; each can be sliced
     keys: list[Values]  # for each `by` column
+    notices: Notices = field(default_factory=Notices)
+    group: Indices | None = None  # of each row, once the scorer has looked it up
+    # To score training rows as if they were not in the table: what each put into the statistics
+    # (classes by 1 by rows, with 0 outside its own class), and its decay.
+    own_weight: Floats | None = None
+    decay: Floats | None = None
 
     def part(self, rows: slice) -> "EncodedRows":
+        """A range of the rows, none of them left out."""
         asked = {name: values[rows] for name, values in self.asked.items()}
-        return EncodedRows(
-            len(range(self.length)[rows]), asked, [values[rows] for values in self.keys]
-        )
+        keys = [values[rows] for values in self.keys]
+        return EncodedRows(len(range(self.length)[rows]), asked, keys, self.notices)

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.base.threads import thread_map
 from lazynb.bayes.decision import NO_CHOICE, Classes
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.base import LeftOut, Likelihood, Settings, subtract_or_zero
+from lazynb.bayes.kinds.base import Likelihood, Settings, subtract_or_zero
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Layout
@@ -47,10 +46,9 @@ class Scores:
     present: np.ndarray
 
 
-Finish: TypeAlias = Callable[[Scores], T]
-
-
 class Scorer:
+    """The log prior and the likelihoods of an estimate."""
+
     def __init__(self, estimate: Estimate) -> None:
         self.estimate = estimate
         layout, options = estimate.layout, estimate.options
@@ -80,74 +78,53 @@ class Scorer:
 
     def by_feature(self) -> list[tuple[Feature, Likelihood, int]]:
         """Each feature, in the layout's order, with its likelihood and its position there."""
-        features = self.estimate.layout.features
-        found = {
-            position: (features[position], likelihood, within)
-            for likelihood, positions in self.likelihoods
-            for within, position in enumerate(positions)
-        }
-        return [found[position] for position in range(len(features))]
+        places = {n: (kind, at) for kind, _ in self.likelihoods for at, n in enumerate(kind.names)}
+        return [(feature, *places[feature.name]) for feature in self.estimate.layout.features]
 
-    def score(self, encoded: EncodedRows, notices: PendingWarnings, finish: Finish[T]) -> list[T]:
+    def score(self, encoded: EncodedRows, finish: Callable[[Scores], T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
-
-        if encoded.length <= self._rows_for_a_thread:
-            return self._finished(encoded, notices, finish, 0)
-
-        def score_part(start: int) -> list[T]:
-            part = encoded.part(slice(start, start + self._rows_for_a_thread))
-            return self._finished(part, notices, finish, start)
-
-        parts = thread_map(score_part, range(0, encoded.length, self._rows_for_a_thread))
+        size = self._rows_for_a_thread
+        if encoded.length <= size or encoded.own_weight is not None:
+            return self._score_part(encoded, finish, 0)
+        parts = thread_map(
+            lambda start: self._score_part(encoded.part(slice(start, start + size)), finish, start),
+            range(0, encoded.length, size),
+        )
         return [result for part in parts for result in part]
 
     @np.errstate(all="ignore")
-    def _finished(
-        self, encoded: EncodedRows, notices: PendingWarnings, finish: Finish[T], start: int
+    def _score_part(
+        self, encoded: EncodedRows, finish: Callable[[Scores], T], start: int
     ) -> list[T]:
-        return list(map(finish, self.scores(encoded, notices, None, start)))
-
-    def scores(
-        self,
-        encoded: EncodedRows,
-        notices: PendingWarnings,
-        left_out: LeftOut | None = None,
-        start: int = 0,
-    ) -> Iterator[Scores]:
-        group = self.grid.find_groups(encoded.keys) if encoded.keys else None
-        for rows, log_prior, terms in self.terms(encoded, group, notices, left_out):
+        results = []
+        for rows, log_prior, terms in self.terms(encoded):
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
                 joint = np.add(joint, np.add.reduce(block, 1), order="C")
-            present = of_rows(self.grid.present, group, rows)
-            if left_out is not None:
+            if encoded.group is not None:
+                joint[:, encoded.group[rows] < 0] = np.nan
+            present = of_rows(self.grid.present, encoded.group, rows)
+            if encoded.own_weight is not None:
                 present = log_prior > -np.inf
-            if group is not None:
-                joint[:, group[rows] < 0] = np.nan
-            if left_out is None and np.count_nonzero(joint[0] == -np.inf):
-                notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
-            yield Scores(slice(start + rows.start, start + rows.stop), joint, log_prior, present)
+            elif np.count_nonzero(joint[0] == -np.inf):
+                encoded.notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
+            span = slice(start + rows.start, start + rows.stop)
+            results.append(finish(Scores(span, joint, log_prior, present)))
+        return results
 
-    def terms(
-        self,
-        encoded: EncodedRows,
-        group: Indices | None,
-        notices: PendingWarnings,
-        left_out: LeftOut | None = None,
-    ) -> Iterator[tuple[slice, Floats, list[Floats]]]:
+    def terms(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
-        weights, bound = self.estimate.weights, []
-        for likelihood, _ in self.likelihoods:
-            asked = [*map(encoded.asked.__getitem__, likelihood.names)]
-            bound.append(likelihood.terms(asked, group, notices, left_out))
+        group = encoded.group = self.grid.find_groups(encoded.keys)
+        weights = self.estimate.weights
+        bound = [likelihood.terms(encoded) for likelihood, _ in self.likelihoods]
         for start in range(0, max(encoded.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, encoded.length))
             log_prior = of_rows(self.log_prior, group, rows)
-            if left_out is not None:
-                size = subtract_or_zero(
-                    of_rows(self.grid.size, group, rows), left_out.weight[:, 0, rows]
+            if encoded.own_weight is not None:
+                size = of_rows(self.grid.size, group, rows)
+                log_prior = np.log(
+                    self.classes.prior(subtract_or_zero(size, encoded.own_weight[:, 0, rows]))
                 )
-                log_prior = np.log(self.classes.prior(size))
             terms = [of_range(rows) for of_range in bound]
             if weights is not None:
                 for block, (_, positions) in zip(terms, self.likelihoods, strict=True):

@@ -4,17 +4,15 @@ import polars as pl
 
 from lazynb.base.arrays import Values
 from lazynb.base.columns import Column, numbered_names
-from lazynb.base.notices import PendingWarnings
-from lazynb.base.values import to_levels
+from lazynb.base.notices import Notices
+from lazynb.base.values import to_level, to_levels, to_number
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.base import EncodedColumn
 from lazynb.errors import LazyNBError, comma_list, short_repr
 from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
 
 
-def match_columns(rows: Rows, layout: Layout, notices: PendingWarnings) -> dict[str, str]:
+def match_columns(rows: Rows, layout: Layout, notices: Notices) -> dict[str, str]:
     """For each column of the table that the rows hold, what they call it.
 
     In one row, a name that is no column is an error. A table of rows may have other columns.
@@ -54,29 +52,35 @@ def require_keys(matched: dict[str, str], layout: Layout) -> None:
 
 
 def encode_rows(
-    rows: Rows, matched: dict[str, str], layout: Layout, notices: PendingWarnings
+    rows: Rows, matched: dict[str, str], layout: Layout, notices: Notices
 ) -> EncodedRows:
-    """The rows' values, each converted by its feature's kind."""
+    """The rows' values, each in the form that its feature takes."""
     require_keys(matched, layout)
-    asked: dict[str, EncodedColumn] = {}
+    asked, row = {}, rows.row
     for feature in layout.features:
-        kind, column = likelihood_of(feature), feature.column
-        name = matched.get(column.name)
+        [source] = feature.inputs
+        name = matched.get(source.column.name)
         if name is None:
             values = [None] if rows.length == 1 else pl.repeat(None, rows.length, eager=True)
-        elif rows.row is not None:
-            asked[feature.name] = [kind.read_value(rows.row[name], column, notices)]
+        elif row is not None and source.form != "text":  # a snapshot's answer is mostly this
+            is_level = source.form == "level"
+            value = (
+                to_level(row[name], source.column, notices)
+                if is_level
+                else to_number(row[name], source.column)
+            )
+            asked[feature.name] = [value]
             continue
         else:
-            values = rows.values(name, column, numeric=feature.inputs[0].form == "number")
-        asked[feature.name] = kind.read(values, column, notices)
+            values = rows.values(name, source.column, numeric=source.form == "number")
+        asked[feature.name] = source.encode(values, notices)
     keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
-    return EncodedRows(rows.length, asked, keys)
+    return EncodedRows(rows.length, asked, keys, notices)
 
 
 def read_levels(rows: Rows, name: str, column: Column) -> Values:
     """Group keys or labels, which unlike a feature's values cannot be skipped."""
-    notices = PendingWarnings()
+    notices = Notices()
     levels = to_levels(rows.values(name, column, numeric=False), column, notices)
     if notices.unseen:
         raise LazyNBError(

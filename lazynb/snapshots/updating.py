@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import find_rows
-from lazynb.bayes.kinds.amounts import negative_counts
+from lazynb.bayes.kinds.amounts import refuse_negative_counts
 from lazynb.engines.polars.table import RowsTable
 from lazynb.engines.raw_counts import check_classes
 from lazynb.engines.table import Table
@@ -56,8 +56,7 @@ def updated(
 ) -> tuple[Statistics, ExactSums]:
     """With the rows added (a sign of 1) or removed (-1)."""
     change = RowsTable(rows).aggregate(request)
-    if (negative := change.sums.negative.sum(axis=0)).any():
-        raise negative_counts(change.sums.columns[negative.argmax()], "rows")
+    refuse_negative_counts(change.sums.columns, change.sums.negative.T, "rows")
     result = merged([statistics, change]) if sign > 0 else difference(statistics, change)
     check_classes(result.strata["label"].n_unique(), request)
     exact_sums, moments = dict(exact_sums), result.moments

@@ -6,9 +6,11 @@ from typing import Any, Literal, Protocol
 
 import polars as pl
 
-from lazynb.base.arrays import Floats
+from lazynb.base.arrays import Floats, Values
 from lazynb.base.columns import Column
+from lazynb.base.notices import Notices
 from lazynb.base.options import Kind
+from lazynb.base.values import to_levels, to_numbers, to_words
 
 # How an engine reads a column: as categories, as floats (times as seconds), or as text to split.
 Form = Literal["level", "number", "text"]
@@ -22,6 +24,12 @@ class Input:
 
     column: Column
     form: Form
+
+    def encode(self, values: Values, notices: Notices) -> Any:
+        """Values from anywhere in the same form."""
+        if self.form == "level":
+            return to_levels(values, self.column, notices)
+        return (to_numbers if self.form == "number" else to_words)(values, self.column)
 
 
 class SqlDialect(Protocol):

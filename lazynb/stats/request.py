@@ -5,12 +5,14 @@ Engines know the columns of a request only by aliases, so that no user's name ne
 `t0`... for the features that are computed from those.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from lazynb.base.columns import Column
-from lazynb.stats.features import Feature, Form, Input, input_aliases
+from lazynb.base.options import Kind
+from lazynb.stats.features import Feature, Form, Input, feature_of, input_aliases
 
 # moments: count, mean and squared deviations     sums: count, total, positives and negatives
 # levels: rows with each value                    words: occurrences of each word
@@ -50,6 +52,13 @@ class FeatureSpec:
     def wants_distinct(self) -> bool:
         """Whether the feature's different values have to be counted beside the asked ones."""
         return self.values is not None and self.distinct
+
+
+def specs_for(
+    columns: Iterable[Column], kind: Kind, measure: Measure, values: list[Any] | None = None
+) -> tuple[FeatureSpec, ...]:
+    """The same measure of several columns as they stand."""
+    return tuple(FeatureSpec(feature_of(column, kind), measure, values) for column in columns)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, as_series
 from lazynb.base.columns import name_key
-from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import check_probability
 from lazynb.bayes.decision import NO_CHOICE, log_posterior, posterior
 from lazynb.bayes.encoded import EncodedRows
@@ -31,7 +30,6 @@ class Prediction:
     layout: Layout  # may hold features that the answer does not need
     encoded: EncodedRows
     scorer: Scorer
-    notices: PendingWarnings
 
     def labels(self) -> Any:
         """The label of one row, or a series of them."""
@@ -68,12 +66,12 @@ class Prediction:
 
     def _choices(self) -> Indices:
         choose = self.scorer.classes.choose
-        parts = self.scorer.score(self.encoded, self.notices, lambda s: choose(s.joint, s.present))
+        parts = self.scorer.score(self.encoded, lambda s: choose(s.joint, s.present))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _by_class(self, of_joint: Callable[[Floats], Floats]) -> Any:
         """A number for each row and class; null where there is none."""
-        parts = self.scorer.score(self.encoded, self.notices, lambda s: of_joint(s.joint))
+        parts = self.scorer.score(self.encoded, lambda s: of_joint(s.joint))
         labels, pandas = self.scorer.classes.labels, self.rows.pandas
         if self.rows.is_single:
             numbers = zip(labels, parts[0][:, 0].tolist(), strict=True)
@@ -112,7 +110,7 @@ class OutputColumns:
                 "such as prefix='nb_' (--prefix)."
             )
 
-    def of(self, scorer: Scorer, encoded: EncodedRows, notices: PendingWarnings) -> pl.DataFrame:
+    def of(self, scorer: Scorer, encoded: EncodedRows) -> pl.DataFrame:
         """The columns, for some rows."""
 
         def decide(scores: Scores) -> tuple[Indices, Floats]:
@@ -122,7 +120,7 @@ class OutputColumns:
             choice[chosen[0] < self.min_probability] = NO_CHOICE
             return choice, np.vstack([chosen, chances]) if self.probabilities else chosen
 
-        choices, chances = zip(*scorer.score(encoded, notices, decide), strict=True)
+        choices, chances = zip(*scorer.score(encoded, decide), strict=True)
         columns = [scorer.labels_of(np.concatenate(choices)), *np.hstack(chances)]
         return pl.DataFrame(dict(zip(self.names(scorer), columns, strict=True)), nan_to_null=True)
 
@@ -130,7 +128,7 @@ class OutputColumns:
         """The prediction's rows with the columns added."""
         rows = prediction.rows
         self.refuse_clash(rows.names, prediction.scorer)
-        added = self.of(prediction.scorer, prediction.encoded, prediction.notices)
+        added = self.of(prediction.scorer, prediction.encoded)
         if rows.pandas is not None:
             return rows.pandas.assign(**{c.name: to_pandas(c, None).array for c in added})
         frame = rows.frame()

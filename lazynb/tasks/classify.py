@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.polars.table import PolarsTable
@@ -41,7 +41,7 @@ class BatchClassifier:
     scorer: Scorer
 
     def __init__(self, job: Job, layout: Layout) -> None:
-        self.job, self.notices = job, PendingWarnings()
+        self.job, self.notices = job, Notices()
         self.verbatim: list[str] = []  # the columns that are in the output's format already
         self.header = job.rows if isinstance(job.rows, Rows) else self._header(job.rows, layout)
         self.matched = match_columns(self.header, layout, self.notices)
@@ -65,7 +65,7 @@ class BatchClassifier:
         size = _OUTPUT_VALUES_AT_ONCE // len(self.job.columns.names(self.scorer))
         for start in range(0, max(rows.length, 1), size):
             part = encoded.part(slice(start, start + size))
-            yield self.job.columns.of(self.scorer, part, self.notices)
+            yield self.job.columns.of(self.scorer, part)
 
 
 def header_only(names: list[str]) -> Rows:

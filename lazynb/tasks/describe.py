@@ -9,9 +9,9 @@ from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.layout import lay_out
 from lazynb.sources.stable import with_stable_table
-from lazynb.stats.features import Feature, feature_of
+from lazynb.stats.features import Feature
 from lazynb.stats.layout import Layout
-from lazynb.stats.request import FeatureSpec, Request
+from lazynb.stats.request import Request, specs_for
 
 _ROWS_LOOKED_AT = 500
 _PROSE_WORDS, _PROSE_VARIETY = 3.5, 0.5
@@ -52,12 +52,10 @@ def _note(feature: Feature, is_prose: bool) -> str | None:
 def _prose(table: Table, layout: Layout) -> set[str]:
     """The categorical columns whose first values are long and mostly different."""
     texts = [
-        f.column for f in layout.features if f.kind == "categorical" and f.column.family == "text"
+        f.column for f in layout.features if (f.kind, f.column.family) == ("categorical", "text")
     ]
     first = Request(
-        layout.target,
-        tuple(FeatureSpec(feature_of(c, "categorical"), "levels", []) for c in texts),
-        head=_ROWS_LOOKED_AT,
+        layout.target, specs_for(texts, "categorical", "levels", []), head=_ROWS_LOOKED_AT
     )
     levels = table.aggregate(first).counts
     varied = [
@@ -69,12 +67,7 @@ def _prose(table: Table, layout: Layout) -> set[str]:
     if not varied:
         return set()
     try:
-        words = table.aggregate(
-            replace(
-                first,
-                specs=tuple(FeatureSpec(feature_of(c, "multinomial"), "words", []) for c in varied),
-            )
-        )
+        words = table.aggregate(replace(first, specs=specs_for(varied, "multinomial", "words", [])))
     except LazyNBError:
         return set()  # this database cannot split words, so the advice would not help
     return {

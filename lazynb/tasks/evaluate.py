@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
-from lazynb.base.notices import PendingWarnings
 from lazynb.base.options import Options
 from lazynb.base.threads import thread_map
 from lazynb.bayes.held_out import HeldOut
@@ -120,7 +119,7 @@ def _outcomes(held: HeldOut) -> Floats:
     def of_range(scores: Scores) -> Floats:
         return outcomes(scores, held.label[scores.rows], held.scorer.classes)
 
-    return np.hstack(held.scorer.score(held.encoded, PendingWarnings(), of_range))
+    return np.hstack(held.scorer.score(held.encoded, of_range))
 
 
 def _leave_one_out(table: Table, layout: Layout, options: Options, request: Request) -> Evaluation:
@@ -141,11 +140,12 @@ def _leave_one_out(table: Table, layout: Layout, options: Options, request: Requ
     # measured from a row that may be the one left out. Those rows are counted out exactly.
     results, is_fragile = np.empty((4, len(rows))), np.ones(len(rows), dtype=bool)
     if options.half_life is None:
-        left_out = held.left_out(held.frequency)
-        with np.errstate(all="ignore"):
-            for scores in scorer.scores(held.encoded, PendingWarnings(), left_out):
-                results[:, scores.rows] = outcomes(scores, held.label[scores.rows], scorer.classes)
-                is_fragile[scores.rows] = np.isnan(scores.joint).any(axis=0)
+
+        def record(scores: Scores) -> None:
+            results[:, scores.rows] = outcomes(scores, held.label[scores.rows], scorer.classes)
+            is_fragile[scores.rows] = np.isnan(scores.joint).any(axis=0)
+
+        scorer.score(held.left_out(held.frequency), record)
     _check_recounts(is_fragile.sum())
     for row in np.flatnonzero(is_fragile).tolist():
         others = RowsTable(pl.concat([rows[:row], rows[row + 1 :]]))

@@ -21,10 +21,10 @@ from lazynb.sources.stable import with_stable_table
 from lazynb.stats.features import feature_of
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
-from lazynb.stats.request import FeatureSpec
+from lazynb.stats.request import specs_for
 from lazynb.stats.statistics import sum_by
 
-ID_LIKE = "id-like: nearly every row has its own value"
+_ID_LIKE = "id-like: nearly every row has its own value"
 _FEWEST_ROWS_FOR_IDS = 10
 _MOST_CLASSES_INTEGRATED = 200
 # Points and weights that integrate over a standard normal distribution.
@@ -47,28 +47,23 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     layout, plain = replace(layout, features=tuple(features)), replace(options, calibrate=False)
     scorer = Scorer(estimate(table, layout, plain, request_for(layout, plain)))
     rows = scorer.grid.size.sum()
-    found: list[tuple[str, float, str | None]] = []
+    ranked: list[tuple[str, float, str | None]] = []
     with np.errstate(all="ignore"):
         for feature, likelihood, position in scorer.by_feature():
             nats = _information(likelihood, position)
             note = "a single value or none" if nats is None else None
-            found.append((feature.name, max(nats or 0.0, 0.0) / rows / np.log(2), note))
-    found.sort(key=lambda line: -line[1])
+            ranked.append((feature.name, max(nats or 0.0, 0.0) / rows / np.log(2), note))
+    ranked.sort(key=lambda line: -line[1])
     schema = {"column": pl.String, "importance": pl.Float64, "note": pl.String}
-    return pl.DataFrame([*found, *((name, 0.0, ID_LIKE) for name in ids)], schema, orient="row")
+    return pl.DataFrame([*ranked, *((name, 0.0, _ID_LIKE) for name in ids)], schema, orient="row")
 
 
 def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
     """Texts and codes that are mostly distinct, and integers that count the rows off."""
     coded = [f.column for f in layout.features if f.kind == "categorical"]
-    counting = [
-        f.column
-        for f in layout.features
-        if f.kind != "categorical" and f.column.family == "integer"
-    ]
-    request = layout.request(
-        options, [FeatureSpec(feature_of(c, "categorical"), "levels", []) for c in coded + counting]
-    )
+    integers = (f.column for f in layout.features if f.column.family == "integer")
+    counting = [column for column in integers if column not in coded]
+    request = layout.request(options, specs_for(coded + counting, "categorical", "levels", []))
     request = replace(request, by=(), weight=None, half_life=None)
     counts = checked_statistics(table, request, options).counts
     rows = {name: table.non_null.sum() for name, table in counts.items()}
@@ -80,10 +75,7 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
     ids = [column.name for column in coded if share.get(column.name, 0) > 0.5]
     if unique := [column for column in counting if share.get(column.name) == 1]:
         spread = table.aggregate(
-            replace(
-                request,
-                specs=tuple(FeatureSpec(feature_of(c, "gaussian"), "moments") for c in unique),
-            )
+            replace(request, specs=specs_for(unique, "gaussian", "moments"))
         ).moments
         mean = (spread.count * spread.mean).sum(axis=0) / spread.count.sum(axis=0)
         deviations = (spread.sum_sq_dev + spread.count * (spread.mean - mean) ** 2).sum(axis=0)
@@ -98,17 +90,14 @@ def _information(likelihood: Likelihood, position: int) -> float | None:
         return _of_normals(likelihood, position)
     assert isinstance(likelihood, Categorical | Words)
     grid = likelihood.grid
-    counts = grid.statistics.counts[likelihood.columns[position].name]
+    counts = grid.statistics.counts[likelihood.names[position]]
     if len(counts.values) < 2:
         return None
     count, label = counts.count * grid.scale[counts.stratum], grid.label[counts.stratum]
     group, non_null = grid.group[counts.stratum], grid.amounts(counts.non_null)
     _, first, value = np.unique(group * len(counts.values) + counts.value, True, True)
-    of_value, of_class, rows = (
-        sum_by(value, count, len(first)),
-        non_null[label, group],
-        non_null.sum(axis=0),
-    )
+    of_value, of_class = sum_by(value, count, len(first)), non_null[label, group]
+    rows = non_null.sum(axis=0)
     held = _weighed_log(count, count * rows[group] / (of_value[value] * of_class))
     classes = (non_null > 0).sum(axis=0)
     if isinstance(likelihood, Categorical):

@@ -6,7 +6,7 @@ from typing import TypeVar
 from lazynb.base.arrays import as_list
 from lazynb.base.columns import Names
 from lazynb.base.forks import refuse_after_fork
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import MOST_SIMILAR, Table
@@ -32,7 +32,7 @@ def predict(
     every_column: bool = False,
 ) -> T:
     """What `answer` makes of the rows' scores. For one row, only its own columns are laid out."""
-    rows, notices = load_rows(asked, table.names), PendingWarnings()
+    rows, notices = load_rows(asked, table.names), Notices()
 
     # 2. Lay out: give each column a kind, and convert the rows' values for it.
     given = Names(table.names).pair(rows.names) if rows.is_single and not every_column else None
@@ -48,7 +48,7 @@ def predict(
     counted = estimate(table, used, options, request)
 
     # 5. Score.
-    result = answer(Prediction(rows, matched, layout, encoded, Scorer(counted), notices))
+    result = answer(Prediction(rows, matched, layout, encoded, Scorer(counted)))
 
     if notices.unseen:
         texts = {f.name: f.column for f in used.features if f.column.family == "text"}
@@ -59,13 +59,13 @@ def predict(
 
 def predict_stored(scorer: Scorer, asked: Rows | Source, answer: Callable[[Prediction], T]) -> T:
     """As `predict`, for a snapshot, which has counted already."""
-    layout, notices = scorer.estimate.layout, PendingWarnings()
+    layout, notices = scorer.estimate.layout, Notices()
     rows = load_rows(asked, layout.names)
     if layout.by or not rows.is_single:  # only these need polars
         refuse_after_fork()
     matched = match_columns(rows, layout, notices)
     encoded = encode_rows(rows, matched, layout, notices)
-    result = answer(Prediction(rows, matched, layout, encoded, scorer, notices))
+    result = answer(Prediction(rows, matched, layout, encoded, scorer))
 
     def similar(name: str, start: str) -> list[str]:
         values = as_list(scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES])

@@ -3,16 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import as_list, as_series
 from lazynb.base.columns import Column
 from lazynb.base.forks import refuse_after_fork
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.options import Options
-from lazynb.base.values import to_levels, to_numbers
-from lazynb.bayes.kinds.words import Words
+from lazynb.base.values import to_levels
 from lazynb.bayes.scorer import Estimate
 from lazynb.engines.polars.rows import counted
 from lazynb.engines.table import Table
@@ -25,7 +23,7 @@ from lazynb.snapshots.exact import ExactSums
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.stable import load_rows, with_stable_table
-from lazynb.stats.features import feature_of
+from lazynb.stats.features import Form, Input, feature_of
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request
 
@@ -50,7 +48,7 @@ def update_snapshot(
         raise LazyNBError(
             f"A snapshot taken with {obstacle} cannot add or remove rows. Take a new one."
         )
-    rows, notices = load_rows(asked, before.layout.names), PendingWarnings()
+    rows, notices = load_rows(asked, before.layout.names), Notices()
     if rows.is_positional:
         raise LazyNBError("To be added or removed, rows need named columns and their labels.")
     matched = match_columns(rows, before.layout, notices)
@@ -81,7 +79,7 @@ def _with_new_spellings(layout: Layout, rows: Rows, matched: dict[str, str]) -> 
         if column.spellings is None or column.name not in matched:
             return column
         values = rows.values(matched[column.name], column, numeric=False)
-        counts = Counter(as_list(to_levels(values, column, PendingWarnings())))
+        counts = Counter(as_list(to_levels(values, column, Notices())))
         del counts[None]
         return replace(column, spellings=column.spellings.including(counts))
 
@@ -105,12 +103,15 @@ def _training_rows(
             columns[alias] = pl.Series(dtype=dtype).clear(rows.length)
         elif alias in request.levels:
             columns[alias] = as_series(read_levels(rows, name, column), dtype)
-        elif alias in request.numbers:
-            numbers = to_numbers(rows.values(name, column, numeric=True), column)
-            columns[alias] = pl.Series(np.asarray(numbers, dtype=np.float64), nan_to_null=True)
         else:
-            words = Words.read(rows.values(name, column, numeric=False), column, PendingWarnings())
-            columns[alias] = as_series(words, dtype)
+            form: Form = "number" if alias in request.numbers else "text"
+            values = rows.values(name, column, numeric=form == "number")
+            encoded = Input(column, form).encode(values, Notices())
+            columns[alias] = (
+                pl.Series(encoded, dtype=dtype).fill_nan(None)
+                if form == "number"
+                else as_series(encoded, dtype)
+            )
     split = (
         feature_of(replace(f.column, family="list"), f.kind) if f.is_words else f
         for f in layout.features

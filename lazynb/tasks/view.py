@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from lazynb.base.columns import NUMERIC, Column
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.base.sql_text import group_by, named, order_by, select, window, with_tables
 from lazynb.bayes.decision import TIE_TOLERANCE, Classes, as_labels
@@ -48,7 +48,7 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
     if not isinstance(rows_table, str):
         raise LazyNBError(f"sql() takes the name of a table of rows, not {short_repr(rows_table)}.")
     table.session.require_maths()
-    rows, notices = table.sibling(Selection(rows_table)), PendingWarnings()
+    rows, notices = table.sibling(Selection(rows_table)), Notices()
     OutputColumns(prefix).refuse_clash(rows.names, None)
     layout = lay_out(table, options)
     matched = match_columns(header_only(rows.names), layout, notices)

@@ -1,34 +1,21 @@
 """Column kinds: what each needs from an engine, and its log terms."""
 
 from lazynb.base.options import Kind
-from lazynb.bayes.kinds.amounts import (
-    BernoulliColumns,
-    ComplementColumns,
-    MultinomialColumns,
-    Poisson,
-)
-from lazynb.bayes.kinds.base import Likelihood
-from lazynb.bayes.kinds.binned import Binned
-from lazynb.bayes.kinds.categorical import Categorical
-from lazynb.bayes.kinds.gaussian import Gaussian
-from lazynb.bayes.kinds.words import BernoulliWords, ComplementWords, MultinomialWords
+from lazynb.bayes.kinds import amounts, base, binned, categorical, gaussian, words
 from lazynb.stats.features import Feature
 
-_OF_VALUES: dict[Kind, type[Likelihood]] = {
-    "categorical": Categorical,
-    "gaussian": Gaussian,
-    "binned": Binned,
-    "poisson": Poisson,
-    "multinomial": MultinomialColumns,
-    "bernoulli": BernoulliColumns,
-    "complement": ComplementColumns,
-}
-_OF_WORDS: dict[Kind, type[Likelihood]] = {
-    "multinomial": MultinomialWords,
-    "bernoulli": BernoulliWords,
-    "complement": ComplementWords,
+# For a column of values, and for one of words.
+_LIKELIHOODS: dict[Kind, tuple[type[base.Likelihood], ...]] = {
+    "categorical": (categorical.Categorical,),
+    "gaussian": (gaussian.Gaussian,),
+    "binned": (binned.Binned,),
+    "poisson": (amounts.Poisson,),
+    "multinomial": (amounts.MultinomialColumns, words.MultinomialWords),
+    "bernoulli": (amounts.BernoulliColumns, words.BernoulliWords),
+    "complement": (amounts.ComplementColumns, words.ComplementWords),
 }
 
 
-def likelihood_of(feature: Feature) -> type[Likelihood]:
-    return (_OF_WORDS if feature.is_words else _OF_VALUES)[feature.kind]
+def likelihood_of(feature: Feature) -> type[base.Likelihood]:
+    """The class that scores a feature."""
+    return _LIKELIHOODS[feature.kind][feature.is_words]

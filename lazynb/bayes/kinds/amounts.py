@@ -7,21 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from lazynb.base.arrays import Floats, Indices, Values
-from lazynb.base.columns import Column
-from lazynb.base.notices import PendingWarnings
-from lazynb.base.values import to_numbers
+from lazynb.base.arrays import Floats
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import (
     MISSING,
     Conditionals,
-    EncodedColumn,
     Evidence,
-    LeftOut,
     Likelihood,
     Settings,
     Terms,
     smoothed,
-    stacked,
     subtract_or_zero,
 )
 from lazynb.errors import LazyNBError, short_repr
@@ -29,11 +24,14 @@ from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 
 
-def negative_counts(name: str, place: str) -> LazyNBError:
-    return LazyNBError(
-        f"Column {short_repr(name)} has a negative count in the {place}. Its kind needs counts of "
-        "0 or more: correct the value, or make the column gaussian."
-    )
+def refuse_negative_counts(names: Sequence[str], negative: np.ndarray, place: str) -> None:
+    """Raise if `negative`, which has a line for each name, is not 0 throughout."""
+    if negative.any():
+        name = names[int(negative.any(axis=1).argmax())]
+        raise LazyNBError(
+            f"Column {short_repr(name)} has a negative count in the {place}. Its kind needs "
+            "counts of 0 or more: correct the value, or make the column gaussian."
+        )
 
 
 class Amounts(Likelihood):
@@ -45,55 +43,35 @@ class Amounts(Likelihood):
         super().__init__(features, grid, settings)
         sums = grid.statistics.sums
         mine = self.positions_in(sums.columns)
-        for column, negative in zip(self.columns, sums.negative[:, mine].T, strict=True):
-            if negative.any():
-                raise negative_counts(column.name, "table")
+        refuse_negative_counts(self.names, sums.negative[:, mine].T, "table")
         self.sums = [grid.amounts(a[:, mine]) for a in (sums.count, sums.total, sums.positive)]
         self.parameters = self.estimate(*self.sums)
-
-    @staticmethod
-    def read_value(value: Any, column: Column, notices: PendingWarnings) -> Any:
-        return Amounts.read([value], column, notices)[0]
-
-    @classmethod
-    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
-        numbers = to_numbers(values, column)
-        if np.less(numbers, 0).any():
-            raise negative_counts(column.name, "query")
-        return numbers
 
     @abstractmethod
     def estimate(self, rows: Floats, total: Floats, positive: Floats) -> dict[str, Floats]:
         """The statistics as a reader would check them; the last is the kind's parameter."""
 
     def log_terms(self, x: Floats, parameter: Floats) -> Floats:
+        """The log terms of counts, given the kind's parameter."""
         return _x_log_y(x, parameter)
 
-    def terms(
-        self,
-        asked: list[EncodedColumn],
-        group: Indices | None,
-        notices: PendingWarnings,
-        left_out: LeftOut | None = None,
-    ) -> Terms:
+    def terms(self, encoded: EncodedRows) -> Terms:
         def of_range(rows: slice) -> Floats:
-            x = stacked(asked, rows)
+            x = self.stacked(encoded, rows)
+            refuse_negative_counts(self.names, x < 0, "query")
             non_null = ~np.isnan(x)
             x[~non_null] = 0.0
-            if left_out is None:
-                parameter = of_rows([*self.parameters.values()][-1], group, rows)
+            if encoded.own_weight is None:
+                parameter = of_rows([*self.parameters.values()][-1], encoded.group, rows)
             else:
-                shares = zip(self.sums, (non_null, x, x > 0), strict=True)
-                rest = [
-                    subtract_or_zero(of_rows(s, group, rows), left_out.at(rows).weight * m)
-                    for s, m in shares
-                ]
-                parameter = [*self.estimate(*rest).values()][-1]
+                sums = (of_rows(sums, encoded.group, rows) for sums in self.sums)
+                own = (encoded.own_weight[..., rows] * share for share in (non_null, x, x > 0))
+                parameter = [*self.estimate(*map(subtract_or_zero, sums, own)).values()][-1]
             return np.where(non_null & ~np.isnan(parameter), self.log_terms(x, parameter), 0.0)
 
         return of_range
 
-    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
+    def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)
         return Evidence({n: self.parameters[n][:, position, group] for n in ("count", "total")})
@@ -104,6 +82,8 @@ class Amounts(Likelihood):
 
 
 class Poisson(Amounts):
+    """Each column has its own rate."""
+
     def estimate(self, rows: Floats, total: Floats, positive: Floats) -> dict[str, Floats]:
         alpha = self.settings.alpha
         # Without smoothing, a class with no values borrows the whole column's rate.
@@ -119,13 +99,17 @@ class Poisson(Amounts):
 
 
 class MultinomialColumns(Amounts):
+    """The columns share one total."""
+
     def estimate(self, rows: Floats, total: Floats, positive: Floats) -> dict[str, Floats]:
         bag = np.broadcast_to(total.sum(axis=1, keepdims=True), total.shape)
-        share = smoothed(total, bag, len(self.columns), self.settings.alpha)
+        share = smoothed(total, bag, len(self.names), self.settings.alpha)
         return {"count": total, "total": bag, "probability": share}
 
 
 class ComplementColumns(MultinomialColumns):
+    """A column counts against a class by its share in all the others."""
+
     def estimate(self, rows: Floats, total: Floats, positive: Floats) -> dict[str, Floats]:
         return super().estimate(rows, total.sum(axis=0) - total, positive)
 
@@ -134,6 +118,8 @@ class ComplementColumns(MultinomialColumns):
 
 
 class BernoulliColumns(Amounts):
+    """Only whether a count is above 0 matters."""
+
     def estimate(self, rows: Floats, total: Floats, positive: Floats) -> dict[str, Floats]:
         share = np.minimum(smoothed(positive, rows, 2, self.settings.alpha), 1.0)
         return {"count": positive, "total": rows, "probability": share}

@@ -1,15 +1,14 @@
 """Numbers as categories: the quantile bin that each falls in."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Indices, Values
-from lazynb.base.columns import Column
-from lazynb.base.notices import PendingWarnings
-from lazynb.base.values import to_numbers
-from lazynb.bayes.kinds.base import MISSING, Conditionals, EncodedColumn, Evidence, Likelihood
+from lazynb.base.arrays import Floats, Indices
+from lazynb.bayes.encoded import EncodedRows
+from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence
 from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.stats.bins import bin_of
 from lazynb.stats.features import Feature
@@ -20,20 +19,15 @@ class Binned(Categorical):
     """Until its edges are known, a feature is counted by each different number."""
 
     sql_terms = None
-    read_value = staticmethod(Likelihood.read_value)
 
     @classmethod
-    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
-        return to_numbers(values, column)
-
-    @classmethod
-    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
+    def spec(cls, feature: Feature, asked: Any, alpha: float) -> FeatureSpec:
         return FeatureSpec(feature, cls.measure)
 
     def _edges(self, position: int) -> list[Floats]:
         return self.settings.edges[self.names[position]]
 
-    def slots(self, position: int, asked: EncodedColumn, group: Indices | None) -> Indices:
+    def slots(self, position: int, asked: Any, group: Indices | None) -> Indices:
         numbers, edges = np.asarray(asked), self._edges(position)
         if group is None:
             of_bin = self.lookup.find(position, [*range(len(edges[0]) + 1), None], None)
@@ -45,16 +39,13 @@ class Binned(Categorical):
         bins[np.isnan(numbers)] = -1
         return self.lookup.find(position, pl.Series(bins), group)
 
-    def note_unseen(
-        self,
-        asked: list[EncodedColumn],
-        slots: Indices,
-        group: Indices | None,
-        notices: PendingWarnings,
-    ) -> None:
-        """Every number falls in some bin."""
+    def all_slots(self, encoded: EncodedRows) -> Indices:
+        # Every number falls in some bin, so none is unseen.
+        return np.array(
+            [self.slots(i, encoded.asked[n], encoded.group) for i, n in enumerate(self.names)]
+        )
 
-    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
+    def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)
         edges = self._edges(position)[group]

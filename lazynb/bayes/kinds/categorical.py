@@ -1,21 +1,17 @@
 """Categories, by their smoothed share of each class."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from lazynb.base.arrays import Floats, Indices, Values, distinct
-from lazynb.base.columns import Column
-from lazynb.base.notices import PendingWarnings
+from lazynb.base.arrays import Floats, Indices, distinct
 from lazynb.base.sql_text import group_by, nested, select
-from lazynb.base.values import to_level, to_levels
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import (
     MISSING,
     Conditionals,
-    EncodedColumn,
     Evidence,
-    LeftOut,
     Likelihood,
     Settings,
     Terms,
@@ -73,14 +69,8 @@ class Categorical(Likelihood):
             every = np.arange(self.lookup.slots)
             self._tabulated[:-1] = np.log(self._shares(every)["probability"]).T
 
-    read_value = staticmethod(to_level)
-
     @classmethod
-    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
-        return to_levels(values, column, notices)
-
-    @classmethod
-    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
+    def spec(cls, feature: Feature, asked: Any, alpha: float) -> FeatureSpec:
         values = None if asked is None else distinct(asked)
         # Without smoothing, N_i matters only to a class that has no values: see `estimation`.
         return FeatureSpec(feature, cls.measure, values, distinct=bool(values) and alpha > 0)
@@ -91,54 +81,48 @@ class Categorical(Likelihood):
         share = smoothed(count, total, self.levels[table, group], self.settings.alpha)
         return {"count": count, "total": total, "probability": share}
 
-    def slots(self, position: int, asked: EncodedColumn, group: Indices | None) -> Indices:
+    def slots(self, position: int, asked: Any, group: Indices | None) -> Indices:
         """Where in the look-up each of a feature's values has its counts."""
         return self.lookup.find(position, asked, group)
 
-    def terms(
-        self,
-        asked: list[EncodedColumn],
-        group: Indices | None,
-        notices: PendingWarnings,
-        left_out: LeftOut | None = None,
-    ) -> Terms:
-        is_one_row = type(asked[0]) is list and len(asked[0]) == 1
-        if is_one_row and type(self) is Categorical and group is None:
+    def all_slots(self, encoded: EncodedRows) -> Indices:
+        """Features by rows. Values that the table lacks are noted."""
+        asked, group = [*map(encoded.asked.__getitem__, self.names)], encoded.group
+        if type(asked[0]) is list and encoded.length == 1 and group is None:
             slots = self.lookup.find_row(asked)
+            if UNKNOWN not in slots.ravel().tolist():
+                return slots
         else:
             slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])
-        if (UNKNOWN in slots.ravel().tolist()) if is_one_row else (slots == UNKNOWN).any():
-            self.note_unseen(asked, slots, group, notices)
+        is_unseen = (slots == UNKNOWN) & (group is None or group >= 0)
+        for at in is_unseen.any(axis=1).nonzero()[0]:
+            values, rows = asked[at], is_unseen[at].nonzero()[0]
+            new = (
+                [values[r] for r in rows]
+                if type(values) is list
+                else values[rows].drop_nulls()[:100]
+            )
+            for value in distinct(new):
+                encoded.notices.add_unseen(self.names[at], value)
+        return slots
+
+    def terms(self, encoded: EncodedRows) -> Terms:
+        slots, group, own_weight = self.all_slots(encoded), encoded.group, encoded.own_weight
 
         def of_range(rows: slice) -> Floats:
-            if left_out is None and self._tabulated is not None:
+            if own_weight is None and self._tabulated is not None:
                 return self._tabulated.take(slots[:, rows], axis=0).transpose(2, 0, 1)
             count = self.lookup.counts(slots[:, rows])
             total, levels = of_rows(self.non_null, group, rows), of_rows(self.levels, group, rows)
-            if left_out is not None:
-                # A value that only this row holds is skipped, so N_i needs no change.
-                removed = left_out.at(rows).weight
-                count, total = subtract_or_zero(count, removed), subtract_or_zero(total, removed)
+            if own_weight is not None:
+                # A value that only this row holds is skipped, so `levels` needs no change.
+                count, total = (subtract_or_zero(n, own_weight[..., rows]) for n in (count, total))
             shares = smoothed(count, total, levels, self.settings.alpha)
             return np.where(count.any(axis=0), np.log(shares), 0.0)
 
         return of_range
 
-    def note_unseen(
-        self,
-        asked: list[EncodedColumn],
-        slots: Indices,
-        group: Indices | None,
-        notices: PendingWarnings,
-    ) -> None:
-        """Tell `notices` of values that the table lacks."""
-        for column, values, found in zip(self.columns, asked, slots, strict=True):
-            rows = ((found == UNKNOWN) & (group is None or group >= 0)).nonzero()[0]
-            new = [values[row] for row in rows] if isinstance(values, list) else values[rows]
-            for value in distinct(new if isinstance(new, list) else new.drop_nulls().head(100)):
-                notices.add_unseen(column.name, value)
-
-    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
+    def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         slots = self.slots(position, asked, np.array([group]))
         if slots[0] == UNKNOWN:
             return Evidence(note=MISSING if asked[0] is None else "skipped: never seen")

@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.notices import PendingWarnings
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import (
     MISSING,
     Conditionals,
-    EncodedColumn,
     Evidence,
-    LeftOut,
     Likelihood,
     Settings,
     Terms,
-    stacked,
     subtract_or_zero,
 )
 from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
@@ -103,19 +101,12 @@ class Gaussian(Likelihood):
         centre = np.where(non_null, mean, origin + shift)
         return Normal(centre, variance, own_spread, log_peak, np.sqrt(0.5 / variance))
 
-    def terms(
-        self,
-        asked: list[EncodedColumn],
-        group: Indices | None,
-        notices: PendingWarnings,
-        left_out: LeftOut | None = None,
-    ) -> Terms:
+    def terms(self, encoded: EncodedRows) -> Terms:
         def of_range(rows: slice) -> Floats:
-            x = stacked(asked, rows)
-            if left_out is not None:
-                return self._terms_without(
-                    x, left_out.at(rows), None if group is None else group[rows]
-                )
+            x, group = self.stacked(encoded, rows), encoded.group
+            if encoded.own_weight is not None and encoded.decay is not None:
+                removed = encoded.own_weight[..., rows] * ~np.isnan(x)
+                return self._terms_without(x, removed, encoded.decay[rows], group, rows)
             used = [self.normal.mean, self.normal.steepness, self.normal.log_peak]
             if group is not None:
                 used = [of_rows(array, group, rows) for array in used]
@@ -123,12 +114,11 @@ class Gaussian(Likelihood):
 
         return of_range
 
-    def _terms_without(self, x: Floats, left_out: LeftOut, group: Indices | None) -> Floats:
-        count, mean, sum_sq_dev, sum_sq_weights = (
-            of_rows(array, group)
-            for array in (self.count, self.mean, self.sum_sq_dev, self.sum_sq_weights)
-        )
-        removed = left_out.weight * ~np.isnan(x)
+    def _terms_without(
+        self, x: Floats, removed: Floats, decay: Floats, group: Indices | None, rows: slice
+    ) -> Floats:
+        moments = (self.count, self.mean, self.sum_sq_dev, self.sum_sq_weights)
+        count, mean, sum_sq_dev, sum_sq_weights = (of_rows(array, group, rows) for array in moments)
         rest = subtract_or_zero(count, removed)
         gap = np.where((removed > 0) & (sum_sq_dev > 0) & (rest > 0), x - mean, 0.0)
         share = np.where(rest > 0, removed / rest, 0.0)
@@ -137,13 +127,13 @@ class Gaussian(Likelihood):
             rest,
             mean - share * gap,
             rest_deviation,
-            subtract_or_zero(sum_sq_weights, removed * left_out.decay),
+            subtract_or_zero(sum_sq_weights, removed * decay),
         )
         terms = _log_density(x, normal.mean, normal.steepness, normal.log_peak)
         fragile = (rest > 0) & (rest_deviation < _FRAGILE * sum_sq_dev)
         return np.where(fragile.any(axis=0), np.nan, terms)
 
-    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
+    def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         used = {name: array[:, group] for name, array in self._parameters(position).items()}
         if np.isnan(asked[0]):
             return Evidence(note=MISSING)

@@ -1,7 +1,7 @@
 """Text and list columns as bags of words, each column with its own vocabulary."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,17 +10,11 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, Values, distinct
-from lazynb.base.columns import Column
-from lazynb.base.notices import PendingWarnings
-from lazynb.base.spellings import tidy, tidy_text
-from lazynb.base.values import to_builtin, to_text
-from lazynb.base.words import split_text, split_texts
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import (
     MISSING,
     Conditionals,
-    EncodedColumn,
     Evidence,
-    LeftOut,
     Likelihood,
     Settings,
     Terms,
@@ -28,7 +22,6 @@ from lazynb.bayes.kinds.base import (
     subtract_or_zero,
 )
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
-from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.request import FeatureSpec
@@ -36,7 +29,7 @@ from lazynb.stats.statistics import absent_words, sum_by
 
 
 @dataclass(frozen=True, slots=True)
-class Bag:
+class _Bag:
     """The known words of some rows: an entry for each word of a row, in row order."""
 
     non_null: np.ndarray  # for each row
@@ -44,10 +37,10 @@ class Bag:
     slot: Indices
     times: Floats
 
-    def at(self, rows: slice) -> "Bag":
+    def at(self, rows: slice) -> "_Bag":
         start, stop, _ = rows.indices(len(self.non_null))
         part = slice(*np.searchsorted(self.row, (start, stop)))
-        return Bag(self.non_null[rows], self.row[part] - start, self.slot[part], self.times[part])
+        return _Bag(self.non_null[rows], self.row[part] - start, self.slot[part], self.times[part])
 
     def by_row(self, by_word: Floats) -> Floats:
         """Classes by words, summed to classes by rows."""
@@ -55,6 +48,8 @@ class Bag:
 
 
 class Words(Likelihood):
+    """What the kinds of text share."""
+
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)
         self.tables = [grid.statistics.counts[feature.name] for feature in features]
@@ -65,34 +60,12 @@ class Words(Likelihood):
             for table in self.tables
         ]
 
-    @staticmethod
-    def read_value(value: Any, column: Column, notices: PendingWarnings) -> Any:
-        is_missing = (
-            isinstance(value, str)
-            and column.is_from_text
-            and value.strip() in ("", *column.missing)
-        )
-        return None if is_missing else _words_of(to_builtin(value), column)
-
     @classmethod
-    def read(cls, values: Values, column: Column, notices: PendingWarnings) -> EncodedColumn:
-        if isinstance(values, list):
-            return [cls.read_value(value, column, notices) for value in values]
-        if column.family == "list" and isinstance(values.dtype, pl.List | pl.Array):
-            return values.alias("").cast(pl.List(pl.String)).list.drop_nulls()
-        if column.family == "text" and values.dtype in (pl.String, pl.Categorical, pl.Enum):
-            texts = values.cast(pl.String)
-            if column.is_from_text:
-                texts = tidy(texts).replace(dict.fromkeys(column.missing))
-            return pl.select(split_texts(pl.lit(texts))).to_series()
-        return pl.Series(cls.read(values.to_list(), column, notices), dtype=pl.List(pl.String))
-
-    @classmethod
-    def spec(cls, feature: Feature, asked: EncodedColumn | None, alpha: float) -> FeatureSpec:
+    def spec(cls, feature: Feature, asked: Any, alpha: float) -> FeatureSpec:
         words = None if asked is None else distinct(_flattened(asked)[1])
         return FeatureSpec(feature, cls.measure, words, smoothing=alpha)
 
-    def _bag(self, position: int, asked: EncodedColumn, group: Indices | None) -> Bag:
+    def _bag(self, position: int, asked: Any, group: Indices | None) -> _Bag:
         lengths, words = _flattened(asked)
         row = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 0))
         slot = self.lookup.find(position, words, None if group is None else group[row])
@@ -100,33 +73,29 @@ class Words(Likelihood):
         pairs, times = np.unique((row * width + slot)[slot != UNKNOWN], return_counts=True)
         if self.measure == "presence":
             times = np.ones_like(times)
-        return Bag(lengths >= 0, pairs // width, pairs % width, times.astype(np.float64))
+        return _Bag(lengths >= 0, pairs // width, pairs % width, times.astype(np.float64))
 
-    def terms(
-        self,
-        asked: list[EncodedColumn],
-        group: Indices | None,
-        notices: PendingWarnings,
-        left_out: LeftOut | None = None,
-    ) -> Terms:
-        bags = [self._bag(position, words, group) for position, words in enumerate(asked)]
+    def terms(self, encoded: EncodedRows) -> Terms:
+        group, own_weight = encoded.group, encoded.own_weight
+        bags = [self._bag(at, encoded.asked[name], group) for at, name in enumerate(self.names)]
 
         def of_column(position: int, rows: slice) -> Floats:
             bag = bags[position].at(rows)
             groups = np.zeros(len(bag.non_null), np.intp) if group is None else group[rows]
-            removed = None if left_out is None else left_out.at(rows).weight[:, 0] * bag.non_null
+            removed = None if own_weight is None else own_weight[:, 0, rows] * bag.non_null
             return np.where(bag.non_null, self.log_terms(position, bag, groups, removed), 0.0)
 
         return lambda rows: np.stack([of_column(i, rows) for i in range(len(bags))], axis=1)
 
     @abstractmethod
-    def log_terms(self, position: int, bag: Bag, group: Indices, removed: Floats | None) -> Floats:
+    def log_terms(self, position: int, bag: _Bag, group: Indices, removed: Floats | None) -> Floats:
         """Classes by rows. `removed` is each row's own weight in each class."""
 
     @abstractmethod
-    def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]: ...
+    def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
+        """Each word's `count`, `total` and `probability`."""
 
-    def evidence(self, position: int, asked: EncodedColumn, group: int) -> Evidence:
+    def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         if asked[0] is None:
             return Evidence(note=MISSING)
         bag = self._bag(position, asked, np.array([group]))
@@ -150,8 +119,8 @@ class Words(Likelihood):
         total, vocabulary = self.totals[position][:, group], self.vocabulary[position][group]
         return self.shares(self.lookup.counts(slots), total, vocabulary)
 
-    def counts_without(
-        self, position: int, bag: Bag, group: Indices, removed: Floats | None
+    def _counts_without(
+        self, position: int, bag: _Bag, group: Indices, removed: Floats | None
     ) -> tuple[Floats, Floats]:
         """The counts of the bag's words and each row's vocabulary, without the row itself."""
         count, vocabulary = self.lookup.counts(bag.slot), self.vocabulary[position][group]
@@ -163,6 +132,8 @@ class Words(Likelihood):
 
 
 class MultinomialWords(Words):
+    """Each occurrence of a word counts."""
+
     measure = "words"
     sign = 1.0
 
@@ -170,8 +141,8 @@ class MultinomialWords(Words):
         share = smoothed(count, total, vocabulary, self.settings.alpha)
         return {"count": count, "total": total, "probability": share}
 
-    def log_terms(self, position: int, bag: Bag, group: Indices, removed: Floats | None) -> Floats:
-        count, vocabulary = self.counts_without(position, bag, group, removed)
+    def log_terms(self, position: int, bag: _Bag, group: Indices, removed: Floats | None) -> Floats:
+        count, vocabulary = self._counts_without(position, bag, group, removed)
         total = of_rows(self.totals[position], group)
         if removed is not None:
             total = subtract_or_zero(total, removed * sum_by(bag.row, bag.times, len(group)))
@@ -202,13 +173,13 @@ class BernoulliWords(Words):
         share = smoothed(count, total, 2, self.settings.alpha)
         return {"count": count, "total": total, "probability": share}
 
-    def log_terms(self, position: int, bag: Bag, group: Indices, removed: Floats | None) -> Floats:
+    def log_terms(self, position: int, bag: _Bag, group: Indices, removed: Floats | None) -> Floats:
         alpha = self.settings.alpha
         rows, absent = of_rows(self.totals[position], group), of_rows(self.absent[position], group)
         if removed is not None:
             rows = subtract_or_zero(rows, removed)
             self._recount_absent(position, absent, rows, group, removed)
-        count, vocabulary = self.counts_without(position, bag, group, removed)
+        count, vocabulary = self._counts_without(position, bag, group, removed)
         known = count.any(axis=0)
         held = absent_words(self.lookup.counts(bag.slot), rows[:, bag.row], alpha)
         # The chance of lacking a word that the class has never held, which `absent` is relative to.
@@ -233,22 +204,7 @@ class BernoulliWords(Words):
         absent[:, label, row] = np.reshape(sums, (-1, 2))[case.ravel()].T
 
 
-def _words_of(value: Any, column: Column) -> list[str] | None:
-    if value is None:
-        return None
-    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    if column.family == "text" and not several and not isinstance(value, Mapping):
-        return split_text(tidy_text(to_text(value)) if column.is_from_text else to_text(value))
-    if column.family == "list" and several:
-        return [to_text(item) for item in map(to_builtin, value) if item is not None]
-    if column.family == "list" and isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
-    raise LazyNBError(
-        f"Column {short_repr(column.name)} takes a {column.family}, not {short_repr(value)}."
-    )
-
-
-def _flattened(asked: EncodedColumn) -> tuple[Indices, Values]:
+def _flattened(asked: Any) -> tuple[Indices, Values]:
     """Each row's number of words (-1 if it is missing), and all the words."""
     if isinstance(asked, list):
         lengths = [-1 if words is None else len(words) for words in asked]
