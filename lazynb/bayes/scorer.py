@@ -13,11 +13,11 @@ from lazynb.base.threads import thread_map
 from lazynb.bayes.decision import NO_CHOICE, Classes
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.base import Likelihood, Settings, subtract_or_zero
+from lazynb.bayes.kinds.base import Likelihood, Settings
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Layout
-from lazynb.stats.statistics import Statistics
+from lazynb.stats.statistics import Statistics, subtract_or_zero
 
 T = TypeVar("T")
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.

@@ -1,4 +1,4 @@
-"""Opens data files as a polars table."""
+"""The formats of data files, and how files in them open as one polars table."""
 
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -14,14 +14,38 @@ from lazynb.base.paths import Files
 from lazynb.engines.polars.table import LazyTable, Where
 from lazynb.engines.table import Table
 from lazynb.errors import short_repr
-from lazynb.sources.formats import FILE_FORMATS
-from lazynb.sources.parts import Part, Parts
+from lazynb.sources.parts import FileFormat, Part, Parts
+from lazynb.sources.text.csv_file import read_csv
 from lazynb.sources.text.decoding import as_utf8
+from lazynb.sources.text.excel import read_sheet
+from lazynb.sources.text.json_lines import read_json
 from lazynb.sources.text.narrowing import narrowed, narrowest
 from lazynb.sources.text.options import ReadContext, TextOptions
 from lazynb.sources.text.table import TextTable
 
 _TINY_BYTES = 16_000
+
+
+def _read_parquet(path: Path, title: str, _: ReadContext) -> Part:
+    return Part(pl.scan_parquet(path, glob=False, hive_partitioning=False), title)
+
+
+def _read_arrow(path: Path, title: str, _: ReadContext) -> Part:
+    with path.open("rb") as file:
+        is_stream = file.read(6) != b"ARROW1"
+    plan = pl.read_ipc_stream(path).lazy() if is_stream else pl.scan_ipc(path, glob=False)
+    return Part(plan, title)
+
+
+# `base.paths` tells which of these a file is in.
+_FORMATS = (
+    FileFormat("csv", read_csv, is_text=True, is_all_cells=True),
+    FileFormat("jsonl", read_json, is_text=True, has_records=True),
+    FileFormat("excel", read_sheet),
+    FileFormat("parquet", _read_parquet, is_typed=True),
+    FileFormat("arrow", _read_arrow, is_typed=True),
+)
+FILE_FORMATS = {file_format.name: file_format for file_format in _FORMATS}
 
 
 def open_files(

@@ -7,16 +7,18 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import warn
+from lazynb.base.options import Options
 from lazynb.base.paths import Files, find_files, path_repr
-from lazynb.engines.databases import DATABASES, open_database
+from lazynb.engines.databases import engine_of, open_database
 from lazynb.engines.files import change_check, checked_at_exit, fingerprint
 from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection
@@ -24,11 +26,13 @@ from lazynb.engines.table import Table, TableChangedError, WrongGuessError
 from lazynb.errors import LazyNBError, error_summary
 from lazynb.sources.files import open_files
 from lazynb.sources.frames import frame_table
+from lazynb.sources.rows import Rows, of_batch
 from lazynb.sources.scans import scanned_files
 from lazynb.sources.text.options import TextOptions
 
+P = ParamSpec("P")
 T = TypeVar("T")
-_ATTEMPTS = 5
+_PAUSES = (0, 0, 0.02, 0.04, 0.06)  # in seconds, before each attempt
 _NOT_A_DATABASE = "table and query are for databases; this source is a table already."
 _READ_ERRORS = (PolarsError, PanicException, OSError, EOFError, UnicodeError, zlib.error)
 
@@ -68,29 +72,48 @@ class _SourceKind:
     open: Callable[[Any, _Call], Table]
 
 
-def engine_of(origin: object) -> str | None:
-    """The name of the database whose connection, URL or file this is."""
-    return next((d.dialect.name for d in DATABASES if d.recognises(origin)), None)
+def with_stable_table(
+    task: Callable[Concatenate[Table, Options, P], T],
+) -> Callable[Concatenate[Source, Options, P], T]:
+    """Turns a task on an open table into one on a source, which it opens for that call alone."""
+
+    @wraps(task)
+    def run(source: Source, options: Options, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        known = [options.target]
+        return _retried(source, known, lambda table: task(table, options, *arguments, **keywords))
+
+    return run
 
 
-def with_stable_table(source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
-    """Do `work` on one state of the table, again if its files or guessed types prove unsound."""
-    for attempt in range(_ATTEMPTS):
+def load_rows(rows: Rows | Source, known: Collection[str]) -> Rows:
+    """The rows in memory. The `known` names of the training table locate a file's header."""
+    if isinstance(rows, Rows):
+        return rows
+    return _retried(rows, known, lambda table: of_batch(table.load(), table))
+
+
+def _retried(source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
+    for pause in _PAUSES:
+        if pause:
+            time.sleep(pause)
         try:
             with open_table(source, known) as table:
-                while True:
-                    try:
-                        return work(table)
-                    except WrongGuessError:
-                        continue
-                    except LazyNBError:
-                        if not table.confirm_types():
-                            raise
+                return _with_true_types(table, work)
         except TableChangedError as error:
-            if attempt == _ATTEMPTS - 1:
-                raise LazyNBError(str(error)) from None
-            time.sleep(0.02 * attempt)
-    raise AssertionError("unreachable")
+            cause = str(error)
+    raise LazyNBError(cause)
+
+
+def _with_true_types(table: Table, work: Callable[[Table], T]) -> T:
+    while True:
+        try:
+            return work(table)
+        except WrongGuessError:
+            continue
+        except LazyNBError:
+            # The question may have failed only against a wrongly guessed type.
+            if not table.confirm_types():
+                raise
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Several files as one table: columns are matched by name, and no value is altered to fit."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ from lazynb.base.columns import Names, family_of
 from lazynb.base.progress import with_progress
 from lazynb.engines.polars.table import batch_rows, gathered, pieces
 from lazynb.errors import LazyNBError, short_repr
+from lazynb.sources.text.options import ReadContext
 
 
 @dataclass
@@ -145,3 +147,15 @@ def _are_alike(one: pl.DataType, other: pl.DataType) -> bool:
     if family_of(one) in ("text", "time"):
         return family_of(one) == family_of(other) and len(is_zoned) == 1
     return type(one) is type(other)
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """How a file is read, given its path and title, and what its columns are like."""
+
+    name: str
+    read: Callable[[Path, str, ReadContext], Part]
+    is_typed: bool = False  # every column has its type, so none is inferred from text
+    is_text: bool = False  # the file has an encoding
+    is_all_cells: bool = False  # even its numbers are text
+    has_records: bool = False  # each row names its own values, and quotes those that are text

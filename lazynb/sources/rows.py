@@ -11,10 +11,10 @@ import polars as pl
 from lazynb.base.arrays import Values
 from lazynb.base.columns import Column
 from lazynb.base.libraries import is_a
+from lazynb.engines.databases import engine_of
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.frames import frame_table, from_objects, unique_names
-from lazynb.sources.opening import engine_of
 
 
 @dataclass(slots=True)

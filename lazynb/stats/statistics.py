@@ -217,3 +217,16 @@ def without_fold(statistics: Statistics, fold: object, half_life: float | None) 
     """The statistics of all other folds, merged rather than subtracted to keep their precision."""
     rest = selected(statistics, statistics.strata["fold"].ne_missing(fold).to_numpy())
     return merged([replace(rest, strata=rest.strata.drop("fold"))], half_life)
+
+
+def smoothed(count: Floats, total: Floats, outcomes: Floats | float, alpha: float) -> Floats:
+    """Additive smoothing, in which nothing out of nothing is an even share."""
+    if alpha:
+        return (count + alpha) / (total + alpha * outcomes)
+    return np.where(total > 0, count / total, np.divide(1.0, outcomes))
+
+
+def subtract_or_zero(amount: Floats, removed: Floats) -> Floats:
+    """`amount - removed`, exactly 0 where only rounding would remain."""
+    rest = amount - removed
+    return np.where(rest > EMPTY_SHARE * amount, rest, 0.0)

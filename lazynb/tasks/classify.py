@@ -17,9 +17,8 @@ from lazynb.learning.encoding import encode_rows, match_columns
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.sinks.output import Output
-from lazynb.sources.opening import Source, open_table
+from lazynb.sources.opening import Source, open_table, with_stable_table
 from lazynb.sources.rows import Rows, of_batch
-from lazynb.sources.stable import with_stable_table
 from lazynb.stats.layout import Layout
 from lazynb.tasks.answers import OutputColumns
 

@@ -8,7 +8,7 @@ from lazynb.base.options import Options
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.layout import lay_out
-from lazynb.sources.stable import with_stable_table
+from lazynb.sources.opening import with_stable_table
 from lazynb.stats.features import Feature
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request, specs_for

@@ -17,7 +17,7 @@ from lazynb.learning.checks import checked_statistics
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
-from lazynb.sources.stable import with_stable_table
+from lazynb.sources.opening import with_stable_table
 from lazynb.stats.features import INTEGER
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout

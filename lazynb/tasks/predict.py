@@ -13,9 +13,8 @@ from lazynb.engines.table import MOST_SIMILAR, Table
 from lazynb.learning.encoding import encode_rows, match_columns
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
-from lazynb.sources.opening import Source
+from lazynb.sources.opening import Source, load_rows, with_stable_table
 from lazynb.sources.rows import Rows
-from lazynb.sources.stable import load_rows, with_stable_table
 from lazynb.tasks.answers import Prediction
 
 T = TypeVar("T")

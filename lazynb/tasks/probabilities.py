@@ -10,7 +10,7 @@ from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
-from lazynb.sources.stable import with_stable_table
+from lazynb.sources.opening import with_stable_table
 
 MOST_ROWS = 20_000_000
 _NUMBERS = ("count", "total", "probability", "mean", "variance")

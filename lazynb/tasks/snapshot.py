@@ -20,9 +20,8 @@ from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.snapshots import updating
 from lazynb.snapshots.exact import ExactSums
-from lazynb.sources.opening import Source
+from lazynb.sources.opening import Source, load_rows, with_stable_table
 from lazynb.sources.rows import Rows
-from lazynb.sources.stable import load_rows, with_stable_table
 from lazynb.stats.features import Form, Input, feature_of
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request

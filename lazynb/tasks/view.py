@@ -23,7 +23,7 @@ from lazynb.learning.checks import checked_statistics
 from lazynb.learning.encoding import match_columns, require_keys
 from lazynb.learning.estimation import request_for
 from lazynb.learning.layout import lay_out
-from lazynb.sources.stable import with_stable_table
+from lazynb.sources.opening import with_stable_table
 from lazynb.stats.layout import Layout
 from lazynb.tasks.answers import OutputColumns
 from lazynb.tasks.classify import header_only

@@ -9,19 +9,11 @@ import numpy as np
 
 from lazynb.base.arrays import Floats
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.kinds.base import (
-    MISSING,
-    Conditionals,
-    Evidence,
-    Likelihood,
-    Settings,
-    Terms,
-    smoothed,
-    subtract_or_zero,
-)
+from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.statistics import smoothed, subtract_or_zero
 
 
 def refuse_negative_counts(names: Sequence[str], negative: np.ndarray, place: str) -> None:

@@ -17,7 +17,6 @@ from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Measure
-from lazynb.stats.statistics import EMPTY_SHARE
 
 Terms: TypeAlias = Callable[[slice], Floats]
 MISSING = "skipped: no value"
@@ -89,16 +88,3 @@ class Likelihood(ABC):
         """Its features' numbers, as features by rows."""
         columns = map(encoded.asked.__getitem__, self.names)
         return np.array([*columns] if encoded.length == 1 else [c[rows] for c in columns], float)
-
-
-def smoothed(count: Floats, total: Floats, outcomes: Floats | float, alpha: float) -> Floats:
-    """Additive smoothing, in which nothing out of nothing is an even share."""
-    if alpha:
-        return (count + alpha) / (total + alpha * outcomes)
-    return np.where(total > 0, count / total, np.divide(1.0, outcomes))
-
-
-def subtract_or_zero(amount: Floats, removed: Floats) -> Floats:
-    """`amount - removed`, exactly 0 where only rounding would remain."""
-    rest = amount - removed
-    return np.where(rest > EMPTY_SHARE * amount, rest, 0.0)

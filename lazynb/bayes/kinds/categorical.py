@@ -8,21 +8,13 @@ import numpy as np
 from lazynb.base.arrays import Floats, Indices, distinct
 from lazynb.base.sql_text import group_by, nested, select
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.kinds.base import (
-    MISSING,
-    Conditionals,
-    Evidence,
-    Likelihood,
-    Settings,
-    Terms,
-    smoothed,
-    subtract_or_zero,
-)
+from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
 from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.request import FeatureSpec, Measure
+from lazynb.stats.statistics import smoothed, subtract_or_zero
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
 _MOST_TABULATED = 8_000_000

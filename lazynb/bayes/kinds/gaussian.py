@@ -8,18 +8,11 @@ import numpy as np
 
 from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.kinds.base import (
-    MISSING,
-    Conditionals,
-    Evidence,
-    Likelihood,
-    Settings,
-    Terms,
-    subtract_or_zero,
-)
+from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
+from lazynb.stats.statistics import subtract_or_zero
 
 # Under decay, a class that amounts to fewer equal rows than this has no spread of its own.
 LEAST_EFFECTIVE_ROWS = 1.5

@@ -11,21 +11,12 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, Values, distinct
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.kinds.base import (
-    MISSING,
-    Conditionals,
-    Evidence,
-    Likelihood,
-    Settings,
-    Terms,
-    smoothed,
-    subtract_or_zero,
-)
+from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.request import FeatureSpec
-from lazynb.stats.statistics import absent_words, sum_by
+from lazynb.stats.statistics import absent_words, smoothed, subtract_or_zero, sum_by
 
 
 @dataclass(frozen=True, slots=True)

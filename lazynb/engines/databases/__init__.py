@@ -26,3 +26,8 @@ def open_database(origin: Any, selection: Selection, cleanup: ExitStack) -> SqlT
     table: SqlTable = opener(origin, selection, cleanup)
     cleanup.enter_context(checked_at_exit(lambda: table.check_unchanged()))
     return table
+
+
+def engine_of(origin: object) -> str | None:
+    """The name of the database whose connection, URL or file this is."""
+    return next((d.dialect.name for d in DATABASES if d.recognises(origin)), None)

@@ -15,8 +15,7 @@ from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.table import PolarsTable, Where, stream
 from lazynb.engines.table import RECORD, TypeHint
 from lazynb.errors import LazyNBError
-from lazynb.sources.formats import FileFormat
-from lazynb.sources.parts import Parts
+from lazynb.sources.parts import FileFormat, Parts
 from lazynb.sources.text.cell_format import CellFormat
 from lazynb.sources.text.column_formats import ColumnFormats
 from lazynb.sources.text.header import NO_HEADER_ADVICE
