@@ -86,9 +86,10 @@ class _Session(Session):
         """Turns DuckDB's errors into ours."""
         try:
             yield
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
         except (duckdb.Error, pl.exceptions.PolarsError, RuntimeError) as error:
+            # When DuckDB sees Ctrl-C itself, only the text of its error says so.
+            if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
             raise LazyNBError(f"DuckDB failed: {error_summary(error)}.{self._advice()}") from None
 
     def _advice(self) -> str:
