@@ -109,16 +109,14 @@ class Predictor(ABC):
         text = text_options(encoding, separator, decimal, header, missing).over(self._text)
         if not is_stored(rows) and (table is not None or query is not None):
             raise LazyNBError("table and query are for databases; these rows are a table already.")
-        asked = (
-            Source(rows, Selection(table, query), text) if is_stored(rows) else in_memory_rows(rows)
-        )
+        selection = Selection(table, query)
+        asked = Source(rows, selection, text) if is_stored(rows) else in_memory_rows(rows)
         if to is not None:
             output = Output.at(to, format, escape_formulas)
             return write_classified(self._classifier(Job(asked, columns, output)), output)
         if is_a(rows, "pyspark.sql", "DataFrame"):
-            return classify_on_spark(
-                self._classifier(Job(header_only(rows.columns), columns)), rows
-            )
+            job = Job(header_only(rows.columns), columns)
+            return classify_on_spark(self._classifier(job), rows)
         return self._predict(asked, columns.beside)
 
     def _rows(self, rows: Any) -> Rows | Source:

@@ -152,9 +152,8 @@ def _converted(value: Any, column: Column) -> Any:
     if column.family == "time":
         return _time_level(value, column.dtype)
     if isinstance(value, str) and not _is_plain_number(value, column):
-        spelled = (
-            plain_numbers(pl.Series([value]), m, column.unit)[0] for m in column.decimal + ".,"
-        )
+        marks = column.decimal + ".,"
+        spelled = (plain_numbers(pl.Series([value]), mark, column.unit)[0] for mark in marks)
         value = next(filter(None, spelled), "")
     if column.family == "float":
         return to_builtin(np.float32(value) if column.dtype == pl.Float32 else float(value))

@@ -37,6 +37,5 @@ def split_text(text: str) -> list[str]:
 def split_texts(texts: pl.Expr) -> pl.Expr:
     """`split_text` as a polars expression."""
     word = pl.element().str.replace_all(*DOTTED_I, literal=True).str.to_lowercase()
-    return texts.str.extract_all(word_pattern()).list.eval(
-        word.str.replace_all(*FINAL_SIGMA, literal=True)
-    )
+    word = word.str.replace_all(*FINAL_SIGMA, literal=True)
+    return texts.str.extract_all(word_pattern()).list.eval(word)

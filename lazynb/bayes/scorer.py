@@ -46,6 +46,9 @@ class Scores:
     present: np.ndarray
 
 
+Finish = Callable[[Scores], T]
+
+
 class Scorer:
     """The log prior and the likelihoods of an estimate."""
 
@@ -81,7 +84,7 @@ class Scorer:
         places = {n: (kind, at) for kind, _ in self.likelihoods for at, n in enumerate(kind.names)}
         return [(feature, *places[feature.name]) for feature in self.estimate.layout.features]
 
-    def score(self, encoded: EncodedRows, finish: Callable[[Scores], T]) -> list[T]:
+    def score(self, encoded: EncodedRows, finish: Finish[T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
         size = self._rows_for_a_thread
         if encoded.length <= size or encoded.own_weight is not None:
@@ -93,9 +96,7 @@ class Scorer:
         return [result for part in parts for result in part]
 
     @np.errstate(all="ignore")
-    def _score_part(
-        self, encoded: EncodedRows, finish: Callable[[Scores], T], start: int
-    ) -> list[T]:
+    def _score_part(self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
         results = []
         for rows, log_prior, terms in self.terms(encoded):
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
@@ -122,9 +123,8 @@ class Scorer:
             log_prior = of_rows(self.log_prior, group, rows)
             if encoded.own_weight is not None:
                 size = of_rows(self.grid.size, group, rows)
-                log_prior = np.log(
-                    self.classes.prior(subtract_or_zero(size, encoded.own_weight[:, 0, rows]))
-                )
+                size = subtract_or_zero(size, encoded.own_weight[:, 0, rows])
+                log_prior = np.log(self.classes.prior(size))
             terms = [of_range(rows) for of_range in bound]
             if weights is not None:
                 for block, (_, positions) in zip(terms, self.likelihoods, strict=True):

@@ -20,46 +20,22 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-Row = Annotated[
-    list[str] | None,
-    Argument(
-        metavar="[NAME=VALUE]...", help="The row. Leave out what is unknown.", show_default=False
-    ),
-]
-Format = Annotated[
-    Literal["table", "json", "csv"], Option("--format", "-f", help="How to print the result.")
-]
-RowsFormat = Annotated[
-    Literal["table", "json", "csv", "jsonl", "parquet", "arrow", "xlsx"] | None,
-    Option(
-        "--format",
-        "-f",
-        help="By default the output's extension; else a table on a terminal, CSV in a pipe.",
-    ),
-]
-Escape = Annotated[
-    bool,
-    Option(
-        "--escape-formulas/--no-escape-formulas",
-        help="In CSV, put an apostrophe before text that a spreadsheet would run.",
-    ),
-]
-Plot = Annotated[
-    Path | None, Option(metavar="FILE", help="Save a chart as .png, .svg, .pdf or .html.")
-]
+_ROW_HELP = "The row. Leave out what is unknown."
+_FORMAT_HELP = "By default the output's extension; else a table on a terminal, CSV in a pipe."
+_ESCAPE_HELP = "In CSV, put an apostrophe before text that a spreadsheet would run."
+_OUTPUT_HELP = "A .csv, .tsv, .jsonl, .parquet, .arrow or .xlsx file; else standard output."
+_INPUT_HELP = "A file, glob or database, or - for standard input."
+_RowsFormat = Literal["table", "json", "csv", "jsonl", "parquet", "arrow", "xlsx"]
+
+Row = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help=_ROW_HELP)]
+Format = Annotated[Literal["table", "json", "csv"], Option("--format", "-f", help="How to print.")]
+RowsFormat = Annotated[_RowsFormat | None, Option("--format", "-f", help=_FORMAT_HELP)]
+Escape = Annotated[bool, Option("--escape-formulas/--no-escape-formulas", help=_ESCAPE_HELP)]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="A chart: .png, .svg, .pdf or .html.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Goes before the names of the new columns.")]
-MinProbability = Annotated[
-    float, Option(metavar="P", help="Leave a prediction empty below this probability.")
-]
-Output = Annotated[
-    str | None,
-    Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="A .csv, .tsv, .jsonl, .parquet, .arrow or .xlsx file; else standard output.",
-    ),
-]
+MinProbability = Annotated[float, Option(metavar="P", help="Leave less likely predictions empty.")]
+Input = Annotated[str | None, Option("--input", "-i", metavar="ROWS", help=_INPUT_HELP)]
+Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help=_OUTPUT_HELP)]
 
 
 def _print_version(wanted: bool) -> None:
@@ -127,21 +103,11 @@ def _written_as(form: str | None) -> str | None:
 @_command
 def classify(
     model: Model,
-    rows: Annotated[
-        str | None,
-        Option(
-            "--input",
-            "-i",
-            metavar="ROWS",
-            help="A file, glob or database, or - for standard input.",
-        ),
-    ] = None,
+    rows: Input = None,
     output: Output = None,
     form: RowsFormat = None,
     escape: Escape = True,
-    probabilities: Annotated[
-        bool, Option("--probabilities", help="Add p_LABEL for each class.")
-    ] = False,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add each p_LABEL.")] = False,
     min_probability: MinProbability = 0.0,
     prefix: Prefix = "",
     **input_options: Any,
@@ -274,6 +240,4 @@ def snapshot(
     for rows in remove or []:
         taken = taken.remove(model.readable(rows))
     taken.save(output)
-    print(
-        f"Saved {escape_controls(repr(taken))} as {escape_controls(str(output))}.", file=sys.stderr
-    )
+    print(escape_controls(f"Saved {taken!r} as {output}."), file=sys.stderr)

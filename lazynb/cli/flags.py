@@ -129,7 +129,7 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(source: str, target: str | None, **given: Any) -> None:
-        options = _take_options(given, _MODEL_FLAGS)
+        options = _take_options(given, _MODEL_FLAGS, "")
         input_options = _take_options(given, input_flags, "input_")
         if options.pop("verbose", False):
             log_to_stderr(logging.DEBUG)
@@ -148,9 +148,7 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _take_options(
-    given: dict[str, Any], flags: Sequence[_Flag], prefix: str = ""
-) -> dict[str, Any]:
+def _take_options(given: dict[str, Any], flags: Sequence[_Flag], prefix: str) -> dict[str, Any]:
     """Remove these flags from `given`, and return those that were used as the library's options."""
     options = {}
     for flag in flags:
@@ -230,7 +228,7 @@ def _list_flag(name: str, help: str, *spellings: str) -> _Flag:
 
 
 _TARGET = _Flag("target", "COLUMN", "The column to predict.", spellings=("--target", "-t"))
-_KINDS = "categorical, gaussian, binned, poisson, multinomial, bernoulli or complement"
+_KINDS = "categorical, gaussian, binned, poisson, multinomial, bernoulli or complement."
 _PRIORS = "smoothed (the default), empirical, uniform, or LABEL=P for each class."
 _MODEL_FLAGS = (
     _Flag("table", "NAME", "The table of a database, or a sheet."),
@@ -238,19 +236,11 @@ _MODEL_FLAGS = (
     _Flag("where", "SQL", "Learn only from rows that meet this."),
     _list_flag("features", "Use only these columns.", "--features", "--feature"),
     _list_flag("exclude", "Leave these columns out."),
-    _Flag(
-        "kinds", "COLUMN=KIND", f"{_KINDS}. Repeatable.", list[str], _kinds, ("--kind", "--kinds")
-    ),
+    _Flag("kinds", "COLUMN=KIND", _KINDS, list[str], _kinds, ("--kind", "--kinds")),
     _Flag("alpha", "NUMBER", "Additive smoothing; 1 unless given.", float),
     _Flag("prior", "PRIOR", _PRIORS, list[str], _prior),
     _Flag("ddof", "0|1", "1 for the sample variance.", int),
-    _Flag(
-        "cost",
-        "ACTUAL,PREDICTED=COST",
-        "What a mistake costs, if not 1. Repeatable.",
-        list[str],
-        _cost,
-    ),
+    _Flag("cost", "ACTUAL,PREDICTED=COST", "Of a mistake, if not 1. Repeatable.", list[str], _cost),
     _Flag("weight", "COLUMN", "How many rows each row stands for."),
     _list_flag("by", "A separate model for each group."),
     _Flag("time", "COLUMN", "The column that dates each row."),
@@ -263,21 +253,12 @@ _MODEL_FLAGS = (
     _list_flag("header", "The columns' names, for a file that has no header."),
     _Flag("no_header", None, "The file has none; its columns are column_1 and so on.", bool),
     _list_flag("missing", "The cells that are missing, in place of NA, ? and so on."),
-    _Flag(
-        "verbose",
-        None,
-        "Log each statement or plan that runs.",
-        bool,
-        spellings=("--verbose", "-v"),
-    ),
+    _Flag("verbose", None, "Log each statement or plan.", bool, spellings=("--verbose", "-v")),
 )
 _INPUT_HELP = {
     "table": "The rows' table, in --input or else in SOURCE.",
     "query": "A SELECT of the rows.",
-    **{
-        name: f"If not --{name}."
-        for name in ("encoding", "separator", "decimal", "header", "missing")
-    },
+    **{n: f"If not --{n}." for n in ("encoding", "separator", "decimal", "header", "missing")},
     "no_header": "The rows have none.",
 }
 _INPUT_FLAGS = [replace(f, help=_INPUT_HELP[f.name]) for f in _MODEL_FLAGS if f.name in _INPUT_HELP]

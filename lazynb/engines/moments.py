@@ -26,6 +26,8 @@ class MomentMethod(IntEnum):
 
 
 Methods = dict[str, MomentMethod]
+# The means, the sums of squared deviations, and which of them are imprecise.
+_Moments = tuple[Floats, Floats, np.ndarray]
 
 
 def moments_of(raw: RawCounts, request: Request, methods: Methods) -> tuple[Moments, Methods]:
@@ -37,9 +39,8 @@ def moments_of(raw: RawCounts, request: Request, methods: Methods) -> tuple[Mome
         mean, sum_sq_dev, is_imprecise = _from_own_functions(raw, aliases, count)
         is_summed = np.array([f"{alias}.mean" not in raw.numbers for alias in aliases], dtype=bool)
         if is_summed.any():
-            both = zip(
-                _from_sums(raw, aliases, count), (mean, sum_sq_dev, is_imprecise), strict=True
-            )
+            own = mean, sum_sq_dev, is_imprecise
+            both = zip(_from_sums(raw, aliases, count), own, strict=True)
             mean, sum_sq_dev, is_imprecise = (np.where(is_summed, *pair) for pair in both)
     mean, sum_sq_dev = np.where(count > 0, mean, 0.0), np.where(count > 0, sum_sq_dev, 0.0)
     is_broken = np.asarray(~(np.isfinite(mean) & np.isfinite(sum_sq_dev)).all(axis=0))
@@ -59,10 +60,7 @@ def moments_of(raw: RawCounts, request: Request, methods: Methods) -> tuple[Mome
     return Moments(names, count, mean, sum_sq_dev, sum_sq_weights), retries
 
 
-def _from_own_functions(
-    raw: RawCounts, aliases: list[str], count: Floats
-) -> tuple[Floats, Floats, np.ndarray]:
-    """The means, the sums of squared deviations, and which of them are imprecise."""
+def _from_own_functions(raw: RawCounts, aliases: list[str], count: Floats) -> _Moments:
     mean, sum_sq_dev = raw.block(aliases, "mean"), raw.block(aliases, "variance") * count
     # The mean of a constant such as 0.1 is not that constant, which merging would take for spread.
     is_exact = (count == 1) | ((mean % _EXACT_STEP == 0) & (count * abs(mean) < _EXACT_TOTAL))
@@ -70,9 +68,7 @@ def _from_own_functions(
     return mean, sum_sq_dev, np.where(sum_sq_dev > 0, is_far, ~is_exact)
 
 
-def _from_sums(
-    raw: RawCounts, aliases: list[str], count: Floats
-) -> tuple[Floats, Floats, np.ndarray]:
+def _from_sums(raw: RawCounts, aliases: list[str], count: Floats) -> _Moments:
     offset = raw.block(aliases, "first") / count
     sum_sq_dev = raw.block(aliases, "second") - count * offset * offset
     is_imprecise = sum_sq_dev < _LEAST_SUMMED_VARIANCE * count * offset * offset

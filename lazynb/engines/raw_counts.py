@@ -69,9 +69,8 @@ def assembled(raw: RawCounts, request: Request, moments: Moments) -> Statistics:
     }
     newest = numbers["newest"] if "newest" in numbers else np.zeros(len(size))
     frequency = numbers.get("frequency", size)
-    return Statistics(
-        raw.strata, size, frequency, newest, moments, sums, counts, raw.labels, raw.times
-    )
+    strata, labels = raw.strata, raw.labels
+    return Statistics(strata, size, frequency, newest, moments, sums, counts, labels, raw.times)
 
 
 def _counts(raw: RawCounts, alias: str, spec: FeatureSpec) -> Counts:
@@ -81,9 +80,8 @@ def _counts(raw: RawCounts, alias: str, spec: FeatureSpec) -> Counts:
         matches = [numbers[f"{alias}.is{i}"] for i in range(len(spec.values))]
         dense = np.array(matches).reshape(len(matches), len(non_null))
         value, stratum = dense.nonzero()
-        return Counts(
-            spec.values, stratum, value, dense[value, stratum], non_null, distinct=distinct
-        )
+        count = dense[value, stratum]
+        return Counts(spec.values, stratum, value, count, non_null, distinct=distinct)
     pairs = raw.pairs[alias]
     if raw.strata.width == 1:
         stratum = Index(raw.strata["label"]).find(pairs["label"])

@@ -85,9 +85,8 @@ def _nothing_to_count(table: Table, request: Request, options: Options) -> LazyN
     if request.time is not None:
         name = short_repr(request.time.name)
         wanted.append(f"a time in {name} no later than as_of (by default, now)")
-    return LazyNBError(
-        f"The table has no labelled rows to learn from: none has {' and '.join(wanted)}."
-    )
+    lacking = " and ".join(wanted)
+    return LazyNBError(f"The table has no labelled rows to learn from: none has {lacking}.")
 
 
 def _check_calendar(times: Times, column: Column, half_life: float | None) -> None:

@@ -56,9 +56,7 @@ def lay_out(
             left_out.setdefault(name, "not in features")
     candidates = [name for name in candidates if name not in left_out]
     if asked is not None and not options.learns_bins:
-        candidates = [
-            name for name in candidates if name in asked or kinds.get(name) in POOLED_KINDS
-        ]
+        candidates = [n for n in candidates if n in asked or kinds.get(n) in POOLED_KINDS]
 
     hints: dict[str, TypeHint] = {name: "label" for name in candidates if _has_code_name(name)}
     hints |= {name: _ROLE_HINTS.get(role, "label") for name, role in roles.items()}

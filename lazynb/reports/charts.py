@@ -81,9 +81,8 @@ def confusion_and_reliability(labels: list[str], confusion: Floats, bands: pl.Da
             "share": (counts / np.maximum(confusion.sum(axis=1)[largest, None], 1e-300)).ravel(),
         }
     )
-    base = alt.Chart(cells).encode(
-        x=alt.X("predicted:N", sort=None), y=alt.Y("actual:N", sort=None)
-    )
+    axes = alt.X("predicted:N", sort=None), alt.Y("actual:N", sort=None)
+    base = alt.Chart(cells).encode(*axes)
     shade = alt.Color("share:Q", legend=None).scale(
         domain=[0, 1], range=["#ffffff", BLUE], interpolate="rgb"
     )

@@ -83,7 +83,6 @@ class Report:
         )
 
     def _repr_html_(self) -> str:
-        parts = (
-            _html_paragraph(s) if isinstance(s, str) else _html_table(s) for s in self.sections()
-        )
+        sections = self.sections()
+        parts = (_html_paragraph(s) if isinstance(s, str) else _html_table(s) for s in sections)
         return f"<div>{''.join(parts)}</div>"

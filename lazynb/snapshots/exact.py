@@ -31,9 +31,8 @@ class PowerSums:
     @classmethod
     def of_moments(cls, count: float, mean: float, sum_sq_dev: float) -> "PowerSums":
         rows, centre = Fraction(count), Fraction(mean)
-        noise = _ROUNDING * (
-            sum_sq_dev + abs(mean) * math.sqrt(sum_sq_dev) * math.sqrt(count) / 100
-        )
+        cross = abs(mean) * math.sqrt(sum_sq_dev) * math.sqrt(count)
+        noise = _ROUNDING * (sum_sq_dev + cross / 100)
         return cls(rows, rows * centre, Fraction(sum_sq_dev) + rows * centre**2, noise)
 
     def plus(self, other: "PowerSums", sign: int) -> "PowerSums":

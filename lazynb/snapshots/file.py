@@ -107,9 +107,7 @@ def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
         "counts": list(statistics.counts),
         "edges": {name: [e.tolist() for e in edges] for name, edges in estimate.edges.items()},
         "weights": None if estimate.weights is None else estimate.weights.tolist(),
-        "exact": [
-            [*map(_spelled, exact_sums.get(key, []))] for key in statistics.strata.iter_rows()
-        ],
+        "exact": [[*map(_spelled, exact_sums.get(k, []))] for k in statistics.strata.iter_rows()],
     }
     members: dict[str, Any] = {
         "types": pl.DataFrame(schema={f"c{i}": c.dtype for i, (_, c) in enumerate(columns)}),
@@ -145,18 +143,15 @@ def _column_entry(column: Column) -> dict[str, Any]:
 
 def _column(entry: dict[str, Any], dtype: pl.DataType) -> Column:
     flags = ("tidied", "is_forced")
-    found: dict[str, Any] = {
-        key: _typed(entry[key], bool if key in flags else str) for key in _COLUMN
-    }
+    found: dict[str, Any] = {k: _typed(entry[k], bool if k in flags else str) for k in _COLUMN}
     found = _named(column_of("", dtype), _OPTIONAL_COLUMN) | entry | found
     found["missing"] = tuple(_typed(mark, str) for mark in found["missing"])
     expect(found["decimal"] in (".", ","), "a decimal mark is unknown")
     expect(found["ignores"] in ("", "padding", "case"), "a way to compare text is unknown")
     merges = entry.get("merges_spellings")
     spellings = None if merges is None else Spellings([], _typed(merges, bool))
-    return Column(
-        dtype=dtype, spellings=spellings, **_attributes(found, _COLUMN | _OPTIONAL_COLUMN)
-    )
+    attributes = _attributes(found, _COLUMN | _OPTIONAL_COLUMN)
+    return Column(dtype=dtype, spellings=spellings, **attributes)
 
 
 def _restore_spellings(layout: Layout, statistics: Statistics) -> None:
@@ -213,9 +208,7 @@ def read(path: Path) -> tuple[Estimate, ExactSums]:
 
 def _typed(value: Any, wanted: type[T]) -> T:
     if not isinstance(value, wanted):
-        raise ValueError(
-            f"its manifest has {short_repr(value)} in the place of a {wanted.__name__}"
-        )
+        raise ValueError(f"its manifest has {short_repr(value)} in place of a {wanted.__name__}")
     if isinstance(value, str):
         value.encode()  # JSON can spell a lone surrogate, which no column can hold
     return value
@@ -308,9 +301,7 @@ def _counts(archive: Archive, folder: str, strata: int) -> Counts:
     fits = len(shape) == 1 and shape == archive.shape(f"{folder}value")
     expect(fits and values <= shape[0], f"the members of {folder} differ in length")
     for first in growing(2 * _MOST_REPEATS, shape[0]):
-        stratum, value = (
-            archive.array(folder + name, np.intp, first) for name in ("cell", "value")
-        )
+        stratum, value = (archive.array(folder + n, np.intp, first) for n in ("cell", "value"))
         is_within = (stratum >= 0) & (stratum < strata) & (value >= 0) & (value < values)
         expect(is_within.all(), f"an index in {folder} is out of range")
         if first > _MOST_REPEATS:

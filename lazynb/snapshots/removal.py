@@ -101,9 +101,8 @@ def check_fit_together(statistics: Statistics, request: Request) -> None:
         if spec.feature.is_words:
             counts = statistics.counts[name]
             most = counts.non_null[counts.stratum]
-            most = (
-                most * (1 + _ROUNDING) if spec.measure == "presence" else np.where(most, np.inf, 0)
-            )
+            is_once = spec.measure == "presence"
+            most = most * (1 + _ROUNDING) if is_once else np.where(most, np.inf, 0)
             fits &= (counts.count <= most).all()
         if not fits:
             raise _never_added(f"more values of {short_repr(name)} would remain than rows")

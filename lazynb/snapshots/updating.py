@@ -110,7 +110,6 @@ def _compacted(statistics: Statistics) -> Statistics:
         kept = table.count > 0
         is_held = sum_by(table.value, table.count, len(table.values)) > 0
         values, value = pl.Series(table.values).filter(is_held), (is_held.cumsum() - 1)[table.value]
-        counts[name] = Counts(
-            values, table.stratum[kept], value[kept], table.count[kept], table.non_null
-        )
+        stratum, count = table.stratum[kept], table.count[kept]
+        counts[name] = Counts(values, stratum, value[kept], count, table.non_null)
     return replace(statistics, counts=counts)

@@ -131,9 +131,7 @@ def merged(
     counts = {}
     for name in parts[0].counts:
         tables = [part.counts[name] for part in parts]
-        stratum = np.concatenate(
-            [t.stratum + start for t, start in zip(tables, starts, strict=False)]
-        )
+        stratum = np.concatenate([t.stratum + at for t, at in zip(tables, starts, strict=False)])
         amounts = np.concatenate([table.count for table in tables]) * scale[stratum]
         non_null = total([table.non_null for table in tables])
         counts[name] = _merged_counts(tables, target[stratum], amounts, non_null)
@@ -168,9 +166,8 @@ def _merged_moments(parts: list[Moments], target: Indices, scale: Floats, length
     sum_sq_weights = sum_by(
         target, np.concatenate([part.sum_sq_weights for part in parts]) * scale**2, length
     )
-    return Moments(
-        parts[0].columns, count, mean, sum_by(target, within + between, length), sum_sq_weights
-    )
+    sum_sq_dev = sum_by(target, within + between, length)
+    return Moments(parts[0].columns, count, mean, sum_sq_dev, sum_sq_weights)
 
 
 def _merged_counts(
@@ -186,9 +183,8 @@ def _merged_counts(
         value = np.concatenate([index.find(k)[t.value] for k, t in zip(known, tables, strict=True)])
     width = max(len(values), 1)
     pairs, pair = np.unique(stratum * width + value, return_inverse=True)
-    return Counts(
-        values, pairs // width, pairs % width, sum_by(pair, amounts, len(pairs)), non_null
-    )
+    count = sum_by(pair, amounts, len(pairs))
+    return Counts(values, pairs // width, pairs % width, count, non_null)
 
 
 def selected(statistics: Statistics, keep: np.ndarray) -> Statistics:

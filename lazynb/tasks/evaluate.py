@@ -70,9 +70,8 @@ def evaluate(table: Table, options: Options, folds: int | str) -> Evaluation:
     card, scorers = _scorecard(by_fold), {}
     for fold in names:
         if options.learns_bins:
-            others = estimate(
-                table, layout, options, replace(request, split=Split(split.by, (fold,)))
-            )
+            rest = replace(request, split=Split(split.by, (fold,)))
+            others = estimate(table, layout, options, rest)
         else:
             others = Estimate(layout, options, without_fold(by_fold, fold, options.half_life))
         scorers[fold] = _scorer(others, card.labels)
@@ -86,9 +85,8 @@ def evaluate(table: Table, options: Options, folds: int | str) -> Evaluation:
 
     for batch in table.training_rows(request):
         thread_map(score, list(batch.iter_slices(_ROWS_OF_A_FOLD * len(names))))
-    whole = merged(
-        [replace(by_fold, strata=by_fold.strata.drop("fold"), counts={})], options.half_life
-    )
+    unsplit = replace(by_fold, strata=by_fold.strata.drop("fold"), counts={})
+    whole = merged([unsplit], options.half_life)
     return _evaluation(card, f"{len(names)}-fold cross-validation", whole, layout, options)
 
 

@@ -61,9 +61,7 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
                 f"{feature.kind}. Exclude it, or use classify()."
             )
     if len(layout.features) > _MOST_FEATURES:
-        raise LazyNBError(
-            f"sql() takes at most {_MOST_FEATURES} features. Choose some with features."
-        )
+        raise LazyNBError(f"sql() takes at most {_MOST_FEATURES} features. Name some in features.")
     # Today's classes, weights and cells must pass the checks of any other call.
     specs = (replace(s, values=[], distinct=False) for s in request_for(layout, options).specs)
     labels = checked_statistics(table, layout.request(options, [*specs]), options).strata["label"]
@@ -98,18 +96,16 @@ class View:
         items = [f"c{i} AS {name(column)}" for i, column in enumerate(rows.names)]
         items.append(f"CASE WHEN best IS NOT NULL THEN label END AS {name(prefix + 'prediction')}")
         items.append(f"probability AS {name(prefix + 'probability')}")
-        return with_tables(
-            self.tables, select(items, "nb_ranked", ["place = 1"], order_by(["row_id"]))
-        )
+        best = select(items, "nb_ranked", ["place = 1"], order_by(["row_id"]))
+        return with_tables(self.tables, best)
 
     def _classes(self) -> str:
         """Adds the aggregates of each class, and returns the name of their last table."""
         stratum = self.request.stratum
         items = {"n": self.sql.count(), "lightest": "min(weight)" if self.sql.weight else "1"}
         items |= _joined(terms.totals for terms in self.terms)
-        self.tables["nb_classes"] = select(
-            [*stratum, *named(items)], "nb_training", tail=group_by(stratum)
-        )
+        selected = [*stratum, *named(items)]
+        self.tables["nb_classes"] = select(selected, "nb_training", tail=group_by(stratum))
         if not (centred := _joined(terms.centred for terms in self.terms)):
             return "nb_classes"
         kept = {name: f"max(c.{name})" for name in items if not name.endswith("_origin")}
@@ -118,9 +114,8 @@ class View:
             self.sql.same_group("t", "c", ["t.label = c.label"]),
         )
         source = f"nb_training AS t\nJOIN nb_classes AS c ON {on}"
-        self.tables["nb_moments"] = select(
-            [*keys, *named(kept | centred)], source, tail=group_by(keys)
-        )
+        selected = [*keys, *named(kept | centred)]
+        self.tables["nb_moments"] = select(selected, source, tail=group_by(keys))
         return "nb_moments"
 
     def _model(self, classes: str) -> None:
@@ -169,9 +164,8 @@ class View:
                 "in the training table. Give sql() a view that casts it."
             )
         if alias in self.request.numbers:
-            return dialect.guarded(
-                x, replace(given if fits else column, is_forced=column.is_forced)
-            )
+            stored = given if fits else column
+            return dialect.guarded(x, replace(stored, is_forced=column.is_forced))
         if column.family == "float" or (alias in self.request.keys and column.family != "text"):
             x = x if dialect.is_loosely_typed else f"CAST({x} AS {column.type})"
         return dialect.level(x, column)

@@ -41,9 +41,8 @@ class Binned(Categorical):
 
     def all_slots(self, encoded: EncodedRows) -> Indices:
         # Every number falls in some bin, so none is unseen.
-        return np.array(
-            [self.slots(i, encoded.asked[n], encoded.group) for i, n in enumerate(self.names)]
-        )
+        asked, group = encoded.asked, encoded.group
+        return np.array([self.slots(i, asked[name], group) for i, name in enumerate(self.names)])
 
     def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         if np.isnan(asked[0]):

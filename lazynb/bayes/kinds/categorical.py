@@ -37,9 +37,8 @@ def _sql_terms(x: str, sql: SqlContext) -> SqlTerms:
     tables[terms] = select([*(f"c.{key}" for key in stratum), f"v.{x}", log_p], source)
     on = sql.same_group(terms, "s", [f"{terms}.label = s.label", f"{terms}.{x} = s.{x}"])
     term = f"CASE WHEN {terms}.{x} IS NULL THEN 0 ELSE {terms}.log_p END"
-    return SqlTerms(
-        term, {f"{x}_n": sql.count(x)}, tables=tables, join=f"LEFT JOIN {terms} ON {on}"
-    )
+    join = f"LEFT JOIN {terms} ON {on}"
+    return SqlTerms(term, {f"{x}_n": sql.count(x)}, tables=tables, join=join)
 
 
 class Categorical(Likelihood):

@@ -39,9 +39,8 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
     specs = request.features.items()
     deferred = {a: spec for a, spec in specs if spec.values is not None and is_deferred(a, spec)}
     if deferred:
-        request = request.with_specs(
-            *(replace(s, values=None) if a in deferred else s for a, s in specs)
-        )
+        whole = (replace(s, values=None) if alias in deferred else s for alias, s in specs)
+        request = request.with_specs(*whole)
     methods = dict.fromkeys(request.measured_by("moments"), MomentMethod.QUICK)
     if in_one_go:
         statistics, _ = count_batch(first[0], request, methods)
@@ -57,9 +56,7 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
 
 
 def _has_few_values(column: pl.Series) -> bool:
-    return (
-        len(column) >= _SAMPLED_ROWS and column.head(_SAMPLED_ROWS).n_unique() < _SAMPLED_ROWS / 2
-    )
+    return len(column) >= _SAMPLED_ROWS and 2 * column[:_SAMPLED_ROWS].n_unique() < _SAMPLED_ROWS
 
 
 def _count_many(batches: Iterator[pl.DataFrame], request: Request, methods: Methods) -> Statistics:
@@ -91,9 +88,8 @@ def _entries(statistics: Statistics) -> int:
 
 def _restricted(whole: Counts, spec: FeatureSpec, grid: Grid) -> Counts:
     values = spec.values or []
-    value = Index(values).find(as_series(whole.values, spec.feature.output.level_dtype))[
-        whole.value
-    ]
+    known = as_series(whole.values, spec.feature.output.level_dtype)
+    value = Index(values).find(known)[whole.value]
     kept = np.flatnonzero(value >= 0)
     return Counts(
         values,

@@ -56,9 +56,7 @@ def count_batch(
 
 def _computed_features(request: Request) -> list[pl.Expr]:
     return [
-        transform.expression(*(pl.col(request.alias_of(i)) for i in spec.feature.inputs)).alias(
-            alias
-        )
+        transform.expression(*map(pl.col, map(request.alias_of, spec.feature.inputs))).alias(alias)
         for alias, spec in request.features.items()
         if (transform := spec.feature.transform)
     ]

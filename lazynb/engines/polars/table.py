@@ -100,9 +100,8 @@ class PolarsTable(Table):
                 plan = plan.filter(self.where)
             plan.collect_schema()
         except pl.exceptions.PolarsError as error:
-            raise LazyNBError(
-                f"where is not a condition on this table: {error_summary(error)}."
-            ) from None
+            cause = error_summary(error)
+            raise LazyNBError(f"where is not a condition on this table: {cause}.") from None
         return plan
 
 

@@ -63,9 +63,8 @@ class Counting:
         if request.groups is not None:
             label = self.rows.expressions["label"]
             tail = f"GROUP BY 1 LIMIT {MOST_CLASSES + 1}"
-            labels = select(
-                [f"{label} AS label"], self.rows.relation.source, self.rows.counted, tail
-            )
+            source = self.rows.relation.source
+            labels = select([f"{label} AS label"], source, self.rows.counted, tail)
             parts.append(Part("every class", nested(labels, "labels"), ["label"], role="labels"))
         if request.time is not None:
             parts.append(self._times())
@@ -111,9 +110,7 @@ class Counting:
             strays = " OR ".join(f"{alias} > {LARGEST}" for alias in unguarded)
             numbers[f"{unguarded[0]}.strays"] = self.dialect.count_if.format(strays)
         source = self.rows.source(aliases)
-        if centred := [
-            alias for alias in aliases if self.methods.get(alias) == MomentMethod.CENTRED
-        ]:
+        if centred := [a for a in aliases if self.methods.get(a) == MomentMethod.CENTRED]:
             origins = named({f"{alias}_origin": self._centre(alias) for alias in centred})
             source = nested(select(["*", *origins], source), "centred")
         title, common = "each class's totals", self.plan_hints.common_labels
@@ -177,9 +174,8 @@ class Counting:
             self.rows.source([alias]),
             {"count": self.size},
         )
-        return Part(
-            title, source, self.request.stratum, count, [condition], (alias, column), role=alias
-        )
+        stratum = self.request.stratum
+        return Part(title, source, stratum, count, [condition], (alias, column), role=alias)
 
     def _distinct_parts(self) -> Iterator[Part]:
         keys, aliases = self.request.keys, self.request.distinct_aliases

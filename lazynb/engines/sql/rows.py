@@ -33,9 +33,8 @@ class TrainingRows:
     ) -> None:
         self.relation, self.request = relation, request
         dialect, reference = relation.dialect, relation.reference
-        self.expressions = {
-            alias: dialect.level(reference(c.name), c) for alias, c in request.levels.items()
-        }
+        levels = request.levels.items()
+        self.expressions = {alias: dialect.level(reference(c.name), c) for alias, c in levels}
         skip = set() if request.is_hashed else set(unguarded)
         for alias, column in request.numbers.items():
             read = dialect.number if alias in skip else dialect.guarded
@@ -80,9 +79,8 @@ class TrainingRows:
         source = "lazynb_training"
         if not self.tables:
             weight = ["weight"] if request.weight is not None else []
-            source = nested(
-                self._read(dict.fromkeys([*request.stratum, *weight, *read])), "training"
-            )
+            needed = dict.fromkeys([*request.stratum, *weight, *read])
+            source = nested(self._read(needed), "training")
         return nested(select(["*", *named(computed)], source), "computed") if computed else source
 
     def _read(self, aliases: Iterable[str]) -> str:

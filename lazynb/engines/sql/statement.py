@@ -106,9 +106,8 @@ class Statement:
             rows = by_part[number] if number in by_part else result.clear()
             if part.value is not None:
                 slot = self._slots[self._type(part.value[1])]
-                pairs[part.role] = rows[[*stratum, slot, "n0"]].rename(
-                    {slot: "value", "n0": "count"}
-                )
+                renamed = {slot: "value", "n0": "count"}
+                pairs[part.role] = rows[[*stratum, *renamed]].rename(renamed)
             elif part.role == "labels":
                 labels = rows["label"]
             elif part.role == "times":

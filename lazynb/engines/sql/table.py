@@ -89,9 +89,8 @@ class SqlTable(Table):
                 return reading, self.session.describe(f"{reading} AS t")
         tables = self.session.tables()
         held = f"Its tables are {comma_list(tables, _LISTED)}" if tables else "It has no tables"
-        raise LazyNBError(
-            f"The database has no table {short_repr(name)}.{suggestion(name, tables)} {held}."
-        )
+        near = suggestion(name, tables)
+        raise LazyNBError(f"The database has no table {short_repr(name)}.{near} {held}.")
 
     def every_column(self) -> list[str]:
         """The select list that gives all the columns."""

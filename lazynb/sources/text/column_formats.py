@@ -100,9 +100,8 @@ class ColumnFormats(FileContext):
             self._formats[name] = final
             changed |= final != guess
             if guess.spellings is not None:
-                changed |= guess.spellings.complete(
-                    final.spellings.values if final.spellings else []
-                )
+                values = final.spellings.values if final.spellings else []
+                changed |= guess.spellings.complete(values)
         return changed
 
     def settle_typed(self) -> bool:
@@ -154,9 +153,8 @@ class ColumnFormats(FileContext):
 
         def convert(cells: pl.Series) -> pl.Series | None:
             name, cells = cells.name, cells.alias("")
-            return (
-                self._converted(name, cells, counts.get(name)) if name in self._formats else cells
-            )
+            is_cells = name in self._formats
+            return self._converted(name, cells, counts.get(name)) if is_cells else cells
 
         while True:
             columns = thread_map(convert, batch.get_columns(), at_once=len(batch) > HEAD_ROWS)

@@ -85,9 +85,8 @@ def _parser(lines: list[str], separator: str | None, known: Collection[str]) -> 
         separator = separator or csv.Sniffer().sniff(unquoted, _SEPARATORS).delimiter
     except csv.Error:
         separator = ","
-    is_spaced = (
-        separator != " " and unquoted.count(separator + " ") == unquoted.count(separator) > 0
-    )
+    spaced = unquoted.count(separator + " ")
+    is_spaced = separator != " " and spaced == unquoted.count(separator) > 0
     return RecordParser(separator, is_spaced)
 
 

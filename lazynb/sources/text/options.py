@@ -73,7 +73,5 @@ def _missing(missing: Any) -> tuple[str, ...] | None:
     is_several = isinstance(missing, Iterable) and not isinstance(missing, str)
     marks = tuple(missing) if is_several else (missing,)
     if not all(isinstance(mark, str | int | float) and mark is not False for mark in marks):
-        raise LazyNBError(
-            f"missing must be a list of cells, such as ['NA'], not {short_repr(missing)}."
-        )
+        raise LazyNBError(f"missing must be a list such as ['NA'], not {short_repr(missing)}.")
     return tuple(str(mark).strip() for mark in marks)

@@ -22,9 +22,7 @@ def share_a_state(first: Connection, others: list[Connection]) -> bool:
         return False
 
 
-def side_by_side(
-    connections: Sequence[Connection], statements: list[str], values: Any
-) -> list[Any]:
+def side_by_side(connections: Sequence[Connection], selects: list[str], values: Any) -> list[Any]:
     """The rows of all the statements, each run on whichever connection is free."""
     free = list(connections)  # one for each thread, so never empty when a thread comes
 
@@ -37,7 +35,7 @@ def side_by_side(
 
     with ThreadPoolExecutor(len(connections)) as threads:
         try:
-            return [row for rows in threads.map(run, statements) for row in rows]
+            return [row for rows in threads.map(run, selects) for row in rows]
         except BaseException:
             for connection in connections:
                 connection.interrupt()
