@@ -54,8 +54,8 @@ class Index:
             self._hashed = self._hashed or HashIndex(as_series(self.known, values.dtype))
             return self._hashed.find(values)
         known = as_series(self.known, values.dtype)
-        found = values.alias("").replace_strict(known, pl.Series(np.arange(len(known))), default=-1)
-        return found.to_numpy().astype(np.intp, copy=False)
+        at = values.alias("").replace_strict(known, pl.Series(np.arange(len(known))), default=-1)
+        return at.to_numpy().astype(np.intp, copy=False)
 
 
 def find_rows(known: pl.DataFrame, rows: pl.DataFrame) -> Indices:

@@ -113,14 +113,14 @@ class Names:
         return matches[0] if matches else None
 
     def require(self, name: str, purpose: str) -> str:
-        found = self.find(name)
-        if found is None:
+        column = self.find(name)
+        if column is None:
             near = suggestion(name, self._exact)
             raise LazyNBError(
                 f"The table has no column {short_repr(name)} ({purpose}).{near} Its columns are "
                 f"{comma_list(self._exact, 30)}. {'' if near else self._advice}".rstrip()
             )
-        return found
+        return column
 
     def pair(self, given: Iterable[str]) -> dict[str, str]:
         """Each column that `given` names, with the spelling that named it. Exact ones win."""
@@ -132,13 +132,13 @@ class Names:
             else:
                 loose.append(name)
         for name in loose:
-            found = self.find(name)
-            if found is None or paired.get(found) == found:
+            column = self.find(name)
+            if column is None or paired.get(column) == column:
                 continue
-            if found in paired:
+            if column in paired:
                 raise LazyNBError(
-                    f"Both {short_repr(paired[found])} and {short_repr(name)} name the column "
-                    f"{short_repr(found)}. Keep one of them."
+                    f"Both {short_repr(paired[column])} and {short_repr(name)} name the column "
+                    f"{short_repr(column)}. Keep one of them."
                 )
-            paired[found] = name
+            paired[column] = name
         return paired

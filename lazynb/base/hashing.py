@@ -38,14 +38,14 @@ class HashIndex:
             starts = range(0, len(values), ROWS_AT_ONCE)
             return np.concatenate([self.find(values.slice(s, ROWS_AT_ONCE)) for s in starts])
         hashes = _hashes(values)
-        found: NDArray[np.intp] = self._slots.take(hashes & self._mask, mode="clip")
+        position: NDArray[np.intp] = self._slots.take(hashes & self._mask, mode="clip")
         # Either the value is unknown, or it lost its slot to another.
-        missed = (self._hashes.take(found, mode="clip") != hashes).nonzero()[0]
+        missed = (self._hashes.take(position, mode="clip") != hashes).nonzero()[0]
         if len(missed):
             sought = hashes[missed]
             nearest = self._order.take(self._ascending.searchsorted(sought), mode="clip")
-            found[missed] = np.where(self._hashes[nearest] == sought, nearest, -1)
-        return found
+            position[missed] = np.where(self._hashes[nearest] == sought, nearest, -1)
+        return position
 
 
 class DistinctValues:

@@ -39,7 +39,7 @@ _OTHER_SUFFIXES = {
 }
 
 
-def path_repr(path: Path | str) -> str:
+def path_repr(path: os.PathLike[str] | str) -> str:
     """A path or a glob, for a message."""
     return short_repr(str(path), 200)
 

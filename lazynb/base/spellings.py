@@ -73,12 +73,12 @@ class Spellings:
     def find(self, asked: str | float) -> str | None:
         """The column's own spelling of a value, if it has one."""
         if isinstance(asked, str):
-            found = self._by_key.get(spelling_key(asked))
+            spelling = self._by_key.get(spelling_key(asked))
         else:
-            found = self._by_number.get(asked)
-        if found is None and self.misses is not None:
+            spelling = self._by_number.get(asked)
+        if spelling is None and self.misses is not None:
             self.misses.append(asked)
-        return found
+        return spelling
 
     def complete(self, values: Iterable[str]) -> bool:
         """Learn the whole column's values, and say whether they respell any that was missed."""

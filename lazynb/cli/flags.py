@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lazynb.base.paths import find_files
+from lazynb.base.paths import find_files, path_repr
 from lazynb.errors import LazyNBError, escape_controls_by_line, short_repr
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def refuse_replacing(path: Path | None, locations: list[str]) -> None:
         is_local = location != "-" and "://" not in location
         if path is not None and path.exists() and is_local and find_files(location).holds(path):
             raise LazyNBError(
-                f"Writing {short_repr(str(path), 200)} would replace a file that this command "
+                f"Writing {path_repr(path)} would replace a file that this command "
                 "reads. Write somewhere else."
             )
 
@@ -228,7 +228,7 @@ def _list_flag(name: str, help: str, *spellings: str) -> _Flag:
 
 
 _TARGET = _Flag("target", "COLUMN", "The column to predict.", spellings=("--target", "-t"))
-_KINDS = "categorical, gaussian, binned, poisson, multinomial, bernoulli or complement."
+_KINDS = "categorical, gaussian, binned, poisson, multinomial, bernoulli, complement. Repeatable."
 _PRIORS = "smoothed (the default), empirical, uniform, or LABEL=P for each class."
 _MODEL_FLAGS = (
     _Flag("table", "NAME", "The table of a database, or a sheet."),

@@ -109,10 +109,11 @@ def _roles(names: Names, options: Options, fold: str | None) -> dict[str, str]:
     roles: dict[str, str] = {}
     for role, name in given:
         if name is not None:
-            found = names.require(name, f"the {role}")
-            if roles.setdefault(found, role) != role:
+            column = names.require(name, f"the {role}")
+            if roles.setdefault(column, role) != role:
                 raise LazyNBError(
-                    f"Column {short_repr(found)} cannot be both the {roles[found]} and the {role}."
+                    f"Column {short_repr(column)} cannot be both the {roles[column]} and the "
+                    f"{role}."
                 )
     return roles
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from lazynb.base.forks import refuse_after_fork
-from lazynb.base.paths import DATABASES, delta_root, format_of
-from lazynb.errors import LazyNBError, error_summary, short_repr
+from lazynb.base.paths import DATABASES, delta_root, format_of, path_repr
+from lazynb.errors import LazyNBError, error_summary
 
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
@@ -21,9 +21,7 @@ _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM
 def refuse_url(path: Path) -> None:
     """Raise for a URL, which would otherwise be taken for folders to make."""
     if re.match(r"\w[\w+]+:/", path.as_posix()):
-        raise LazyNBError(
-            f"Cannot write {short_repr(str(path), 200)}: give a local file, not a URL."
-        )
+        raise LazyNBError(f"Cannot write {path_repr(path)}: give a local file, not a URL.")
 
 
 @contextmanager
@@ -31,7 +29,7 @@ def atomically(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete and on the disk."""
     refuse_after_fork()
     refuse_url(path)
-    target, title = Path(os.path.realpath(path)), short_repr(str(path), 200)
+    target, title = Path(os.path.realpath(path)), path_repr(path)
     # Hidden, so that no glob over the folder reads it half written.
     partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial"
     try:

@@ -9,7 +9,7 @@ from typing import IO
 import polars as pl
 
 from lazynb.base.libraries import require
-from lazynb.base.paths import Files, format_by_name
+from lazynb.base.paths import Files, format_by_name, path_repr
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 from lazynb.sinks.atomic import atomically, refuse_url
 from lazynb.sinks.columnar import write_arrow, write_parquet
@@ -71,7 +71,7 @@ class Output:
             file_format = extension if extension in FORMATS else named
         if file_format not in FORMATS or extension == "gz":
             raise LazyNBError(
-                f"Cannot tell how to write {short_repr(str(to), 200)}. The formats are "
+                f"Cannot tell how to write {path_repr(to)}. The formats are "
                 f"{comma_list(FORMATS)}: use one as the file's extension, or as format."
             )
         sink = _SINKS[FORMATS.index(file_format)]
@@ -88,7 +88,7 @@ class Output:
         """Raise if writing here would change the training table."""
         if self.path is not None and any(files.would_read(self.path) for files in training):
             raise LazyNBError(
-                f"Writing {short_repr(str(self.path), 200)} would replace the training table or "
+                f"Writing {path_repr(self.path)} would replace the training table or "
                 "become part of it. Write somewhere else."
             )
 

@@ -17,7 +17,7 @@ import polars as pl
 
 from lazynb.base.columns import Column, Names, column_of
 from lazynb.base.options import Options, checked_cost, checked_prior
-from lazynb.base.paths import format_by_name
+from lazynb.base.paths import format_by_name, path_repr
 from lazynb.base.spellings import Spellings
 from lazynb.base.values import to_text
 from lazynb.bayes.scorer import Estimate
@@ -69,9 +69,7 @@ def write(path: Path, estimate: Estimate, exact_sums: ExactSums) -> None:
     """Save a snapshot, once it is known to read back."""
     named = format_by_name(path)
     if named and path.is_file() and (named == "excel" or not zipfile.is_zipfile(path)):
-        raise LazyNBError(
-            f"Saving as {short_repr(str(path), 200)} would replace a table. Use .lnb."
-        )
+        raise LazyNBError(f"Saving as {path_repr(path)} would replace a table. Use .lnb.")
     content = _content(estimate, exact_sums)
     try:
         archive = Archive(content)
@@ -143,14 +141,14 @@ def _column_entry(column: Column) -> dict[str, Any]:
 
 def _column(entry: dict[str, Any], dtype: pl.DataType) -> Column:
     flags = ("tidied", "is_forced")
-    found: dict[str, Any] = {k: _typed(entry[k], bool if k in flags else str) for k in _COLUMN}
-    found = _named(column_of("", dtype), _OPTIONAL_COLUMN) | entry | found
-    found["missing"] = tuple(_typed(mark, str) for mark in found["missing"])
-    expect(found["decimal"] in (".", ","), "a decimal mark is unknown")
-    expect(found["ignores"] in ("", "padding", "case"), "a way to compare text is unknown")
+    stored: dict[str, Any] = {k: _typed(entry[k], bool if k in flags else str) for k in _COLUMN}
+    stored = _named(column_of("", dtype), _OPTIONAL_COLUMN) | entry | stored
+    stored["missing"] = tuple(_typed(mark, str) for mark in stored["missing"])
+    expect(stored["decimal"] in (".", ","), "a decimal mark is unknown")
+    expect(stored["ignores"] in ("", "padding", "case"), "a way to compare text is unknown")
     merges = entry.get("merges_spellings")
     spellings = None if merges is None else Spellings([], _typed(merges, bool))
-    attributes = _attributes(found, _COLUMN | _OPTIONAL_COLUMN)
+    attributes = _attributes(stored, _COLUMN | _OPTIONAL_COLUMN)
     return Column(dtype=dtype, spellings=spellings, **attributes)
 
 
@@ -169,9 +167,9 @@ def _named(holder: object, names: dict[str, str], folder: str = "") -> dict[str,
     return {folder + name: getattr(holder, attribute) for name, attribute in names.items()}
 
 
-def _attributes(found: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+def _attributes(stored: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
     """The reverse of `_named`. Names that the format lacks are ignored."""
-    return {attribute: found[name] for name, attribute in names.items()}
+    return {attribute: stored[name] for name, attribute in names.items()}
 
 
 def _spelled(sums: PowerSums) -> list[Any]:
@@ -181,7 +179,7 @@ def _spelled(sums: PowerSums) -> list[Any]:
 
 def read(path: Path) -> tuple[Estimate, ExactSums]:
     """What `write` saved."""
-    title = short_repr(str(path), 200)
+    title = path_repr(path)
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -275,8 +273,8 @@ def _statistics(archive: Archive, manifest: dict[str, Any]) -> Statistics:
     strata = archive.extent("cells").rows
 
     def arrays(folder: str, names: dict[str, str], *width: int) -> dict[str, Any]:
-        found = {name: _floats(archive, folder + name, (strata, *width)) for name in names}
-        return _attributes(found, names)
+        stored = {name: _floats(archive, folder + name, (strata, *width)) for name in names}
+        return _attributes(stored, names)
 
     moments, sums = tuple(manifest["moments"]), tuple(manifest["sums"])
     return Statistics(
@@ -308,9 +306,9 @@ def _counts(archive: Archive, folder: str, strata: int) -> Counts:
             repeats = first - pl.Series(stratum * values + value).n_unique()
             expect(repeats <= _MOST_REPEATS, f"the entries of {folder} repeat")
     expect(np.bincount(value, minlength=values).all(), f"a value in {folder} has no count")
-    found = {"cell": stratum, "value": value, "count": _floats(archive, f"{folder}count", shape)}
-    found["filled"] = _floats(archive, f"{folder}filled", (strata,))
-    return Counts(archive.frame(f"{folder}values")["value"], **_attributes(found, _COUNTS))
+    stored = {"cell": stratum, "value": value, "count": _floats(archive, f"{folder}count", shape)}
+    stored["filled"] = _floats(archive, f"{folder}filled", (strata,))
+    return Counts(archive.frame(f"{folder}values")["value"], **_attributes(stored, _COUNTS))
 
 
 def _parsed(spelled: list[Any]) -> PowerSums:

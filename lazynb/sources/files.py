@@ -10,10 +10,9 @@ import polars as pl
 from lazynb.base.columns import name_key
 from lazynb.base.libraries import require
 from lazynb.base.missing import TEXT_MARKS
-from lazynb.base.paths import Files
+from lazynb.base.paths import Files, path_repr
 from lazynb.engines.polars.table import LazyTable, Where
 from lazynb.engines.table import Table
-from lazynb.errors import short_repr
 from lazynb.sources.parts import FileFormat, Part, Parts
 from lazynb.sources.text.csv_file import read_csv
 from lazynb.sources.text.decoding import as_utf8
@@ -67,7 +66,7 @@ def open_files(
     context = ReadContext(text, sheet, {name_key(name) for name in known} - {""}, cleanup)
 
     def read(path: Path) -> Part:
-        title = short_repr(str(path), 200)
+        title = path_repr(path)
         if not file_format.is_text:
             return file_format.read(path, title, context)
         decoded = as_utf8(path, text.encoding, cleanup)

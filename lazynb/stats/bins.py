@@ -5,6 +5,7 @@ import numpy as np
 from lazynb.base.arrays import Floats, Indices
 
 FEWEST_BINS, MOST_BINS = 4, 32
+_ALLOWANCE = 1e-9  # keeps engines that round their sums differently on the same cuts
 
 
 def quantile_edges(values: Floats, weights: Floats, rows: float) -> Floats:
@@ -12,10 +13,9 @@ def quantile_edges(values: Floats, weights: Floats, rows: float) -> Floats:
     bins = min(max(round(rows ** (1 / 3)), FEWEST_BINS), MOST_BINS)
     if len(values) < 2:
         return np.empty(0)
-    # The allowance keeps engines that round their sums differently on the same cuts.
     shares = weights / weights.sum() * bins
-    last_in_bin = np.searchsorted(shares.cumsum(), np.arange(1, bins) - 1e-9)
-    fills_a_bin = (shares >= 1 - 1e-9).nonzero()[0]
+    last_in_bin = np.searchsorted(shares.cumsum(), np.arange(1, bins) - _ALLOWANCE)
+    fills_a_bin = (shares >= 1 - _ALLOWANCE).nonzero()[0]
     cuts = np.unique(np.concatenate([last_in_bin, fills_a_bin, fills_a_bin - 1]))
     cuts = cuts[(cuts >= 0) & (cuts < len(values) - 1)]
     below, above = values[cuts], values[cuts + 1]

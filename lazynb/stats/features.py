@@ -25,6 +25,13 @@ class Input:
     column: Column
     form: Form
 
+    @property
+    def dtype(self) -> pl.DataType:
+        """Of the values that an engine reads."""
+        if self.form == "number":
+            return pl.Float64()
+        return pl.List(pl.String) if self.column.family == "list" else self.column.level_dtype
+
     def encode(self, values: Values, notices: Notices) -> Any:
         """Values from anywhere in the same form."""
         if self.form == "level":

@@ -65,13 +65,13 @@ class Grid:
 
     def distinct(self, counts: Counts) -> Floats:
         """For each group, how many values it holds."""
-        found = np.zeros(self.shape[1])
+        levels = np.zeros(self.shape[1])
         if counts.distinct is not None:
-            found[self.group] = counts.distinct
-            return found
+            levels[self.group] = counts.distinct
+            return levels
         width = max(len(counts.values), 1)
         held = np.unique(self.group[counts.stratum] * width + counts.value)
-        return found + np.bincount(held // width, minlength=len(found))
+        return levels + np.bincount(held // width, minlength=len(levels))
 
     def absent(self, counts: Counts, alpha: float) -> Floats:
         """For each stratum, the two results of `absent_words` summed over its vocabulary."""

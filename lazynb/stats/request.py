@@ -172,5 +172,11 @@ class Request:
         """The columns that are read as text to split, by alias."""
         return self._read_as("text")
 
+    @property
+    def columns(self) -> dict[str, Input]:
+        """All that is read, by alias."""
+        levels = {alias: Input(column, "level") for alias, column in self.levels.items()}
+        return levels | {a: Input(c, "number") for a, c in self.numbers.items()} | self.inputs
+
     def _read_as(self, form: Form) -> dict[str, Column]:
         return {alias: i.column for alias, i in self.inputs.items() if i.form == form}

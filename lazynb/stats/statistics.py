@@ -92,9 +92,9 @@ def sum_by(target: Indices, amounts: Floats, length: int) -> Floats:
 
 
 def max_by(target: Indices, amounts: Floats, length: int) -> Floats:
-    found = np.full((length, *amounts.shape[1:]), -np.inf)
-    np.maximum.at(found, target, amounts)
-    return found
+    greatest = np.full((length, *amounts.shape[1:]), -np.inf)
+    np.maximum.at(greatest, target, amounts)
+    return greatest
 
 
 def absent_words(count: Floats, rows: Floats, alpha: float) -> Floats:

@@ -9,10 +9,11 @@ import polars as pl
 
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
+from lazynb.base.paths import path_repr
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.polars.table import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
-from lazynb.errors import LazyNBError, short_repr
+from lazynb.errors import LazyNBError
 from lazynb.learning.encoding import encode_rows, match_columns
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
@@ -132,7 +133,7 @@ def _refuse_losing_rows(table: Table, output: Output) -> None:
     files = table.files[0]
     if not (isinstance(table, PolarsTable) and files.format == output.format and not files.root):
         raise LazyNBError(
-            f"Writing {short_repr(str(output.path), 200)} would replace a file that the rows are "
+            f"Writing {path_repr(output.path)} would replace a file that the rows are "
             "read from with something else. Write somewhere else."
         )
 

@@ -22,7 +22,7 @@ from lazynb.stats.features import feature_of
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import specs_for
-from lazynb.stats.statistics import sum_by
+from lazynb.stats.statistics import EMPTY_SHARE, sum_by
 
 _ID_LIKE = "id-like: nearly every row has its own value"
 _FEWEST_ROWS_FOR_IDS = 10
@@ -112,7 +112,7 @@ def _information(likelihood: Likelihood, position: int) -> float | None:
 
 
 def _weighed_log(weight: Floats, ratio: Floats) -> Floats:
-    return np.where(weight > 1e-12, weight * np.log(ratio), 0.0)
+    return np.where(weight > EMPTY_SHARE, weight * np.log(ratio), 0.0)
 
 
 def _saturated(nats: float, grid: Grid) -> float:

@@ -22,7 +22,7 @@ from lazynb.snapshots import updating
 from lazynb.snapshots.exact import ExactSums
 from lazynb.sources.opening import Source, load_rows, with_stable_table
 from lazynb.sources.rows import Rows
-from lazynb.stats.features import Form, Input, feature_of
+from lazynb.stats.features import feature_of
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request
 
@@ -94,26 +94,19 @@ def _training_rows(
     roles = [c.name for c in (layout.target, *layout.by, layout.weight, layout.time) if c]
     if rows.length and (lacking := [name for name in roles if name not in matched]):
         raise LazyNBError(f"To be added or removed, rows need {comma_list(lacking)}.")
-    request, columns = request_for(layout, options), {}
-    for alias, column in (request.levels | request.numbers | request.texts).items():
-        dtype = pl.Float64() if alias in request.numbers else column.level_dtype
-        dtype = pl.List(dtype) if alias in request.texts else dtype
-        if (name := matched.get(column.name)) is None:
-            columns[alias] = pl.Series(dtype=dtype).clear(rows.length)
-        elif alias in request.levels:
-            columns[alias] = as_series(read_levels(rows, name, column), dtype)
-        else:
-            form: Form = "number" if alias in request.numbers else "text"
-            values = rows.values(name, column, numeric=form == "number")
-            encoded = Input(column, form).encode(values, Notices())
-            columns[alias] = (
-                pl.Series(encoded, dtype=dtype).fill_nan(None)
-                if form == "number"
-                else as_series(encoded, dtype)
-            )
     split = (
         feature_of(replace(f.column, family="list"), f.kind) if f.is_words else f
         for f in layout.features
     )
-    request = request_for(replace(layout, features=tuple(split)), options)
+    request, columns = request_for(replace(layout, features=tuple(split)), options), {}
+    for alias, read in request_for(layout, options).columns.items():
+        column, dtype = read.column, request.columns[alias].dtype
+        if (name := matched.get(column.name)) is None:
+            columns[alias] = pl.Series(dtype=dtype).clear(rows.length)
+        elif read.form == "level":
+            columns[alias] = as_series(read_levels(rows, name, column), dtype)
+        else:
+            values = rows.values(name, column, numeric=read.form == "number")
+            series = pl.Series(read.encode(values, Notices()), dtype=dtype)
+            columns[alias] = series.fill_nan(None) if read.form == "number" else series
     return counted(pl.DataFrame(columns), request), request

@@ -46,23 +46,23 @@ class Lookup:
 
     def find(self, table: int, values: Values, group: Indices | None) -> Indices:
         """The slot of each value in its row's group."""
-        found = self.indexes[table].find(values)
+        position = self.indexes[table].find(values)
         if group is None:
             start, end = self._table_starts[table : table + 2]
-            return self._slot_of_value[start:end].take(found)
+            return self._slot_of_value[start:end].take(position)
         if not self.slots:
-            return np.full(len(found), UNKNOWN)
-        key = (found + self.offsets[table]) * self.groups + group
+            return np.full(len(position), UNKNOWN)
+        key = (position + self.offsets[table]) * self.groups + group
         slot = np.minimum(np.searchsorted(self._keys, key), self.slots - 1)
-        return np.where((found >= 0) & (self._keys[slot] == key), slot, UNKNOWN)
+        return np.where((position >= 0) & (self._keys[slot] == key), slot, UNKNOWN)
 
     def find_row(self, row: Sequence[Values]) -> Indices:
         """As `find` without groups, for one value of each table."""
-        found = [
+        position = [
             -1 if (at := index.positions.get(values[0])) is None else at + start
             for index, values, start in zip(self.indexes, row, self._table_starts, strict=False)
         ]
-        return self._slot_of_value.take(found)[:, None]
+        return self._slot_of_value.take(position)[:, None]
 
     def counts(self, slots: Indices) -> Floats:
         """Classes by the shape of `slots`."""

@@ -25,6 +25,8 @@ from lazynb.stats.statistics import Statistics
 
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
 _MOST_PACKS = 32
+_FIRST_ROWS = 200
+_FAR_DEVIATIONS = 15  # from zero, beyond which sums of squares lose digits
 _LISTED = 30  # tables that a message names
 _CHANGED = (
     "The table's files changed while they were being read. Try again when their writer is done."
@@ -133,15 +135,15 @@ class SqlTable(Table):
         """From the first rows: the columns that lie far from zero, and each class's share."""
         aliases = request.measured_by("moments")
         specs = tuple(request.features[alias] for alias in aliases)
-        first = Request(request.target, specs, head=200)
+        first = Request(request.target, specs, head=_FIRST_ROWS)
         methods = dict.fromkeys(first.features, MomentMethod.CENTRED)
-        found = self._aggregate(first, methods, PlanHints())
-        if not len(found.size):
+        counted = self._aggregate(first, methods, PlanHints())
+        if not len(counted.size):
             return {}, {}
-        moments, largest = found.moments, found.size.argmax()
+        moments, largest = counted.moments, counted.size.argmax()
         mean, rows = moments.mean[largest], moments.count[largest]
-        far = (rows * mean**2 > 225 * moments.sum_sq_dev[largest]).nonzero()[0]
-        shares = dict(zip(found.strata["label"], found.size / found.size.sum(), strict=True))
+        far = (rows * mean**2 > _FAR_DEVIATIONS**2 * moments.sum_sq_dev[largest]).nonzero()[0]
+        shares = dict(zip(counted.strata["label"], counted.size / counted.size.sum(), strict=True))
         return {aliases[i]: float(mean[i]) for i in far}, shares
 
     def survey(self, aggregates: Mapping[str, str]) -> dict[str, int]:
@@ -211,11 +213,7 @@ class SqlTable(Table):
         self._settle_keys(request)
         bind = self.parameters()
         rows = TrainingRows(self._relation_for(request), request, bind)
-        dtypes: dict[str, pl.DataType] = {"fold": pl.Int64()}
-        dtypes |= {alias: column.level_dtype for alias, column in request.levels.items()}
-        dtypes |= dict.fromkeys(request.numbers, pl.Float64())
-        for alias, column in request.texts.items():
-            dtypes[alias] = pl.List(pl.String) if column.family == "list" else pl.String()
+        dtypes = {"fold": pl.Int64()} | {a: read.dtype for a, read in request.columns.items()}
         schema = {alias: dtypes[alias] for alias in rows.aliases}
         return self.session.stream(rows.chosen(), bind.values, schema)
 
