@@ -8,9 +8,8 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
-from lazynb.engines.moments import Methods, moments_of
-from lazynb.engines.polars.moments import moment_aggregates
-from lazynb.engines.polars.rows import WEIGHT, enums_as_text, non_null_weight, weight_where
+from lazynb.engines.moments import Methods, MomentMethod, moments_of
+from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
 from lazynb.engines.table import log
 from lazynb.stats.request import OLDEST_HALF_LIVES, FeatureSpec, Request
@@ -18,6 +17,7 @@ from lazynb.stats.statistics import Statistics
 
 # The streaming engine groups faster, but takes longer to start than a small frame does to group.
 _STREAM_FROM_ROWS = 20_000
+_FIRST_ROWS = 200
 
 
 def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
@@ -157,3 +157,50 @@ def _distinct(rows: pl.DataFrame, request: Request, strata: pl.DataFrame) -> dic
     return {
         n: np.full(len(strata), float(c.n_unique() - c.has_nulls())) for n, c in columns.items()
     }
+
+
+def moment_aggregates(
+    rows: pl.DataFrame, request: Request, methods: Methods
+) -> tuple[pl.LazyFrame, list[pl.Expr]]:
+    """The rows, prepared as the methods need, and the aggregates to take of each stratum."""
+    plan, aggregates = rows.lazy(), []
+    guarded = [alias for alias, method in methods.items() if method >= MomentMethod.GUARDED]
+    if guarded:
+        plan = plan.with_columns(finite(pl.col(alias)).alias(alias) for alias in guarded)
+    if nullable := [alias for alias in methods if alias in guarded or rows[alias].has_nulls()]:
+        aggregates.append(non_null_weight(pl.col(nullable), request).name.suffix(".count"))
+    origins = {a: _centre(a, request) for a, m in methods.items() if m == MomentMethod.CENTRED}
+    others = [alias for alias in methods if alias not in origins]
+    if others and request.is_weighted:  # polars has no weighted variance
+        origins |= _typical_values(rows, others)
+    elif others:
+        x = pl.col(others)
+        aggregates += [x.mean().name.suffix(".mean"), x.var(0).name.suffix(".variance")]
+    if origins:
+        plan = plan.with_columns(origin.alias(f"{a}.origin") for a, origin in origins.items())
+        plan = plan.with_columns(pl.col(alias) - pl.col(f"{alias}.origin") for alias in origins)
+        aggregates += [pl.col(f"{alias}.origin").max() for alias in origins]
+        aggregates += _power_sums(pl.col(list(origins)), request)
+    return plan, aggregates
+
+
+def _typical_values(rows: pl.DataFrame, aliases: list[str]) -> dict[str, pl.Expr]:
+    """The median of each column's first rows."""
+    middle = finite(pl.col(aliases)).quantile(0.5, "higher").fill_null(0.0)
+    medians = rows.head(_FIRST_ROWS).select(middle).row(0, named=True)
+    return {alias: pl.lit(median, pl.Float64) for alias, median in medians.items()}
+
+
+def _centre(alias: str, request: Request) -> pl.Expr:
+    """The stratum's mean, or exactly its value if it has only one."""
+    x = pl.col(alias)
+    mean = (x * WEIGHT).sum() / non_null_weight(x, request) if request.is_weighted else x.mean()
+    return pl.when(x.min() == x.max()).then(x.min()).otherwise(mean).over(request.stratum)
+
+
+def _power_sums(distance: pl.Expr, request: Request) -> list[pl.Expr]:
+    weighed = distance * WEIGHT if request.is_weighted else distance
+    sums = {"first": weighed, "second": weighed * distance}
+    if request.half_life is not None:
+        sums["squares"] = distance.is_not_null() * WEIGHT * pl.col("decay")
+    return [terms.sum().name.suffix(f".{name}") for name, terms in sums.items()]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +13,11 @@ import polars as pl
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from lazynb.base.columns import Column, family_of
+from lazynb.base.notices import warn
 from lazynb.base.paths import Files, path_repr
 from lazynb.base.sql_text import with_tables
 from lazynb.engines.databases.duckdb import DUCKDB
 from lazynb.engines.databases.duckdb.locations import locations
-from lazynb.engines.databases.duckdb.results import result_set_aside
 from lazynb.engines.databases.interrupts import interruptible
 from lazynb.engines.files import exactly, files_at, fingerprint
 from lazynb.engines.sql.results import Batches, Schema, conformed
@@ -49,6 +49,7 @@ _DTYPES: dict[str, pl.DataType] = {
 _FOR_HUGEINT = ("BIGINT", "DECIMAL(38, 0)")
 # polars cannot take these from Arrow.
 _AS_TEXT = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|UHUGEINT|TIME WITH TIME ZONE)\b")
+_MOST_ROWS_KEPT = 100_000
 
 
 def _dtype(sql_type: Any) -> pl.DataType:
@@ -227,3 +228,40 @@ def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
     if is_shared:
         table.session.hold_state()
     return table
+
+
+@contextmanager
+def result_set_aside(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Frees the connection, and afterwards gives it back the rows that were left to fetch."""
+    # DuckDB runs nothing while `execute` has a result open, as it has after `fetchone`.
+    description, rows = connection.description, []
+    try:
+        if description is not None:
+            connection.sql("SELECT 1").fetchall()
+    except duckdb.ResourceInUseException:
+        rows = connection.fetchmany(_MOST_ROWS_KEPT + 1)
+        connection.abort()  # a statement that writes has finished by its first row
+    try:
+        yield
+    finally:
+        if rows and not _put_back(connection, description, rows):
+            warn(
+                "The connection had an unfinished result that could not be kept, so its other "
+                "rows are gone. To go on fetching them, run that query on connection.cursor()."
+            )
+
+
+def _put_back(connection: duckdb.DuckDBPyConnection, description: Any, rows: list[Any]) -> bool:
+    if len(rows) > _MOST_ROWS_KEPT:
+        return False
+    sql = "SELECT " + ", ".join(
+        f"unnest(CAST(${number} AS {sql_type}[])) AS {DUCKDB.identifier(name)}"
+        for number, (name, sql_type, *_) in enumerate(description, 1)
+    )
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    # Tried on a connection of its own first, since a failure would abort the caller's transaction.
+    with suppress(duckdb.Error), connection.cursor() as trial:
+        if repr(trial.execute(sql, columns).fetchall()) == repr(rows):
+            connection.execute(sql, columns)
+            return True
+    return False

@@ -16,11 +16,7 @@ from psycopg.rows import tuple_row
 
 from lazynb.base.columns import Column, family_of
 from lazynb.engines.databases.postgres import POSTGRESQL
-from lazynb.engines.databases.postgres.snapshots import (
-    LOCKED_TABLES,
-    OutdatedError,
-    outdated_explained,
-)
+from lazynb.engines.databases.postgres.reloads import LOCKED_TABLES, OutdatedError, explained
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
@@ -330,7 +326,7 @@ def open_connection(connection: Connection, selection: Selection, cleanup: ExitS
     in_transaction = connection.info.transaction_status == TransactionStatus.INTRANS
     # Rows to classify may be read inside the transaction that holds the training table.
     if connection not in _in_own_transaction:
-        cleanup.enter_context(outdated_explained(in_transaction))
+        cleanup.enter_context(explained(in_transaction))
     if not in_transaction:
         _in_own_transaction.add(connection)
         cleanup.callback(_in_own_transaction.discard, connection)

@@ -33,7 +33,7 @@ class OutdatedError(Exception):
 
 
 @contextmanager
-def outdated_explained(is_borrowed_transaction: bool) -> Iterator[None]:
+def explained(is_borrowed_transaction: bool) -> Iterator[None]:
     """Starts an outdated call again, unless its snapshot is the caller's."""
     try:
         yield
