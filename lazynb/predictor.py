@@ -14,16 +14,10 @@ from lazynb.errors import LazyNBError
 from lazynb.reports.explanation import Explanation
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source
-from lazynb.sources.rows import Rows, in_memory_rows, is_stored
+from lazynb.sources.rows import Rows, header_only, in_memory_rows, is_stored
 from lazynb.sources.text.options import TextOptions, text_options
 from lazynb.tasks.answers import OutputColumns, Prediction
-from lazynb.tasks.classify import (
-    BatchClassifier,
-    Job,
-    classify_on_spark,
-    header_only,
-    write_classified,
-)
+from lazynb.tasks.classify import BatchClassifier, Job, classify_on_spark, write_classified
 from lazynb.tasks.explain import explain
 
 T = TypeVar("T")

@@ -81,7 +81,7 @@ def decimal_mark(cells: pl.Series, unit: str = "") -> str | None:
     return None if point == comma else "." if point > comma else ","
 
 
-def read_asked_numbers(cells: pl.Series, decimal: str, unit: str) -> pl.Series:
+def read_loosely(cells: pl.Series, decimal: str, unit: str) -> pl.Series:
     """As `read_numbers`, but a cell that only the other decimal mark explains is read by that."""
     has_unit = bool(unit) and cells.str.contains(unit, literal=True).any()
     numbers = read_numbers(cells, decimal, unit if has_unit else "")

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from lazynb.base.numbers import read_asked_numbers
+from lazynb.base.numbers import read_loosely
 
 
 def tidy_text(cell: str) -> str:
@@ -68,7 +68,7 @@ class Spellings:
     def _by_number(self) -> dict[float, str]:
         values = pl.Series(sorted(self.values, reverse=True), dtype=pl.String)
         values = values.filter(values.str.contains(r"\d[.,]\d"))
-        return dict(zip(read_asked_numbers(values, ".", ""), values, strict=True))
+        return dict(zip(read_loosely(values, ".", ""), values, strict=True))
 
     def find(self, asked: str | float) -> str | None:
         """The column's own spelling of a value, if it has one."""

@@ -17,8 +17,8 @@ from lazynb.base.numbers import (
     BOOLEAN_WORDS,
     PLAIN_NUMBER,
     plain_numbers,
-    read_asked_numbers,
     read_booleans,
+    read_loosely,
 )
 from lazynb.base.spellings import tidy, tidy_text
 from lazynb.base.times import in_calendar, read_moments, to_moment
@@ -71,7 +71,7 @@ def read_cells(cells: pl.Series, column: Column) -> pl.Series:
     if column.family == "time":
         numbers = read_moments(cells).dt.epoch("us") / 1e6
     else:
-        numbers = read_asked_numbers(cells, column.decimal, column.unit)
+        numbers = read_loosely(cells, column.decimal, column.unit)
     if column.family == "boolean":
         numbers = numbers.fill_null(read_booleans(cells).cast(pl.Float64))
     if numbers.null_count() > cells.null_count() and not column.is_forced:

@@ -18,6 +18,7 @@ log = logging.getLogger("lazynb")
 # How the options use a column. It settles the type of a text file's cells.
 # A "category" is one that `kinds` names; a "label" is a target, a group key or a code.
 TypeHint = Literal["none", "category", "label", "number", "counts", "time"]
+CATEGORY_HINTS = ("category", "label")
 # How many rows are searched for a near match to a value that was never seen.
 SEARCHED_ROWS = 100_000
 MOST_SIMILAR = 10

@@ -118,3 +118,8 @@ def _not_rows(rows: object) -> LazyNBError:
         f"{short_repr(rows)} is neither a row nor a table. Give one row as a mapping such as "
         "{'age': 41}, or several as a frame, a path, a list of mappings or a list of lists."
     )
+
+
+def header_only(names: list[str]) -> Rows:
+    """No rows, with these columns."""
+    return Rows(names, 0, lambda name: [])

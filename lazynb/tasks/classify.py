@@ -19,7 +19,7 @@ from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source, open_table, with_stable_table
-from lazynb.sources.rows import Rows, of_batch
+from lazynb.sources.rows import Rows, header_only, of_batch
 from lazynb.stats.layout import Layout
 from lazynb.tasks.answers import OutputColumns
 
@@ -66,11 +66,6 @@ class BatchClassifier:
         for start in range(0, max(rows.length, 1), size):
             part = encoded.part(slice(start, start + size))
             yield self.job.columns.of(self.scorer, part)
-
-
-def header_only(names: list[str]) -> Rows:
-    """No rows, with these columns."""
-    return Rows(names, 0, lambda name: [])
 
 
 @with_stable_table

@@ -15,9 +15,9 @@ from lazynb.learning.layout import lay_out
 from lazynb.sinks.json_lines import json_texts, with_member
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import with_stable_table
-from lazynb.sources.rows import Rows, in_memory_rows, of_batch
+from lazynb.sources.rows import Rows, header_only, in_memory_rows, of_batch
 from lazynb.tasks.answers import OutputColumns
-from lazynb.tasks.classify import BatchClassifier, Job, checked_rows, header_only
+from lazynb.tasks.classify import BatchClassifier, Job, checked_rows
 
 
 @with_stable_table

@@ -1,7 +1,10 @@
 """How many rows hold each cell of a column, in bounded memory and whatever their order."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
+RowsOfCells = Mapping[str, float]
 MOST_CELLS = 100_000
 _CELL = pl.col("cell")
 # Integers, other numbers and text are sampled apart, so that one stray among numbers is kept.

@@ -13,21 +13,13 @@ import polars as pl
 from lazynb.base.missing import is_missing
 from lazynb.base.numbers import decimal_mark
 from lazynb.base.threads import thread_map
-from lazynb.engines.table import TypeHint, WrongGuessError
+from lazynb.engines.table import CATEGORY_HINTS, TypeHint, WrongGuessError
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.parts import Parts
-from lazynb.sources.text.cell_counts import CellCounts
+from lazynb.sources.text.cell_counts import CellCounts, RowsOfCells
 from lazynb.sources.text.cell_format import CellFormat
-from lazynb.sources.text.inference import (
-    CATEGORY_HINTS,
-    FileContext,
-    RowsOfCells,
-    depends_on_counts,
-    infer_format,
-    text_format,
-    typed_format,
-)
-from lazynb.sources.text.options import TextOptions
+from lazynb.sources.text.inference import depends_on_counts, infer_format, text_format, typed_format
+from lazynb.sources.text.options import FileContext, TextOptions
 
 HEAD_ROWS = 2_000
 _FEWEST_TEXTS = 20  # different ones in the first rows, which no later numbers can outweigh

@@ -16,15 +16,8 @@ from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.parts import Part
 from lazynb.sources.text.csv_body import CsvBody
 from lazynb.sources.text.csv_records import RecordParser
-from lazynb.sources.text.header import (
-    FIRST_ROWS,
-    Header,
-    Row,
-    check_footer,
-    column_names,
-    find_header,
-)
-from lazynb.sources.text.options import ReadContext
+from lazynb.sources.text.header import Header, Row, check_footer, column_names, find_header
+from lazynb.sources.text.options import FIRST_ROWS, ReadContext
 
 _SEPARATORS = ",;\t|"
 _LAST_LINE_BYTES = 65_536

@@ -10,8 +10,8 @@ from lazynb.base.columns import name_key
 from lazynb.base.libraries import require
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 from lazynb.sources.parts import Part
-from lazynb.sources.text.header import FIRST_ROWS, Row, check_footer, column_names, find_header
-from lazynb.sources.text.options import ReadContext
+from lazynb.sources.text.header import Row, check_footer, column_names, find_header
+from lazynb.sources.text.options import FIRST_ROWS, ReadContext
 
 _STORED = r"^(-?\d|true$|false$)"  # how a number, a time or a Boolean starts, as text
 

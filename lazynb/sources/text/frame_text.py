@@ -11,7 +11,8 @@ from lazynb.base.numbers import CURRENCIES
 from lazynb.engines.table import TypeHint
 from lazynb.sources.text.cell_counts import CellCounts
 from lazynb.sources.text.cell_format import CellFormat
-from lazynb.sources.text.inference import FEWEST_AMOUNTS, FileContext, typed_format
+from lazynb.sources.text.inference import FEWEST_AMOUNTS, typed_format
+from lazynb.sources.text.options import FileContext
 
 _NUMBER_LIKE = re.compile(rf"[\s+\-−({CURRENCIES}]*\.?\d[\d.,'’\s]*([eE][+-]?\d+)?\D{{0,9}}")
 # Where to look, as shares of the length: a column that is half numbers shows one there.

@@ -9,7 +9,6 @@ from lazynb.errors import LazyNBError, comma_list, short_repr
 from lazynb.sources.text.options import ReadContext
 
 Row = list[str]
-FIRST_ROWS = 100  # that are searched for the header
 NO_HEADER_ADVICE = (
     "If the file has no header, give header=False or the columns' names (--no-header, --header)."
 )

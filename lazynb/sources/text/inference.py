@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
@@ -19,14 +19,12 @@ from lazynb.base.numbers import (
 )
 from lazynb.base.spellings import Spellings, commonest_spellings, spelling_key, tidy_text
 from lazynb.base.times import read_times
-from lazynb.engines.table import TypeHint
+from lazynb.engines.table import CATEGORY_HINTS, TypeHint
 from lazynb.errors import comma_list, short_repr
+from lazynb.sources.text.cell_counts import RowsOfCells
 from lazynb.sources.text.cell_format import DATE_LIKE, PADDED, TRUE_OR_FALSE, CellFormat
 from lazynb.sources.text.narrowing import survive
-from lazynb.sources.text.options import TextOptions
-
-RowsOfCells = Mapping[str, float]
-CATEGORY_HINTS = ("category", "label")
+from lazynb.sources.text.options import FileContext
 
 # A unit must be one of these, or set off by a space, so that 12B stays a code.
 _UNIT = (
@@ -44,21 +42,6 @@ _WORDS = re.compile(r"(?:(?!true|false|inf|nan|\w+ \d+, \d{4})[a-z].*\n)+", re.I
 _INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)+")
 _DECIMALS = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\n)+")
 _NOT_THOUSANDS = re.compile(r"\.(?![0-9]{3}\n)")
-
-
-@dataclass
-class FileContext:
-    """What the rest of the file tells about a column. This base stands for a column by itself."""
-
-    options: TextOptions = field(default_factory=TextOptions)
-
-    def usual_decimal(self) -> str | None:
-        """The mark that the file's numbers show."""
-        return "."
-
-    def has_na_among_numbers(self) -> bool:
-        """Whether the file's writer used NA for missing values, as R does."""
-        return False
 
 
 def infer_format(

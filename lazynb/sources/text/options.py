@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from lazynb.errors import LazyNBError, short_repr
+
+FIRST_ROWS = 100  # that are searched for the header
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,18 @@ def _missing(missing: Any) -> tuple[str, ...] | None:
     if not all(isinstance(mark, str | int | float) and mark is not False for mark in marks):
         raise LazyNBError(f"missing must be a list such as ['NA'], not {short_repr(missing)}.")
     return tuple(str(mark).strip() for mark in marks)
+
+
+@dataclass
+class FileContext:
+    """What the rest of the file tells about a column. This base stands for a column by itself."""
+
+    options: TextOptions = field(default_factory=TextOptions)
+
+    def usual_decimal(self) -> str | None:
+        """The mark that the file's numbers show."""
+        return "."
+
+    def has_na_among_numbers(self) -> bool:
+        """Whether the file's writer used NA for missing values, as R does."""
+        return False
