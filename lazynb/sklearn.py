@@ -50,6 +50,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LazyNBClassifier":
+        """Keep the rows as the table to count. Nothing is computed yet."""
         y = validation.validate_data(self, y=y)
         multiclass.check_classification_targets(y)
         table = self._frame(X, reset=True)

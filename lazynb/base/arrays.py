@@ -17,12 +17,14 @@ Values: TypeAlias = list[Any] | pl.Series
 
 
 def as_list(values: Values) -> list[Any]:
+    """Python values. A date that Python cannot hold becomes None."""
     if isinstance(values, list):
         return values
     return (in_calendar(values) if values.dtype in (pl.Date, pl.Datetime) else values).to_list()
 
 
 def as_series(values: Values, dtype: pl.DataType) -> pl.Series:
+    """A series; a list is given this type."""
     return pl.Series(values, dtype=dtype) if isinstance(values, list) else values
 
 
@@ -42,6 +44,7 @@ class Index:
 
     @cached_property
     def positions(self) -> dict[Any, int]:
+        """The position of each known value."""
         return {value: i for i, value in enumerate(as_list(self.known)) if value is not None}
 
     def find(self, values: Values) -> Indices:

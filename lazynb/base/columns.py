@@ -28,6 +28,8 @@ _STRING, _FLOAT = pl.String(), pl.Float64()
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A column's name and type, and how its cells are read."""
+
     name: str
     type: str  # as the engine spells it
     family: Family
@@ -52,6 +54,7 @@ class Column:
 
 
 def family_of(dtype: pl.DataType) -> Family:
+    """The broad sort of value that a polars type holds."""
     if family := _FAMILIES.get(type(dtype)):
         return family
     if dtype.is_float():
@@ -76,6 +79,7 @@ def numbered_names(count: int) -> list[str]:
 
 
 def name_key(name: str) -> str:
+    """What names that differ only in case and outer spaces share."""
     return name.strip().casefold()
 
 
@@ -97,6 +101,7 @@ class Names:
         return name in self._exact
 
     def find(self, name: str) -> str | None:
+        """The column's exact name, or None."""
         if name in self._exact:
             return name
         if not self._folded:
@@ -113,6 +118,7 @@ class Names:
         return matches[0] if matches else None
 
     def require(self, name: str, purpose: str) -> str:
+        """As `find`, but raises, saying what the column was wanted for."""
         column = self.find(name)
         if column is None:
             near = suggestion(name, self._exact)

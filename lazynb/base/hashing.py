@@ -59,6 +59,7 @@ class DistinctValues:
         self._seen[0] = 1
 
     def add(self, values: pl.Series) -> None:
+        """Take in one batch."""
         self._has_nulls |= values.has_nulls()
         start = 0 if self._held else _FIRST_ROWS
         if start:
@@ -82,4 +83,5 @@ class DistinctValues:
                 self._seen = None
 
     def count(self) -> int:
+        """How many different values there were, null aside."""
         return pl.concat(self._held).n_unique() - self._has_nulls if self._held else 0

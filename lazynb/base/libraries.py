@@ -8,6 +8,7 @@ from lazynb.errors import LazyNBError
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
+    """As `isinstance`, for classes of a library that may not be imported."""
     library = sys.modules.get(module)
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 

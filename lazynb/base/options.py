@@ -26,6 +26,8 @@ _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(mo|[smhdwy])\s*"
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `NaiveBayes` that bear on the model, in checked forms."""
+
     target: str
     features: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
@@ -60,10 +62,12 @@ class Options:
 
     @property
     def learns_bins(self) -> bool:
+        """Whether a sample of all the features is needed before counting."""
         return self.calibrate or "binned" in self.kinds.values()
 
 
 def column_name(name: object, option: str) -> str:
+    """An option that names one column."""
     # pandas and arrays number their columns.
     if isinstance(name, bool) or not (isinstance(name, str) or hasattr(name, "__index__")):
         raise LazyNBError(f"{option} takes a column's name, not {short_repr(name)}.")
@@ -71,6 +75,7 @@ def column_name(name: object, option: str) -> str:
 
 
 def column_names(names: object, option: str) -> tuple[str, ...]:
+    """An option that names no, one or several columns."""
     if names is None:
         return ()
     several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
@@ -78,6 +83,7 @@ def column_names(names: object, option: str) -> tuple[str, ...]:
 
 
 def checked_kinds(kinds: object) -> dict[str, Kind]:
+    """The `kinds` option."""
     checked = {}
     for name, kind in _mapping(kinds, "kinds", "{column: kind}").items():
         if kind not in get_args(Kind):
@@ -90,6 +96,7 @@ def checked_kinds(kinds: object) -> dict[str, Kind]:
 
 
 def checked_prior(prior: object) -> Prior:
+    """The `prior` option."""
     if isinstance(prior, str) and prior in PRIORS:
         return prior
     shares = _mapping(prior, "prior", f"one of {comma_list(PRIORS)}, or {{label: probability}}")
@@ -101,6 +108,7 @@ def checked_prior(prior: object) -> Prior:
 
 
 def checked_cost(cost: object) -> Cost:
+    """The `cost` option."""
     costs = _mapping(cost, "cost", "{(actual, predicted): cost}")
     for pair, amount in costs.items():
         if not (isinstance(pair, tuple) and len(pair) == 2):
@@ -113,6 +121,7 @@ def checked_cost(cost: object) -> Cost:
 
 
 def half_life_seconds(half_life: object) -> float | None:
+    """The `half_life` option, in seconds."""
     if half_life is None:
         return None
     seconds = 0.0
@@ -130,6 +139,7 @@ def half_life_seconds(half_life: object) -> float | None:
 
 
 def as_of_seconds(as_of: Any) -> float | None:
+    """The `as_of` option, in seconds since 1970."""
     try:
         return None if as_of is None else to_moment(as_of).timestamp()
     except (AttributeError, OverflowError, ValueError):
@@ -140,6 +150,7 @@ def as_of_seconds(as_of: Any) -> float | None:
 
 
 def check_probability(value: object, option: str) -> None:
+    """Raise unless it is a number from 0 to 1."""
     if not (isinstance(value, Real) and 0 <= float(value) <= 1):
         raise LazyNBError(f"{option} must be between 0 and 1, not {short_repr(value)}.")
 

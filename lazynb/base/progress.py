@@ -12,6 +12,7 @@ QUIET_SECONDS = 1.5
 
 
 def with_progress(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same batches, with a count of their rows shown once they take a while."""
     started, rows, show = time.monotonic(), 0, None
     with ExitStack() as cleanup:
         for batch in batches:

@@ -16,6 +16,7 @@ def select(items: Iterable[str], source: str, where: Iterable[str] = (), tail: s
 
 
 def nested(sql: str, alias: str = "") -> str:
+    """A statement in brackets, as a FROM item if it has an alias."""
     # Indenting would change a name or a text that spans lines, so those are left as they are.
     spans_lines = any(line.count(q) % 2 for line in sql.split("\n") for q in "'\"`")
     body = sql if spans_lines or "$$" in sql else textwrap.indent(sql, "  ", lambda _: True)
@@ -23,6 +24,7 @@ def nested(sql: str, alias: str = "") -> str:
 
 
 def group_by(keys: Iterable[str]) -> str:
+    """The clause, or nothing without keys."""
     listed = ", ".join(keys)
     return f"GROUP BY {listed}" if listed else ""
 
@@ -33,15 +35,18 @@ def order_by(keys: Iterable[str]) -> str:
 
 
 def window(keys: Iterable[str], order: Sequence[str] = ()) -> str:
+    """An OVER clause."""
     listed = ", ".join(keys)
     parts = [f"PARTITION BY {listed}" if listed else "", order_by(order) if order else ""]
     return f"OVER ({' '.join(filter(None, parts))})"
 
 
 def named(expressions: Mapping[str, str]) -> list[str]:
+    """Select items under their aliases."""
     return [sql if sql == alias else f"{sql} AS {alias}" for alias, sql in expressions.items()]
 
 
 def with_tables(tables: Mapping[str, str], sql: str, materialized: str = "") -> str:
+    """A statement after a WITH clause that defines these tables."""
     defined = ",\n".join(f"{name} AS {materialized}{nested(body)}" for name, body in tables.items())
     return f"WITH {defined}\n{sql}" if tables else sql

@@ -11,6 +11,7 @@ R = TypeVar("R")
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T], at_once: bool = True) -> list[R]:
+    """The results in order, computed on as many threads as polars has."""
     if not at_once or len(items) < 2:
         return [function(item) for item in items]
     threads = ThreadPoolExecutor(min(pl.thread_pool_size(), len(items)))

@@ -28,6 +28,7 @@ def lowered(text: str) -> str:
 
 
 def split_text(text: str) -> list[str]:
+    """The words of a text, in lower case."""
     if text.isascii():
         return re.findall("[a-z0-9]+", text.lower())
     words = re.findall(word_pattern(), text)

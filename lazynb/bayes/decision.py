@@ -87,6 +87,7 @@ def posterior(joint: Floats) -> Floats:
 
 
 def log_posterior(joint: Floats) -> Floats:
+    """Joint log-probabilities, normalised over the classes."""
     shifted: Floats = joint - joint.max(axis=0)
     shifted -= np.log(np.exp(shifted).sum(axis=0))
     return shifted

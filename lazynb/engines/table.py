@@ -33,6 +33,8 @@ class WrongGuessError(Exception):
 
 
 class Table(ABC):
+    """What every engine provides."""
+
     names: list[str]
     naming_advice = ""  # for a name that is no column's
     files: Sequence[Files] = ()  # that it is read from
@@ -47,10 +49,12 @@ class Table(ABC):
         return {}
 
     @abstractmethod
-    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]: ...
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
+        """These columns, with their types as they are now."""
 
     @abstractmethod
-    def aggregate(self, request: Request) -> Statistics: ...
+    def aggregate(self, request: Request) -> Statistics:
+        """Count what is requested."""
 
     @abstractmethod
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:

@@ -30,12 +30,14 @@ class PowerSums:
 
     @classmethod
     def of_moments(cls, count: float, mean: float, sum_sq_dev: float) -> "PowerSums":
+        """From an engine's floats, with a bound on their rounding."""
         rows, centre = Fraction(count), Fraction(mean)
         cross = abs(mean) * math.sqrt(sum_sq_dev) * math.sqrt(count)
         noise = _ROUNDING * (sum_sq_dev + cross / 100)
         return cls(rows, rows * centre, Fraction(sum_sq_dev) + rows * centre**2, noise)
 
     def plus(self, other: "PowerSums", sign: int) -> "PowerSums":
+        """With the other's rows added (1) or removed (-1)."""
         return PowerSums(
             self.count + sign * other.count,
             self.total + sign * other.total,
@@ -53,9 +55,11 @@ class PowerSums:
 
     @property
     def is_precise(self) -> bool:
+        """Whether rounding is a negligible part of the spread."""
         return self.sum_sq_dev >= _SAFETY * self.noise
 
     def moments(self) -> tuple[float, float, float]:
+        """The count, the mean and the sum of squared deviations."""
         mean = self.total / self.count if self.count else 0
         return float(self.count), float(mean), float(self.sum_sq_dev)
 

@@ -15,6 +15,8 @@ MOST_CELLS = 50_000_000
 
 
 class Grid:
+    """Each stratum's class and group, and the scale that decay gives it there."""
+
     def __init__(self, statistics: Statistics, half_life: float | None) -> None:
         self.statistics = statistics
         self.decays = half_life is not None

@@ -65,6 +65,8 @@ class Times:
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
+    """An engine's answer to a `Request`."""
+
     strata: pl.DataFrame  # the keys and the label of each stratum, sorted
     size: Floats
     frequency: Floats  # `size` before decay
@@ -77,6 +79,7 @@ class Statistics:
 
 
 def decay(age: Floats, half_life: float | None) -> Floats:
+    """The share of a row's weight that is left at this age."""
     if half_life is None:
         return np.ones_like(age)
     return np.power(0.5, np.minimum(age / half_life, OLDEST_HALF_LIVES))
@@ -92,6 +95,7 @@ def sum_by(target: Indices, amounts: Floats, length: int) -> Floats:
 
 
 def max_by(target: Indices, amounts: Floats, length: int) -> Floats:
+    """As `sum_by`, for the greatest."""
     greatest = np.full((length, *amounts.shape[1:]), -np.inf)
     np.maximum.at(greatest, target, amounts)
     return greatest

@@ -30,10 +30,13 @@ _VALUES_IN_A_BATCH = 4_250_000
 
 
 def batch_rows(columns: int) -> int:
+    """How many rows of this width make a batch."""
     return min(max(_VALUES_IN_A_BATCH // max(columns, 1), 2_000), 500_000)
 
 
 class PolarsTable(Table):
+    """A table that polars counts, whatever supplies its batches."""
+
     where: Where = None
 
     @abstractmethod
@@ -91,6 +94,7 @@ class PolarsTable(Table):
         return [name for name in self.names if name in read or not plainly]
 
     def filtered(self, plan: pl.LazyFrame) -> pl.LazyFrame:
+        """The rows of a plan that `where` keeps."""
         if self.where is None:
             return plan
         try:
@@ -106,6 +110,8 @@ class PolarsTable(Table):
 
 
 class MemoryTable(PolarsTable):
+    """A polars frame."""
+
     def __init__(self, frame: pl.DataFrame, where: Where = None) -> None:
         self.frame, self.names, self.where = frame, frame.columns, where
 
