@@ -63,11 +63,6 @@ class Index:
 
 def find_rows(known: pl.DataFrame, rows: pl.DataFrame) -> Indices:
     """The position of each of `rows` among the distinct `known` rows, or -1. Nulls match."""
-    joined = rows.select(known.columns).join(
-        known.with_row_index("position"),
-        on=known.columns,
-        how="left",
-        nulls_equal=True,
-        maintain_order="left",
-    )
+    keys, numbered = known.columns, known.with_row_index("position")
+    joined = rows.select(keys).join(numbered, keys, "left", nulls_equal=True, maintain_order="left")
     return joined["position"].cast(pl.Int64).fill_null(-1).to_numpy().astype(np.intp, copy=False)

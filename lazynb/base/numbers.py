@@ -1,13 +1,9 @@
-"""The one definition of how a number and a Boolean may be written."""
+"""The one definition of how a number may be written."""
 
 import re
-from collections.abc import Iterable
 
 import polars as pl
 
-BOOLEAN_WORDS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), False
-)
 CURRENCIES = "$€£¥₹"
 # With a point as the decimal mark, Python's `float` reads these just as `read_numbers` does.
 PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -16,13 +12,6 @@ _GROUPED = {
     ".": r"^[+-]?[1-9]\d{0,2}((,\d{2})*(,\d{3})+|([ '’]\d{3})+)(\.\d+)?$",
     ",": r"^[+-]?[1-9]\d{0,2}((\.\d{3})+|([ '’]\d{3})+)(,\d+)?$",
 }
-
-
-def read_booleans(cells: pl.Series, words: Iterable[str] = BOOLEAN_WORDS) -> pl.Series:
-    """The cells as Booleans. Null where a cell is none of these `BOOLEAN_WORDS`."""
-    meanings = {word: BOOLEAN_WORDS[word] for word in words}
-    lowered = cells.str.strip_chars().str.to_lowercase()
-    return lowered.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
 def read_numbers(
@@ -69,7 +58,7 @@ def _bare(cells: pl.Series, unit: str) -> pl.Series:
     return cells
 
 
-def ambiguous_numbers(cells: pl.Series, unit: str = "") -> pl.Series:
+def ambiguous_cells(cells: pl.Series, unit: str = "") -> pl.Series:
     """The cells, such as 1.234, that either decimal mark could explain."""
     return cells.filter(_bare(cells, unit).str.contains(_AMBIGUOUS))
 

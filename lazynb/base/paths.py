@@ -95,11 +95,8 @@ class Files:
         # Links give one place several names, and the pattern may match any of them.
         target, folders = Path(os.path.realpath(path)), {file.parent for file in self.paths}
         linked = (folder / target.name for folder in folders if folder.resolve() == target.parent)
-        return any(
-            _matches(name.absolute().parts, form.parts)
-            for name in (path, target, *linked)
-            for form in (pattern.absolute(), pattern.resolve())
-        )
+        forms, names = (pattern.absolute(), pattern.resolve()), (path, target, *linked)
+        return any(_matches(n.absolute().parts, form.parts) for n in names for form in forms)
 
 
 def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""When two spellings of a category, such as `Yes` and `yes`, are one value."""
+"""When two spellings of a category or a Boolean, such as `Yes` and `yes`, are one value."""
 
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,10 @@ from functools import cached_property
 import polars as pl
 
 from lazynb.base.numbers import read_loosely
+
+BOOLEAN_WORDS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0"), False
+)
 
 
 def tidy_text(cell: str) -> str:
@@ -91,3 +95,10 @@ class Spellings:
         """With further values, which so many rows hold. Known values keep their spelling."""
         known = commonest_spellings(rows) | self._by_key if self.merges else {}
         return Spellings(known.values() if known else {*self.values, *rows}, self.merges)
+
+
+def read_booleans(cells: pl.Series, words: Iterable[str] = BOOLEAN_WORDS) -> pl.Series:
+    """The cells as Booleans. Null where a cell is none of these `BOOLEAN_WORDS`."""
+    meanings = {word: BOOLEAN_WORDS[word] for word in words}
+    lowered = cells.str.strip_chars().str.to_lowercase()
+    return lowered.replace_strict(meanings, default=None, return_dtype=pl.Boolean)

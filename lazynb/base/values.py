@@ -13,14 +13,8 @@ from lazynb.base.arrays import Floats, Index, Values, distinct
 from lazynb.base.columns import Column
 from lazynb.base.missing import are_missing, is_missing, without_marks
 from lazynb.base.notices import Notices
-from lazynb.base.numbers import (
-    BOOLEAN_WORDS,
-    PLAIN_NUMBER,
-    plain_numbers,
-    read_booleans,
-    read_loosely,
-)
-from lazynb.base.spellings import tidy, tidy_text
+from lazynb.base.numbers import PLAIN_NUMBER, plain_numbers, read_loosely
+from lazynb.base.spellings import BOOLEAN_WORDS, read_booleans, tidy, tidy_text
 from lazynb.base.times import in_calendar, read_moments, to_moment
 from lazynb.base.words import lowered, split_text, split_texts
 from lazynb.errors import LazyNBError, short_repr

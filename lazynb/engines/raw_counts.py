@@ -62,11 +62,9 @@ def assembled(raw: RawCounts, request: Request, moments: Moments) -> Statistics:
         raw.block(summed, "count", "size"),
         *(raw.block(summed, name) for name in ("total", "positive", "negative")),
     )
-    counts = {
-        spec.feature.name: _counts(raw, alias, spec)
-        for alias, spec in request.features.items()
-        if spec.measure not in ("moments", "sums")
-    }
+    counted = (a for a, spec in request.features.items() if spec.measure not in ("moments", "sums"))
+    specs = request.features
+    counts = {specs[alias].feature.name: _counts(raw, alias, specs[alias]) for alias in counted}
     newest = numbers["newest"] if "newest" in numbers else np.zeros(len(size))
     frequency = numbers.get("frequency", size)
     strata, labels = raw.strata, raw.labels

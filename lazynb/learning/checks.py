@@ -40,11 +40,8 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
     if statistics.times is not None and request.time is not None:
         _check_calendar(statistics.times, request.time, options.half_life)
         if undated := statistics.times.undated:
-            table.warnings.setdefault(
-                "undated",
-                f"{undated:,.0f} labelled row(s) have no time in {short_repr(options.time)}, "
-                "and were left out.",
-            )
+            rows = f"{undated:,.0f} labelled row(s) have no time in {short_repr(options.time)}"
+            table.warnings.setdefault("undated", f"{rows}, and were left out.")
     labels = statistics.strata["label"] if statistics.labels is None else statistics.labels
     if not len(labels):
         raise _nothing_to_count(table, request, options)

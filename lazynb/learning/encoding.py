@@ -63,12 +63,9 @@ def encode_rows(
         if name is None:
             values = [None] if rows.length == 1 else pl.repeat(None, rows.length, eager=True)
         elif row is not None and source.form != "text":  # a snapshot's answer is mostly this
+            value, column = row[name], source.column
             is_level = source.form == "level"
-            value = (
-                to_level(row[name], source.column, notices)
-                if is_level
-                else to_number(row[name], source.column)
-            )
+            value = to_level(value, column, notices) if is_level else to_number(value, column)
             asked[feature.name] = [value]
             continue
         else:

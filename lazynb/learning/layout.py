@@ -75,16 +75,8 @@ def lay_out(
         _check_role(columns[name], role)
     of_role = {role: columns[name] for name, role in roles.items()}
     by = tuple(columns[name] for name, role in roles.items() if role == "group")
-    return Layout(
-        names,
-        _as_target(of_role["target"]),
-        tuple(features),
-        left_out,
-        by,
-        of_role.get("weight"),
-        of_role.get("time"),
-        of_role.get("fold"),
-    )
+    target, others = _as_target(of_role["target"]), map(of_role.get, ("weight", "time", "fold"))
+    return Layout(names, target, tuple(features), left_out, by, *others)
 
 
 def _as_target(column: Column) -> Column:
@@ -99,13 +91,9 @@ def _hint(kind: Kind) -> TypeHint:
 
 
 def _roles(names: Names, options: Options, fold: str | None) -> dict[str, str]:
-    given = [
-        ("target", options.target),
-        *(("group", name) for name in options.by),
-        ("weight", options.weight),
-        ("time", options.time),
-        ("fold", fold),
-    ]
+    given: list[tuple[str, str | None]] = [("target", options.target)]
+    given += [("group", name) for name in options.by]
+    given += [("weight", options.weight), ("time", options.time), ("fold", fold)]
     roles: dict[str, str] = {}
     for role, name in given:
         if name is not None:

@@ -43,11 +43,8 @@ def exact_sums_of(table: Table, request: Request, statistics: Statistics) -> Exa
     lines = [*map(list, zip(*by_column, strict=True))]
     exact = np.array([[sums.moments() for sums in line] for line in lines])
     summed = np.stack([moments.count, moments.mean, moments.sum_sq_dev], axis=-1)
-    slack = _ENGINE_ERROR * abs(summed) + np.sqrt(moments.sum_sq_dev)[..., None] * (
-        0,
-        _MEAN_ERROR,
-        0,
-    )
+    deviation = np.sqrt(moments.sum_sq_dev)[..., None]
+    slack = _ENGINE_ERROR * abs(summed) + deviation * (0, _MEAN_ERROR, 0)
     # A table that changed between the two reads has only its first state to go by.
     is_same = (abs(exact - summed) <= slack).all()
     return dict(zip(statistics.strata.iter_rows(), lines, strict=True)) if is_same else {}
@@ -169,13 +166,9 @@ def difference(old: Statistics, change: Statistics) -> Statistics:
 
     size = rest(before.size, together.size, "one class's rows")
     a, b, summed = before.sums, together.sums, comma_list(old.sums.columns)
-    sums = Sums(
-        a.columns,
-        rest(a.count, b.count, summed),
-        rest(a.total, b.total, summed),
-        rest(a.positive, b.positive, summed),
-        a.negative,
-    )
+    pairs = (a.count, b.count), (a.total, b.total), (a.positive, b.positive)
+    count, total, positive = (rest(*pair, summed) for pair in pairs)
+    sums = Sums(a.columns, count, total, positive, a.negative)
     # Whole numbers subtract exactly, as far as floats hold them all.
     least = np.where(b.total < _LARGEST_EXACT, 0, _ROUNDING * b.total)
     is_lost = ~np.isfinite(sums.total) | ((sums.positive > 0) & (sums.total <= least))

@@ -59,11 +59,8 @@ def of_batch(batch: pl.DataFrame, table: Table | None = None) -> Rows:
 
 def is_stored(rows: object) -> bool:
     """Whether the rows have to be opened as a table, rather than being in memory."""
-    return (
-        isinstance(rows, str | os.PathLike | pl.LazyFrame)
-        or engine_of(rows) is not None
-        or callable(rows)
-    )
+    is_location = isinstance(rows, str | os.PathLike | pl.LazyFrame)
+    return is_location or engine_of(rows) is not None or callable(rows)
 
 
 def in_memory_rows(rows: Any) -> Rows:

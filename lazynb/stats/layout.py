@@ -38,11 +38,8 @@ class Layout:
         """With only the features that an answer about the `asked` columns depends on."""
         if options.learns_bins:
             return self
-        pools = {
-            f.kind
-            for f in self.features
-            if f.kind in POOLED_KINDS and not f.is_words and f.name in asked
-        }
+        numbers = (f for f in self.features if f.name in asked and not f.is_words)
+        pools = {f.kind for f in numbers}.intersection(POOLED_KINDS)
         kept = (f for f in self.features if f.name in asked or (f.kind in pools and not f.is_words))
         return replace(self, features=tuple(kept))
 

@@ -152,12 +152,8 @@ class View:
 
     def _asked(self, x: str, given: Column, column: Column, alias: str) -> str:
         dialect, families = self.dialect, {given.family, column.family}
-        fits = (
-            len(families) == 1
-            or given.type == column.type
-            or families <= NUMERIC
-            or (given.family, column.family) == ("integer", "text")
-        )
+        is_alike = len(families) == 1 or given.type == column.type or families <= NUMERIC
+        fits = is_alike or (given.family, column.family) == ("integer", "text")
         if not (fits or dialect.is_loosely_typed):
             raise LazyNBError(
                 f"Column {short_repr(given.name)} is {given.type} in the rows but {column.type} "

@@ -88,12 +88,8 @@ class Categorical(Likelihood):
         is_unseen = (slots == UNKNOWN) & (group is None or group >= 0)
         for at in is_unseen.any(axis=1).nonzero()[0]:
             values, rows = asked[at], is_unseen[at].nonzero()[0]
-            new = (
-                [values[r] for r in rows]
-                if type(values) is list
-                else values[rows].drop_nulls()[:100]
-            )
-            for value in distinct(new):
+            new = [values[r] for r in rows] if type(values) is list else values[rows].drop_nulls()
+            for value in distinct(new if isinstance(new, list) else new[:100]):
                 encoded.notices.add_unseen(self.names[at], value)
         return slots
 

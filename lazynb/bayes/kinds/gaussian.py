@@ -116,12 +116,8 @@ class Gaussian(Likelihood):
         gap = np.where((removed > 0) & (sum_sq_dev > 0) & (rest > 0), x - mean, 0.0)
         share = np.where(rest > 0, removed / rest, 0.0)
         rest_deviation = np.where(rest > 0, sum_sq_dev - share * count * gap**2, 0.0)
-        normal = self._normal(
-            rest,
-            mean - share * gap,
-            rest_deviation,
-            subtract_or_zero(sum_sq_weights, removed * decay),
-        )
+        rest_weights = subtract_or_zero(sum_sq_weights, removed * decay)
+        normal = self._normal(rest, mean - share * gap, rest_deviation, rest_weights)
         terms = _log_density(x, normal.mean, normal.steepness, normal.log_peak)
         fragile = (rest > 0) & (rest_deviation < _FRAGILE * sum_sq_dev)
         return np.where(fragile.any(axis=0), np.nan, terms)
@@ -142,11 +138,8 @@ class Gaussian(Likelihood):
         return Conditionals(np.arange(self.grid.shape[1]), None, self._parameters(position))
 
     def _parameters(self, position: int) -> dict[str, Floats]:
-        return {
-            "count": self.count[:, position],
-            "mean": self.normal.mean[:, position],
-            "variance": self.normal.variance[:, position],
-        }
+        named = {"count": self.count, "mean": self.normal.mean, "variance": self.normal.variance}
+        return {name: array[:, position] for name, array in named.items()}
 
 
 def _log_density(x: Floats, mean: Floats, steepness: Floats, log_peak: Floats) -> Floats:

@@ -46,11 +46,7 @@ class Counting:
     def parts(self) -> list[Part]:
         """The SELECTs whose rows together are the answer."""
         request, features = self.request, self.request.features
-        totalled = [
-            alias
-            for alias, spec in features.items()
-            if spec.values is not None or spec.measure != "levels"
-        ]
+        totalled = [a for a, s in features.items() if s.values is not None or s.measure != "levels"]
         parts: list[Part] = []
         for number, aliases in enumerate(_chunks(totalled) or [[]]):
             parts += self._stratum_parts(aliases, is_first=number == 0)
@@ -169,11 +165,8 @@ class Counting:
         column, condition = spec.feature.output, f"{alias} IS NOT NULL"
         if spec.values is not None:
             condition = one_of(alias, spec.values, column, self.bind)
-        title, source, count = (
-            f"the values of {alias}",
-            self.rows.source([alias]),
-            {"count": self.size},
-        )
+        title, source = f"the values of {alias}", self.rows.source([alias])
+        count = {"count": self.size}
         stratum = self.request.stratum
         return Part(title, source, stratum, count, [condition], (alias, column), role=alias)
 

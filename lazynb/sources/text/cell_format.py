@@ -7,8 +7,8 @@ import polars as pl
 
 from lazynb.base.columns import Column, column_of
 from lazynb.base.missing import are_missing, without_marks
-from lazynb.base.numbers import CURRENCIES, read_booleans, read_numbers
-from lazynb.base.spellings import Spellings, tidy
+from lazynb.base.numbers import CURRENCIES, read_numbers
+from lazynb.base.spellings import Spellings, read_booleans, tidy
 from lazynb.base.times import read_times
 
 PADDED = r"^\s*[+-]?0\d+\s*$"

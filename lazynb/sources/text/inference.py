@@ -11,13 +11,18 @@ import polars as pl
 from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code, is_missing
 from lazynb.base.numbers import (
     CURRENCIES,
-    ambiguous_numbers,
+    ambiguous_cells,
     decimal_mark,
     plain_numbers,
-    read_booleans,
     read_numbers,
 )
-from lazynb.base.spellings import Spellings, commonest_spellings, spelling_key, tidy_text
+from lazynb.base.spellings import (
+    Spellings,
+    commonest_spellings,
+    read_booleans,
+    spelling_key,
+    tidy_text,
+)
 from lazynb.base.times import read_times
 from lazynb.engines.table import CATEGORY_HINTS, TypeHint
 from lazynb.errors import comma_list, short_repr
@@ -177,7 +182,7 @@ def _number_format(
         # A text's words may be mostly numbers, so there the share of strays does not count.
         share = 1.0 if hint == "counts" else float(shares.filter(~are_numbers).sum())
         return _stray_problem(name, strays, len(cells) - len(strays), share)
-    ambiguous = ambiguous_numbers(cells, unit)
+    ambiguous = ambiguous_cells(cells, unit)
     if mark is None and len(ambiguous) and (mark := file.usual_decimal()) is None:
         return CellFormat(problem=decimal_problem(name, ambiguous[0]))
     if hint == "number":

@@ -8,7 +8,7 @@ import polars as pl
 
 from lazynb.base.columns import NUMERIC, Column, column_of
 from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code
-from lazynb.base.numbers import ambiguous_numbers
+from lazynb.base.numbers import ambiguous_cells
 from lazynb.base.spellings import tidy
 from lazynb.base.values import read_cells
 from lazynb.engines.polars.relay import fed_by
@@ -156,7 +156,7 @@ class TextTable(PolarsTable):
         if name not in self._decimals:
             mark = self._formats.first_decimal(name, column.unit)
             if mark is None:
-                if not len(ambiguous := ambiguous_numbers(cells, column.unit)):
+                if not len(ambiguous := ambiguous_cells(cells, column.unit)):
                     return column.decimal
                 mark = self._formats.own_decimal(name, column.unit) or self._options.decimal
                 mark = mark or self._formats.usual_decimal("," if column.decimal == "," else None)

@@ -10,7 +10,7 @@ from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes, load
 from lazynb.base.missing import MISSING_MARKS
-from lazynb.base.numbers import BOOLEAN_WORDS
+from lazynb.base.spellings import BOOLEAN_WORDS
 
 LONG = 2**53
 

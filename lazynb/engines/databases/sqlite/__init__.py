@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from lazynb.base.missing import MISSING_MARKS
-from lazynb.base.numbers import BOOLEAN_WORDS
+from lazynb.base.spellings import BOOLEAN_WORDS
 from lazynb.engines.sql.dialect import Dialect, text_literal
 from lazynb.engines.sql.session import Database
 
