@@ -90,7 +90,7 @@ class PolarsTable(Table):
         except pl.exceptions.PolarsError:
             return self.names
         read = set(condition.meta.root_names())
-        plainly = read <= set(self.names) and "cs." not in str(condition)
+        plainly = read <= set(self.names) and not condition.meta.has_multiple_outputs()
         return [name for name in self.names if name in read or not plainly]
 
     def filtered(self, plan: pl.LazyFrame) -> pl.LazyFrame:
