@@ -1,7 +1,7 @@
 """The characters that words are made of, as ranges of code points.
 
 They are the letters, marks and numbers of Unicode 14. The list is fixed, because each engine's own
-`\\w` and `\\p{L}` follow another version of Unicode, or none.
+`\\w` and `\\p{L}` follow another version of Unicode, or none. scripts/ has its generator.
 """
 
 # The Han, Hiragana and Katakana scripts.
