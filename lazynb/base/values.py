@@ -94,6 +94,8 @@ def to_numbers(values: Values, column: Column) -> list[float] | Floats:
         return [next(read) if isinstance(v, str) else to_number(v, column) for v in values]
     if values.dtype in _TEXTS:
         values = read_cells(values.cast(pl.String), column)
+    elif column.family == "time" and values.dtype in (pl.Date, pl.Datetime):
+        values = in_calendar(values).dt.epoch("us") / 1e6
     if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
         numbers: Floats = values.cast(pl.Float64).to_numpy()
         return np.where(np.isinf(numbers), np.nan, numbers) if np.isinf(numbers).any() else numbers
