@@ -43,7 +43,7 @@ class NaiveBayes(Predictor):
         table, query: which table of a database (or sheet of a workbook), or a SELECT.
         features, exclude: which columns may be used; by default all that fit a kind.
         kinds: `{column: kind}` where the column's type does not tell: "categorical", "gaussian",
-            "binned", "poisson", "multinomial", "bernoulli" or "complement".
+            "binned", "calendar", "poisson", "multinomial", "bernoulli" or "complement".
         alpha: additive smoothing. 1 is Laplace's correction, 0 is maximum likelihood.
         prior: "smoothed", "empirical", "uniform" or `{label: probability}`.
         ddof: 1 for the sample variance.

@@ -4,6 +4,7 @@ import functools
 import math
 import unicodedata
 from collections import Counter
+from datetime import UTC, datetime
 from fractions import Fraction
 
 
@@ -48,6 +49,14 @@ def _moments(entries, ddof):
     return mean, float(deviation / (n - ddof)) if deviation and n > ddof else None
 
 
+def date_parts(value):
+    """The weekday, the month and, unless it is a date, the hour."""
+    if not isinstance(value, datetime):
+        return value.weekday(), value.month
+    value = value.astimezone(UTC) if value.tzinfo else value
+    return value.weekday(), value.month, value.hour
+
+
 def term(kind, x, mine, everyone, alpha, ddof):
     """`mine` and `everyone` are (value, weight, decay) of one class and of all."""
     n = sum(w for _, w, _ in mine)
@@ -55,6 +64,12 @@ def term(kind, x, mine, everyone, alpha, ddof):
         levels = {value for value, _, _ in everyone}
         count = sum(w for value, w, _ in mine if value == x)
         return log(share(count, n, len(levels), alpha)) if x in levels else 0.0
+    if kind == "calendar":
+        total = 0.0
+        for i, part in enumerate(date_parts(x)):
+            own, every = ([(date_parts(v)[i], w, d) for v, w, d in e] for e in (mine, everyone))
+            total += term("categorical", part, own, every, alpha, ddof)
+        return total
     if kind == "gaussian":
         whole_mean, whole = moments(everyone, ddof) if everyone else (0, None)
         if whole is None:

@@ -14,7 +14,14 @@ from lazynb.base.times import to_moment
 from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 
 Kind = Literal[
-    "categorical", "gaussian", "binned", "poisson", "multinomial", "bernoulli", "complement"
+    "categorical",
+    "gaussian",
+    "binned",
+    "calendar",
+    "poisson",
+    "multinomial",
+    "bernoulli",
+    "complement",
 ]
 Prior: TypeAlias = str | Mapping[Any, float]
 Cost: TypeAlias = Mapping[tuple[Any, Any], float]

@@ -228,7 +228,10 @@ def _list_flag(name: str, help: str, *spellings: str) -> _Flag:
 
 
 _TARGET = _Flag("target", "COLUMN", "The column to predict.", spellings=("--target", "-t"))
-_KINDS = "categorical, gaussian, binned, poisson, multinomial, bernoulli, complement. Repeatable."
+_KINDS = (
+    "categorical, gaussian, binned, calendar, poisson, multinomial, bernoulli, complement. "
+    "Repeatable."
+)
 _PRIORS = "smoothed (the default), empirical, uniform, or LABEL=P for each class."
 _MODEL_FLAGS = (
     _Flag("table", "NAME", "The table of a database, or a sheet."),

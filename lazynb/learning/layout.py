@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+import polars as pl
+
 from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, name_key
 from lazynb.base.options import Kind, Options
 from lazynb.engines.table import Table, TypeHint
@@ -30,6 +32,7 @@ _ACCEPTS: dict[Kind, frozenset[Family]] = {
     "categorical": _SCALARS,
     "gaussian": _MEASURES,
     "binned": _MEASURES,
+    "calendar": frozenset({"time"}),
     "poisson": _COUNTS,
     "multinomial": _BAGS,
     "bernoulli": _BAGS,
@@ -69,6 +72,8 @@ def lay_out(
         kind, why = _kind(columns[name], kinds.get(name), name in named, table.names, options)
         if kind is None:
             left_out[name] = why
+        elif kind == "calendar" and name not in kinds:
+            features.append(feature_of(_leniently_dated(columns[name]), kind))
         else:
             features.append(feature_of(columns[name], kind))
     for name, role in roles.items():
@@ -84,9 +89,16 @@ def _as_target(column: Column) -> Column:
     return replace(column, ignores="") if column.ignores == "case" else column
 
 
+def _leniently_dated(column: Column) -> Column:
+    # SQLite's date columns may hold any text, which must not fail a model that did not name them.
+    return replace(column, is_forced=True) if column.dtype == pl.String else column
+
+
 def _hint(kind: Kind) -> TypeHint:
     if kind == "categorical":
         return "category"
+    if kind == "calendar":
+        return "time"
     return "counts" if "text" in _ACCEPTS[kind] else "number"
 
 
@@ -125,11 +137,13 @@ def _kind(
 ) -> tuple[Kind | None, str]:
     """The column's kind, or why it is left out."""
     if kind is None:
-        if not named and (why := _why_left_out(column, names)):
+        if not named and (why := _why_left_out(column, names, options)):
             return None, why
         kind = "categorical"
         if column.family == "list":
             kind = "multinomial"
+        elif options.calibrate and _is_dated(column):
+            kind = "calendar"
         elif column.family in NUMERIC and not _is_code(column):
             kind = "binned" if options.calibrate else "gaussian"
     if column.family not in _ACCEPTS[kind]:
@@ -141,6 +155,11 @@ def _kind(
     return kind, ""
 
 
+def _is_dated(column: Column) -> bool:
+    """Whether it holds times that can be read, as a text file's 01/02/2024 cannot."""
+    return column.family == "time" and not (column.is_from_text and column.dtype == pl.String)
+
+
 def _is_code(column: Column) -> bool:
     return column.type == CATEGORY or _has_code_name(column.name)
 
@@ -149,7 +168,7 @@ def _has_code_name(name: str) -> bool:
     return _CODE.search(name.strip()) is not None
 
 
-def _why_left_out(column: Column, names: list[str]) -> str:
+def _why_left_out(column: Column, names: list[str], options: Options) -> str:
     name = name_key(column.name)
     unnamed = _UNNAMED_FIRST.fullmatch(name) and not any(map(_UNNAMED_SECOND.fullmatch, names))
     if re.fullmatch(r"unnamed: [1-9]\d*", name):
@@ -157,8 +176,11 @@ def _why_left_out(column: Column, names: list[str]) -> str:
     # A float called "index" is a measurement.
     if (unnamed or _ROW_NUMBER.fullmatch(name)) and (column.family != "float" or name != "index"):
         return "a row number; name it in kinds to use it"
+    if _is_dated(column):
+        advice = "a date or time; set calibrate, or give it the kind calendar, to use it"
+        return "" if options.calibrate else advice
     return {
-        "time": "a date or time; name it in kinds to use it",
+        "time": "a date or time in an unclear form; write it as 2024-01-31 to use it",
         "list": "a list; name it in kinds to count its items",
         "other": "no kind fits this type",
     }.get(column.family, "")

@@ -82,4 +82,6 @@ def _summary(row: dict[str, Any], label: Any) -> str | None:
     count, total, mean, variance = (row[f"{name}_{label}"] for name in STATISTICS)
     if variance is not None:
         return f"{format_value(mean)} ± {format_value(variance**0.5)}"
+    if count is None and total is not None:
+        return f"{format_value(total)} rows"  # a date has a count for each of its parts
     return None if total is None else f"{format_value(count)} of {format_value(total)}"

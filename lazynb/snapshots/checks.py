@@ -12,6 +12,7 @@ from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.scorer import Estimate
 from lazynb.errors import short_repr
 from lazynb.snapshots.archive import MOST_EDGES, expect
+from lazynb.stats.calendar import CODES
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Statistics
@@ -31,6 +32,8 @@ def check_column(column: Column, use: str) -> None:
         families |= {"text"}
     elif use in ("multinomial", "bernoulli", "complement"):
         families |= {"text", "list"}
+    elif use == "calendar":
+        families = {"time"}
     # SQLite and text files hold their dates as text.
     is_dated = column.family == "time" and (column.dtype == pl.String or use == "time")
     is_typed = is_dated or column.family == family_of(column.dtype)
@@ -63,8 +66,10 @@ def check_estimate(estimate: Estimate) -> None:
     for feature in layout.features:
         if (counts := statistics.counts.get(feature.name)) is not None:
             values = pl.Series(counts.values)
-            dtype = pl.Int64() if feature.kind == "binned" else feature.column.level_dtype
+            dtype = pl.Int64() if feature.kind == "binned" else feature.output.level_dtype
             is_sound = values.dtype == dtype and not values.has_nulls()
+            if is_sound and feature.kind == "calendar":
+                is_sound = values.is_between(0, CODES - 1).all()
             expect(is_sound, f"the values of {short_repr(feature.name)} are not of its type")
     _check_numbers(statistics)
     _check_bins_and_weights(estimate)

@@ -11,6 +11,7 @@ from lazynb.base.columns import Column
 from lazynb.base.notices import Notices
 from lazynb.base.options import Kind
 from lazynb.base.values import to_levels, to_numbers, to_words
+from lazynb.stats.calendar import CALENDAR_CODE, CalendarDialect
 
 # How an engine reads a column: as categories, as floats (times as seconds), or as text to split.
 Form = Literal["level", "number", "text"]
@@ -39,7 +40,7 @@ class Input:
         return (to_numbers if self.form == "number" else to_words)(values, self.column)
 
 
-class SqlDialect(Protocol):
+class SqlDialect(CalendarDialect, Protocol):
     """What the maths may ask of a database's dialect."""
 
     @property
@@ -90,7 +91,9 @@ class Feature:
 
 
 def feature_of(column: Column, kind: Kind) -> Feature:
-    """A column as it stands, used as this kind."""
+    """A column, used as this kind."""
+    if kind == "calendar":
+        return Feature(column.name, kind, (Input(column, "number"),), CALENDAR_CODE)
     is_text = column.family in ("text", "list")
     form: Form = "level" if kind == "categorical" else "text" if is_text else "number"
     return Feature(column.name, kind, (Input(column, form),))

@@ -1,5 +1,7 @@
 """Lays the strata of some statistics out as classes by groups, the shape that the maths uses."""
 
+from copy import copy
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -46,6 +48,12 @@ class Grid:
             self.scale = decay(newest[self.group] - statistics.newest, half_life)
         self.size = self.amounts(statistics.size)
         self.present = self.size > 0
+
+    def with_counts(self, counts: dict[str, Counts]) -> "Grid":
+        """The same strata, with other count tables."""
+        grid = copy(self)
+        grid.statistics = replace(self.statistics, counts=counts)
+        return grid
 
     def spread(self, by_stratum: Floats) -> Floats:
         """Strata (by columns) as classes (by columns) by groups."""

@@ -42,6 +42,8 @@ def _note(feature: Feature, is_prose: bool) -> str | None:
     column = feature.column
     if is_prose:
         return "looks like prose; give it the kind multinomial to count its words"
+    if feature.kind == "calendar":
+        return "its weekday, its month and any hour"
     if column.unit:
         return f"numbers written with {column.unit}"
     if feature.kind == "categorical" and column.family in ("integer", "float"):

@@ -9,6 +9,7 @@ from lazynb.base.arrays import Floats
 from lazynb.base.options import Options
 from lazynb.bayes.decision import log_posterior
 from lazynb.bayes.kinds.base import Likelihood
+from lazynb.bayes.kinds.calendar import Calendar
 from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.bayes.kinds.gaussian import Gaussian
 from lazynb.bayes.kinds.words import Words
@@ -39,7 +40,7 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     # Words count once a row, and counts by their mean and variance, whatever their kind.
     features = [
         feature_of(f.column, "bernoulli" if f.is_words else "gaussian")
-        if f.kind not in ("categorical", "binned")
+        if f.kind not in ("categorical", "binned", "calendar")
         else f
         for f in layout.features
         if f.name not in ids
@@ -88,6 +89,11 @@ def _information(likelihood: Likelihood, position: int) -> float | None:
     """In nats, summed over the rows that have a value; None if the column cannot vary."""
     if isinstance(likelihood, Gaussian):
         return _of_normals(likelihood, position)
+    if isinstance(likelihood, Calendar):
+        parts = (_information(likelihood.parts, at) for at, _ in likelihood.parts_of(position))
+        told = [max(nats, 0.0) for nats in parts if nats is not None]
+        # The parts of a few dates repeat each other.
+        return min(sum(told), _entropy(likelihood.grid)) if told else None
     assert isinstance(likelihood, Categorical | Words)
     grid = likelihood.grid
     counts = grid.statistics.counts[likelihood.names[position]]
@@ -115,9 +121,14 @@ def _weighed_log(weight: Floats, ratio: Floats) -> Floats:
     return np.where(weight > EMPTY_SHARE, weight * np.log(ratio), 0.0)
 
 
+def _entropy(grid: Grid) -> float:
+    """Of the classes, summed over the rows: the most that a column can tell."""
+    return float(_weighed_log(grid.size, grid.size.sum(axis=0) / grid.size).sum())
+
+
 def _saturated(nats: float, grid: Grid) -> float:
     """Words repeat each other, so their sum is bent under the most that a column can tell."""
-    most = float(_weighed_log(grid.size, grid.size.sum(axis=0) / grid.size).sum())
+    most = _entropy(grid)
     return most * -float(np.expm1(-nats / most)) if most else 0.0
 
 

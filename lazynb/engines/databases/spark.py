@@ -40,6 +40,7 @@ SPARK = Dialect(
         "ELSE unix_date(CAST({0} AS DATE)) * 86400e0 + hour({0}) * 3600 + minute({0}) * 60 "
         "+ extract(SECOND FROM CAST({0} AS TIMESTAMP_NTZ)) END"
     ),
+    month="month(date_from_unix_date(CAST(floor({0} / 86400) AS INT)))",
     exact_text="CAST({0} AS STRING)",
     same="{0} <=> {1}",
     hash="shiftrightunsigned(xxhash64({0}), 2)",

@@ -10,6 +10,7 @@ from typing import Any
 from lazynb.base.columns import Column, Family
 from lazynb.base.words import DOTTED_I, FINAL_SIGMA
 from lazynb.errors import LazyNBError, short_repr
+from lazynb.stats.calendar import FIRST_SECOND
 
 LARGEST = "1.7976931348623157e308"
 _SMALLEST_FACTOR = "1e-100"
@@ -37,6 +38,9 @@ class Dialect:
     explode: str = "unnest({0})"  # a select item that gives a row for each element
     explode_join: str = ""  # or, where there is no such item, a table to join
     pieces: str | None = None  # what `explode` turns into the runs between spaces
+    # Of seconds since 1970, in UTC: the whole hours since the year 1 began, and the month from 1.
+    hours: str = f"CAST(floor({{0}} / 3600) AS BIGINT) + {-FIRST_SECOND // 3600}"
+    month: str = "date_part('month', DATE '1970-01-01' + CAST(floor({0} / 86400) AS INTEGER))"
     double: str = "DOUBLE"
     text: str = "TEXT"
     lower: str | None = "lower({0})"  # None: `words` has lower-cased them

@@ -6,6 +6,7 @@ from lazynb.base.missing import MISSING_MARKS
 from lazynb.base.spellings import BOOLEAN_WORDS
 from lazynb.engines.sql.dialect import Dialect, text_literal
 from lazynb.engines.sql.session import Database
+from lazynb.stats.calendar import FIRST_SECOND
 
 UNREADABLE = "lazynb cannot read the cell "
 
@@ -25,6 +26,8 @@ SQLITE = Dialect(
         "CASE WHEN typeof({0}) <> 'text' THEN {0} WHEN {0} GLOB '????-*' OR {0} GLOB '24?????*' "
         "THEN round((julianday({0}) - 2440587.5) * 86400, 3) END"
     ),
+    hours=f"CAST({{0}} + {-FIRST_SECOND} AS INTEGER) / 3600",  # not every build has floor()
+    month="CAST(strftime('%m', {0}, 'unixepoch') AS INTEGER)",
     exact_text="CAST({0} AS TEXT) COLLATE BINARY",
     same="{0} IS {1}",
     hash="lazynb_hash({0})",

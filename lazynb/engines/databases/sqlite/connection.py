@@ -271,7 +271,7 @@ def _unreadable(column: Column, cell: str, is_feature: bool, is_level: bool) -> 
     number = "a whole number" if is_level and column.family == "integer" else "a number"
     wanted = {"boolean": "true or false", "time": "a time such as 2024-01-31 12:00:00"}
     way_out = ", or cast the column to TEXT in a query" if is_level else ""
-    if is_feature and (column.family == "boolean" or not is_level):
+    if is_feature and column.family != "time" and (column.family == "boolean" or not is_level):
         way_out += ", or name the column's kind in kinds (--kind) to take such cells as missing"
     title = "The time column" if column.family == "time" else "Column"
     return LazyNBError(
