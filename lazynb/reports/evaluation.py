@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
+from lazynb.base.options import Options
 from lazynb.bayes.decision import NO_CHOICE, Classes, posterior
 from lazynb.bayes.scorer import Scores
+from lazynb.errors import comma_list
 from lazynb.reports import charts
 from lazynb.reports.render import Report, format_value
 from lazynb.stats.statistics import sum_by
@@ -19,6 +21,9 @@ LEAST_PROBABILITY = 1e-15
 _BANDS = 10
 _OVERCONFIDENT = 0.05  # confidence beyond accuracy
 _MUCH_WORSE = 1.1  # times the prior's log-loss
+_RARE = 0.5  # times the rows of the largest class
+_HARDLY_EVER = 0.1  # predictions of a class for each of its rows
+_FEWEST_ROWS_OF_A_CLASS = 10  # below which it may go unpredicted by chance
 _ROUNDING = 1e-9
 _MOST_CLASSES_SHOWN = 12
 
@@ -97,7 +102,7 @@ class Scorecard:
             self.losses += (outcome[2:] * weight).sum(axis=1)
             self.bands += bands
 
-    def evaluation(self, method: str, majority: float, is_calibrated: bool) -> Evaluation:
+    def evaluation(self, method: str, majority: float, options: Options) -> Evaluation:
         """The report. `majority` is the weight of the rows that the baseline gets right."""
         actual, counts = self.confusion.sum(axis=1), self.confusion[:, :-1]
         rows, right, predicted = float(actual.sum()), counts.diagonal(), counts.sum(axis=0)
@@ -129,31 +134,65 @@ class Scorecard:
             pl.DataFrame(per_class),
             pl.DataFrame(bands),
         )
-        report.notes.extend(_notes(report, confidence.sum(), weight.sum(), is_calibrated))
+        report.notes.extend(_notes(report, confidence.sum(), weight.sum(), options))
         return report
 
 
-def _notes(
-    report: Evaluation, confidence: float, answered: float, is_calibrated: bool
-) -> list[str]:
+def _notes(report: Evaluation, confidence: float, answered: float, options: Options) -> list[str]:
+    """What is wrong, each with a remedy that is not yet in use."""
     notes, baseline = [], report.baseline_accuracy
     standard_error = math.sqrt(baseline * max(1 - baseline, 0) / report.rows)
-    remedy = (
-        "Try more rows or fewer columns" if is_calibrated else "Try calibrate=True (--calibrate)"
-    )
     if report.accuracy <= baseline + standard_error:
         notes.append(
-            f"The model is no better than the baseline of always answering the largest class. "
-            f"{remedy}, see in importance() whether any column tells the classes apart, or set "
-            "cost if the rare classes matter most."
+            "The model is no better than the baseline of always answering the largest class. "
+            + _remedy_for_accuracy(report, options)
         )
     claimed, earned = np.array([confidence, report.accuracy * report.rows]) / (answered or 1)
     is_much_worse = report.log_loss > _MUCH_WORSE * report.prior_log_loss + _ROUNDING
     if claimed - earned > _OVERCONFIDENT or is_much_worse:
         notes.append(
             f"The model is over-confident: it gives its answers {claimed:.1%} on average, and "
-            f"{earned:.1%} of them are right. {remedy}, or exclude columns that repeat each other."
+            f"{earned:.1%} of them are right. {_remedy_for_confidence(options)}"
+        )
+    if not (options.cost or _has_own_prior(options)) and (overlooked := _overlooked(report)):
+        notes.append(
+            f"The model hardly ever predicts {comma_list(overlooked)}. If rare classes matter "
+            "most, set cost (--cost), or prior='uniform' (--prior uniform)."
         )
     if (unanswered := report.rows - answered) > _ROUNDING * report.rows:
         notes.append(f"{format_value(unanswered)} rows got no prediction, and count as wrong.")
     return notes
+
+
+def _has_own_prior(options: Options) -> bool:
+    return options.prior not in ("smoothed", "empirical")
+
+
+def _try_calibrate(options: Options) -> str:
+    return "Try calibrate=True (--calibrate)" + ("" if options.alpha else " with an alpha above 0")
+
+
+def _remedy_for_accuracy(report: Evaluation, options: Options) -> str:
+    if (options.cost or _has_own_prior(options)) and report.log_loss < report.prior_log_loss:
+        return (
+            f"Its log-loss is better, and your {'cost' if options.cost else 'prior'} may give up "
+            "accuracy on purpose, so judge it by each class's precision and recall."
+        )
+    remedy = "Try more rows or other columns" if options.calibrate else _try_calibrate(options)
+    return f"{remedy}, and see in importance() whether any column tells the classes apart."
+
+
+def _remedy_for_confidence(options: Options) -> str:
+    if not options.calibrate:
+        return f"{_try_calibrate(options)}, or exclude columns that repeat each other."
+    if _has_own_prior(options):
+        return "Try the default prior, which follows the shares of the classes in these rows."
+    return "Try more rows or fewer columns."
+
+
+def _overlooked(report: Evaluation) -> list[Any]:
+    """The rare classes that are hardly ever predicted."""
+    actual = report.per_class["rows"].to_numpy()
+    predicted = report.confusion[:, 1:].to_numpy().sum(axis=0)
+    is_rare = (actual >= _FEWEST_ROWS_OF_A_CLASS) & (actual < _RARE * actual.max())
+    return report.per_class["label"].filter(is_rare & (predicted < _HARDLY_EVER * actual)).to_list()

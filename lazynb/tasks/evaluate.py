@@ -110,7 +110,7 @@ def _evaluation(
     majority = Grid(whole, None).spread(whole.frequency).max(axis=0).sum()
     if layout.target.dtype != pl.Null:
         card.labels = card.labels.cast(layout.target.dtype)
-    return card.evaluation(method, float(majority), options.calibrate)
+    return card.evaluation(method, float(majority), options)
 
 
 def _outcomes(held: HeldOut) -> Floats:
