@@ -1,4 +1,4 @@
-"""scikit-learn by its fastest route, giving the same probabilities as lazynb's defaults."""
+"""scikit-learn by its fastest route, giving lazynb's default probabilities, and other peers."""
 
 import numpy as np
 from scipy.special import softmax
@@ -44,6 +44,24 @@ def of_text(texts, labels, text):
     vectorizer = CountVectorizer(token_pattern=r"\w+")
     model = MultinomialNB().fit(vectorizer.fit_transform(texts), labels)
     return model.predict_proba(vectorizer.transform([text]))[0]
+
+
+def lightgbm(frame, row):
+    """One row's probabilities from a refit with LightGBM's defaults, on all cores."""
+    from lightgbm import Dataset, train
+
+    y, labels = frame["y"].factorize(sort=True)
+    X, asked, texts = np.empty((len(row), len(frame))), [], []
+    for at, (name, value) in enumerate(row.items()):
+        if isinstance(value, str):
+            X[at], levels = frame[name].factorize()
+            asked.append(levels.get_loc(value))
+            texts.append(at)
+        else:
+            X[at] = frame[name].to_numpy()
+            asked.append(value)
+    settings = {"objective": "multiclass", "num_class": len(labels), "verbose": -1}
+    return train(settings, Dataset(X.T, y, categorical_feature=texts)).predict(np.array([asked]))[0]
 
 
 def cross_validated(frame, folds):

@@ -139,6 +139,22 @@ def evaluate(folder):
     yield lambda: model.evaluate(5).accuracy, lambda: peers.cross_validated(pandas, 5)
 
 
+def calibrated(folder, rows, **options):
+    frame = mixed(rows)
+    row, pandas = frame.drop("y").row(7, named=True), frame.to_pandas()
+    model = NaiveBayes(frame, "y", calibrate=True, **options)
+    yield lambda: [*model.predict_proba(row).values()], lambda: peers.lightgbm(pandas, row)
+
+
+def check(ours, theirs, tolerance):
+    """Without a tolerance the models differ, and need only share out the same classes."""
+    if tolerance is None:
+        assert ours.shape == theirs.shape
+        np.testing.assert_allclose([ours.sum(), theirs.sum()], 1)
+    else:
+        np.testing.assert_allclose(ours, theirs, atol=tolerance, rtol=0)
+
+
 # The work, its set-up, the ratio that it must reach, its goal, and how far answers may differ.
 ROWS = [
     ("polars frame, 5M rows", partial(in_memory, rows=5 * M), 10, 20, 1e-9),
@@ -197,6 +213,16 @@ ROWS = [
     ("Spark local[2], 5M rows", spark, 2, 4, 1e-2),  # MLlib smooths over all columns together
     ("CSV file, 2M rows", csv, 2, 5, 1e-9),
     ("5-fold evaluate, 2M rows", evaluate, 10, 25, 2e-3),  # the folds differ
+    ("calibrate against LightGBM, 1M rows", partial(calibrated, rows=M), 10, 25, None),
+    ("calibrate against LightGBM, 100,000 rows", partial(calibrated, rows=100_000), 2.5, 6, None),
+    ("calibrate against LightGBM, 5,000 rows", partial(calibrated, rows=5_000), 1.5, 4, None),
+    (
+        "calibrate with interactions=False against LightGBM, 1M rows",
+        partial(calibrated, rows=M, interactions=False),
+        30,
+        60,
+        None,
+    ),
 ]
 
 
@@ -209,7 +235,7 @@ def main(words):
         with tempfile.TemporaryDirectory() as folder:
             for calls in prepare(Path(folder)):
                 (ours, theirs), answers = medians(*calls)
-                np.testing.assert_allclose(*map(np.asarray, answers), atol=tolerance, rtol=0)
+                check(*map(np.asarray, answers), tolerance)
                 verdict = "" if theirs / ours >= target else " (missed)"
                 cells = [duration(ours), duration(theirs), f"{theirs / ours:.1f}x{verdict}"]
         print_row(name, *cells, f"{target}x", f"{goal}x")
