@@ -23,6 +23,7 @@ class Notices:
     absent: list[str] = field(default_factory=list)
     unseen: dict[str, object] = field(default_factory=dict)  # a column and one of its new values
     near: dict[str, str] = field(default_factory=dict)  # and a known value that is like it
+    texts: set[str] = field(default_factory=set)  # the `unseen` columns that are bags of words
     impossible: bool = False
 
     def add_unseen(self, column: str, value: object) -> None:
@@ -30,10 +31,15 @@ class Notices:
         if not (isinstance(value, str) and value in TEXT_MARKS):
             self.unseen.setdefault(column, value)
 
+    def add_unknown_text(self, column: str, text: str) -> None:
+        """Note a text none of whose words the column ever held."""
+        self.unseen.setdefault(column, text)
+        self.texts.add(column)
+
     def suggest(self, similar: Callable[[str, str], list[str]]) -> None:
         """Look for near matches. `similar` gives a column's values that start with some letters."""
         for name, value in list(self.unseen.items())[:_EXAMPLES]:
-            if isinstance(value, str) and value.strip().isprintable():
+            if name not in self.texts and isinstance(value, str) and value.strip().isprintable():
                 starts = dict.fromkeys([value.strip().lower(), value.strip().lower()[:2]])
                 matches = (
                     nearest(value, sorted({*similar(name, start)} - {value})) for start in starts
@@ -68,7 +74,8 @@ class Notices:
             examples.append(f"{short_repr(self.unseen[name])} in {short_repr(name)}{hint}")
         if names[_EXAMPLES:]:
             examples.append(f"and in {comma_list(names[_EXAMPLES:])}")
-        words = max(len(str(value).split()) for value in self.unseen.values())
+        categories = (value for name, value in self.unseen.items() if name not in self.texts)
+        words = max((len(str(value).split()) for value in categories), default=0)
         advice = " To count a text's words, give its column the kind multinomial."
         return "; ".join(examples) + "." + (advice if words > _MOST_WORDS_IN_A_CATEGORY else "")
 

@@ -41,7 +41,7 @@ def explain(prediction: Prediction) -> Explanation:
         chances = posterior(scores.joint)[:, 0].tolist()
     for feature in prediction.layout.features:
         evidence, term = scored.get(feature.name, (Evidence(note=MISSING), nothing))
-        if feature.name in encoded.notices.unseen:
+        if feature.name in encoded.notices.unseen and not feature.is_words:
             evidence = Evidence(note="skipped: never seen")
         lines.append((feature.name, feature.kind, evidence, term))
     for name, why in prediction.layout.left_out.items():

@@ -69,6 +69,8 @@ class Words(Likelihood):
     def terms(self, encoded: EncodedRows) -> Terms:
         group, own_weight = encoded.group, encoded.own_weight
         bags = [self._bag(at, encoded.asked[name], group) for at, name in enumerate(self.names)]
+        for name, bag in zip(self.names, bags, strict=True):
+            _note_unknown(name, bag, encoded)
 
         def of_column(position: int, rows: slice) -> Floats:
             bag = bags[position].at(rows)
@@ -193,6 +195,17 @@ class BernoulliWords(Words):
             for k, g, left in cases.T
         ]
         absent[:, label, row] = np.reshape(sums, (-1, 2))[case.ravel()].T
+
+
+def _note_unknown(name: str, bag: _Bag, encoded: EncodedRows) -> None:
+    """Note the first text that has words, none of which the table holds."""
+    is_unknown = bag.non_null & (encoded.group is None or encoded.group >= 0)
+    is_unknown[bag.row] = False
+    if name in encoded.notices.unseen or not is_unknown.any():
+        return
+    asked = encoded.asked[name]
+    if len(rows := np.flatnonzero(is_unknown & (_flattened(asked)[0] > 0))):
+        encoded.notices.add_unknown_text(name, " ".join(asked[int(rows[0])]))
 
 
 def _flattened(asked: Any) -> tuple[Indices, Values]:
