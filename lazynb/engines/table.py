@@ -19,6 +19,8 @@ log = logging.getLogger("lazynb")
 # A "category" is one that `kinds` names; a "label" is a target, a group key or a code.
 TypeHint = Literal["none", "category", "label", "number", "counts", "time"]
 CATEGORY_HINTS = ("category", "label")
+# What a column of text or codes proves to hold. "unsplit prose" is in a database that cannot split.
+Content = Literal["categories", "identifiers", "prose", "unsplit prose"]
 # How many rows are searched for a near match to a value that was never seen.
 SEARCHED_ROWS = 100_000
 MOST_SIMILAR = 10
@@ -29,7 +31,7 @@ class TableChangedError(Exception):
 
 
 class WrongGuessError(Exception):
-    """A column's type is not what its first rows suggested; the call must start again."""
+    """A column's type or kind is not what it was taken for; the call must start again."""
 
 
 class Table(ABC):
@@ -46,6 +48,16 @@ class Table(ABC):
     @cached_property
     def warnings(self) -> dict[str, str]:
         """By subject, since a call may count the table many times but warns once, at its end."""
+        return {}
+
+    @cached_property
+    def contents(self) -> dict[str, Content]:
+        """By column, as far as this call's counts have shown."""
+        return {}
+
+    @cached_property
+    def undecided(self) -> dict[str, Column]:
+        """The columns that are laid out as categories until their content is known."""
         return {}
 
     @abstractmethod

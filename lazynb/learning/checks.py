@@ -9,6 +9,7 @@ from lazynb.base.spellings import look_alikes
 from lazynb.engines.raw_counts import check_classes
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
+from lazynb.learning.default_kinds import check_kinds, with_distinct
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import Request
 from lazynb.stats.statistics import Statistics, Times
@@ -31,6 +32,7 @@ _ROUNDING = 1e-9
 
 def checked_statistics(table: Table, request: Request, options: Options) -> Statistics:
     """The table's answer to a request, if a model can be made of it."""
+    request = with_distinct(table, request)
     statistics = table.aggregate(request)
     # Without smoothing only a class that has no values needs the number of different ones.
     lacking = (s.feature.name for s in request.specs if s.values and not s.distinct)
@@ -48,6 +50,7 @@ def checked_statistics(table: Table, request: Request, options: Options) -> Stat
     check_classes(labels.n_unique() if request.keys else len(labels), request)
     if request.weight is not None and "fold" not in request.keys:
         check_weights(statistics, request.weight.name)
+    check_kinds(table, request, statistics)
     is_typed_text = request.target.family == "text" and not request.target.is_from_text
     if is_typed_text and (pair := look_alikes(labels.to_list())):
         table.warnings["labels"] = (

@@ -18,7 +18,7 @@ def match_columns(rows: Rows, layout: Layout, notices: Notices) -> dict[str, str
     In one row, a name that is no column is an error. A table of rows may have other columns.
     """
     if rows.is_positional:
-        expected = [column.name for column in layout.asked_columns]
+        expected = layout.positions
         if len(rows.names) != len(expected):
             raise LazyNBError(
                 f"Each row has {len(rows.names)} values, but the model takes {len(expected)}: "

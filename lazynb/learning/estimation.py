@@ -15,6 +15,7 @@ from lazynb.bayes.scorer import Estimate
 from lazynb.engines.polars.table import PolarsTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.learning.checks import checked_statistics
+from lazynb.learning.default_kinds import decide_kinds
 from lazynb.stats.bins import quantile_edges
 from lazynb.stats.features import Bins
 from lazynb.stats.grid import Grid
@@ -46,6 +47,7 @@ def estimate(table: Table, layout: Layout, options: Options, request: Request) -
     if not (options.calibrate or any(feature.kind == "binned" for feature in layout.features)):
         return Estimate(layout, options, checked_statistics(table, request, options))
     table.hold_state()
+    decide_kinds(table, layout, options, [feature.name for feature in layout.features])
     if not layout.by:
         return _learned(table, layout, options, request)
     overview = checked_statistics(table, request.with_specs(), options)

@@ -10,11 +10,11 @@ from lazynb.base.columns import CATEGORY, NUMERIC, Column, Family, Names, name_k
 from lazynb.base.options import Kind, Options
 from lazynb.engines.table import Table, TypeHint
 from lazynb.errors import LazyNBError, short_repr
-from lazynb.stats.features import feature_of
-from lazynb.stats.layout import POOLED_KINDS, Layout
+from lazynb.stats.features import Feature, feature_of
+from lazynb.stats.layout import IDENTIFIER, POOLED_KINDS, Layout
 
 _ROW_NUMBER = re.compile(
-    r"id|index|row_?(names?|id|num|number|nr)|level_0|__index_level_\d+__"
+    r"id|index|row_?(names?|id|num|number|nr)|row\.names|level_0|__index_level_\d+__"
     r"|unnamed: 0|\.\.\.1|编号|序号|"
 )
 # What DuckDB and Spark call the unnamed first column of an exported frame.
@@ -23,6 +23,7 @@ _UNNAMED_SECOND = re.compile(r"column0*1|_c1")
 _CODE = re.compile(
     r"(?i:(^|[\s_.-])(id|code|zip|zipcode|postcode))$|[a-z0-9](ID|Id|Code)$|^(?i:id)[_ ]"
 )
+_OWN_OUTPUT = frozenset({"prediction", "probability"})
 
 _SCALARS: frozenset[Family] = NUMERIC | {"text", "boolean", "time"}
 _MEASURES: frozenset[Family] = NUMERIC | {"boolean", "time"}
@@ -68,20 +69,38 @@ def lay_out(
             hints[name] = _hint(declared)
     columns = table.columns([*roles, *candidates], hints)
     features = []
+    table.undecided.clear()
     for name in candidates:
         kind, why = _kind(columns[name], kinds.get(name), name in named, table.names, options)
         if kind is None:
             left_out[name] = why
         elif kind == "calendar" and name not in kinds:
             features.append(feature_of(_leniently_dated(columns[name]), kind))
-        else:
+        elif name in kinds or kind != "categorical":
             features.append(feature_of(columns[name], kind))
+        elif feature := _by_content(table, columns[name], name in named):
+            features.append(feature)
+        else:
+            left_out[name] = IDENTIFIER
     for name, role in roles.items():
         _check_role(columns[name], role)
     of_role = {role: columns[name] for name, role in roles.items()}
     by = tuple(columns[name] for name, role in roles.items() if role == "group")
     target, others = _as_target(of_role["target"]), map(of_role.get, ("weight", "time", "fold"))
     return Layout(names, target, tuple(features), left_out, by, *others)
+
+
+def _by_content(table: Table, column: Column, named: bool) -> Feature | None:
+    """A column that its type makes categorical, as what it holds; None for an identifier."""
+    content = table.contents.get(column.name)
+    if content == "prose":
+        # A text file's spellings are those of whole cells, not of words.
+        return feature_of(replace(column, spellings=None), "multinomial")
+    if content == "identifiers" and not named:
+        return None
+    if content is None and (column.family == "text" or column.family in NUMERIC):
+        table.undecided[column.name] = column
+    return feature_of(column, "categorical")
 
 
 def _as_target(column: Column) -> Column:
@@ -173,6 +192,8 @@ def _why_left_out(column: Column, names: list[str], options: Options) -> str:
     unnamed = _UNNAMED_FIRST.fullmatch(name) and not any(map(_UNNAMED_SECOND.fullmatch, names))
     if re.fullmatch(r"unnamed: [1-9]\d*", name):
         return "a column with no name; name it in kinds to use it"
+    if column.name in _OWN_OUTPUT and _OWN_OUTPUT.issubset(names):
+        return "lazynb's own earlier output; name it in kinds to use it"
     # A float called "index" is a measurement.
     if (unnamed or _ROW_NUMBER.fullmatch(name)) and (column.family != "float" or name != "index"):
         return "a row number; name it in kinds to use it"

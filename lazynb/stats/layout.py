@@ -14,6 +14,8 @@ from lazynb.stats.request import FeatureSpec, Request
 
 # Numeric columns of these kinds share one total, so all of them are read if one is.
 POOLED_KINDS = ("multinomial", "complement")
+# Why a column is left out. Snapshots store it, and `positions` knows the column by it.
+IDENTIFIER = "an identifier: nearly every row has its own value; name it in kinds to use it"
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,23 @@ class Layout:
 
     @property
     def asked_columns(self) -> list[Column]:
-        """The columns that a query may give, in the order of a row without names."""
+        """The columns that a query may give."""
         return [*(feature.column for feature in self.features), *self.by]
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The columns that are left out because nearly every row has its own value."""
+        return [name for name, why in self.left_out.items() if why == IDENTIFIER]
+
+    @property
+    def positions(self) -> list[str]:
+        """The columns of a row without names."""
+        names = [feature.column.name for feature in self.features]
+        # An identifier keeps its place, or a row's length would change as the table grows.
+        if identifiers := self.identifiers:
+            placed = {*names, *identifiers}
+            names = [name for name in self.names if name in placed]
+        return [*names, *(column.name for column in self.by)]
 
     def narrowed(self, asked: Collection[str], options: Options) -> "Layout":
         """With only the features that an answer about the `asked` columns depends on."""

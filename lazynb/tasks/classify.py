@@ -14,6 +14,7 @@ from lazynb.bayes.scorer import Scorer
 from lazynb.engines.polars.table import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
 from lazynb.errors import LazyNBError
+from lazynb.learning.default_kinds import decide_kinds
 from lazynb.learning.encoding import encode_rows, match_columns
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
@@ -56,6 +57,7 @@ class BatchClassifier:
 
     def count(self, table: Table, options: Options, layout: Layout) -> None:
         """Take the whole statistics of the columns that the rows have."""
+        decide_kinds(table, layout, options, self.notices.absent)
         used = layout.narrowed(self.matched, options)
         self.scorer = Scorer(estimate(table, used, options, request_for(used, options)))
 

@@ -14,6 +14,7 @@ from lazynb.engines.polars.table import MemoryTable, RowsTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.checks import checked_statistics
+from lazynb.learning.default_kinds import check_kinds, decide_kinds
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
@@ -50,7 +51,9 @@ def evaluate(table: Table, options: Options, folds: int | str) -> Evaluation:
     request = request_for(layout, options)
     if folds == LEAVE_ONE_OUT:
         return _leave_one_out(table, layout, options, request)
-    split = Split(layout.fold or int(folds))
+    if options.learns_bins:
+        decide_kinds(table, layout, options)
+    opened, split = table, Split(layout.fold or int(folds))
     # Rows in memory need their folds hashed only once.
     if isinstance(table, MemoryTable) and layout.fold is None and layout.time is None:
         rows = pl.concat(table.training_rows(replace(request, split=split)))
@@ -61,6 +64,7 @@ def evaluate(table: Table, options: Options, folds: int | str) -> Evaluation:
     # Bins must not see the fold that they judge, so with them each fold takes its own pass.
     first = request.with_specs() if options.learns_bins else request
     by_fold = checked_statistics(table, first, options)
+    check_kinds(opened, first, by_fold)  # `table` may be only a copy of its rows
     names = by_fold.strata["fold"].unique().sort().to_list()
     if not 2 <= len(names) <= _MOST_FOLDS:
         raise LazyNBError(

@@ -16,6 +16,7 @@ from lazynb.bayes.kinds.words import Words
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import Table
 from lazynb.learning.checks import checked_statistics
+from lazynb.learning.default_kinds import decide_kinds
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.sources.opening import with_stable_table
@@ -36,7 +37,8 @@ _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(41)
 def importance(table: Table, options: Options) -> pl.DataFrame:
     """The columns by the bits that each alone tells about the class, best first."""
     layout = lay_out(table, options)
-    ids = _id_like(table, layout, options)
+    decide_kinds(table, layout, options)
+    ids = [*layout.identifiers, *_id_like(table, layout, options)]
     # Words count once a row, and counts by their mean and variance, whatever their kind.
     features = [
         feature_of(f.column, "bernoulli" if f.is_words else "gaussian")
@@ -60,7 +62,7 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
 
 
 def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
-    """Texts and codes that are mostly distinct, and integers that count the rows off."""
+    """Categories too varied to be ranked, and integers that count the rows off."""
     coded = [f.column for f in layout.features if f.kind == "categorical"]
     integers = (f.column for f in layout.features if f.column.family == "integer")
     counting = [column for column in integers if column not in coded]

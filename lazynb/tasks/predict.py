@@ -10,6 +10,7 @@ from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import MOST_SIMILAR, Table
+from lazynb.learning.default_kinds import decide_kinds
 from lazynb.learning.encoding import encode_rows, match_columns
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
@@ -37,6 +38,8 @@ def predict(
     given = Names(table.names).pair(rows.names) if rows.is_single and not every_column else None
     layout = lay_out(table, options, given)
     matched = match_columns(rows, layout, notices)
+    if unasked := table.names if every_column else notices.absent:  # their kinds are told too
+        decide_kinds(table, layout, options, unasked)
     used = layout.narrowed(matched, options)
     encoded = encode_rows(rows, matched, used, notices)
 

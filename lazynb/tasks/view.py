@@ -20,6 +20,7 @@ from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.checks import checked_statistics
+from lazynb.learning.default_kinds import decide_kinds
 from lazynb.learning.encoding import match_columns, require_keys
 from lazynb.learning.estimation import request_for
 from lazynb.learning.layout import lay_out
@@ -51,14 +52,17 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
     rows, notices = table.sibling(Selection(rows_table)), Notices()
     OutputColumns(prefix).refuse_clash(rows.names, None)
     layout = lay_out(table, options)
+    decide_kinds(table, layout, options)
     matched = match_columns(header_only(rows.names), layout, notices)
     require_keys(matched, layout)
     layout = layout.narrowed(matched, options)
     for feature in layout.features:
         if likelihood_of(feature).sql_terms is None:
+            is_prose = table.contents.get(feature.name) == "prose"
+            other = ", name it as categorical in kinds" if is_prose else ""
             raise LazyNBError(
                 f"sql() covers categorical and gaussian columns, but {short_repr(feature.name)} is "
-                f"{feature.kind}. Exclude it, or use classify()."
+                f"{feature.kind}. Exclude it{other}, or use classify()."
             )
     if len(layout.features) > _MOST_FEATURES:
         raise LazyNBError(f"sql() takes at most {_MOST_FEATURES} features. Name some in features.")

@@ -34,7 +34,6 @@ def test_kinds_by_type(engine):
         "categorical",
         None,
     ]
-    assert "prose" in found.filter(column="note")["note"].item()
 
 
 def test_a_date_can_be_named_gaussian(engine):

@@ -44,6 +44,7 @@ class Dialect:
     double: str = "DOUBLE"
     text: str = "TEXT"
     lower: str | None = "lower({0})"  # None: `words` has lower-cased them
+    byte_length: str = "octet_length({0})"  # of a text
     row_id: str = "row_number() OVER ()"
     least: str = "least"
     finite: str = _BETWEEN

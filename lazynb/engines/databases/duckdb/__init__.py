@@ -6,6 +6,7 @@ from lazynb.engines.sql.session import Database
 DUCKDB = Dialect(
     "duckdb",
     text="VARCHAR",
+    byte_length="strlen({0})",
     seconds="epoch({0})",
     exact_text='CAST({0} AS VARCHAR) COLLATE "C"',
     same="{0} IS NOT DISTINCT FROM {1}",

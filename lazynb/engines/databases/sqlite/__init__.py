@@ -21,6 +21,7 @@ SQLITE_MISSING = _is_among(MISSING_MARKS | {"inf", "-inf"})
 SQLITE = Dialect(
     "sqlite",
     double="REAL",
+    byte_length="length(CAST({0} AS BLOB))",
     seconds=(
         # julianday() would also take '2024' or '12:30' for a day.
         "CASE WHEN typeof({0}) <> 'text' THEN {0} WHEN {0} GLOB '????-*' OR {0} GLOB '24?????*' "
