@@ -103,12 +103,14 @@ def test_empty_null_and_huge_texts(engine, kind):
     assert model.predict_proba({"x": None}) == approx({"A": 4 / 7, "B": 3 / 7})
 
 
+@pytest.mark.filterwarnings("ignore:Values never seen")
 def test_a_column_with_no_words(engine):
     for kind in PEERS:
         model = engine.model(labelled(A=["", None], B=["!"]), kinds={"x": kind})
         assert model.predict_proba({"x": "word"}) == approx({"A": 0.6, "B": 0.4})
 
 
+@pytest.mark.filterwarnings("ignore:Values never seen")
 def test_real_titles_held_out_equal_scikit_learn():
     works = (
         public("modeldata", "tate_text")
