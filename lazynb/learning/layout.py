@@ -63,6 +63,7 @@ def lay_out(
         candidates = [n for n in candidates if n in asked or kinds.get(n) in POOLED_KINDS]
 
     hints: dict[str, TypeHint] = {name: "label" for name in candidates if _has_code_name(name)}
+    hints |= {name: "counts" for name, held in table.contents.items() if held == "prose"}
     hints |= {name: _ROLE_HINTS.get(role, "label") for name, role in roles.items()}
     for name, declared in kinds.items():
         if name not in roles or (declared, hints[name]) == ("categorical", "label"):
@@ -94,8 +95,7 @@ def _by_content(table: Table, column: Column, named: bool) -> Feature | None:
     """A column that its type makes categorical, as what it holds; None for an identifier."""
     content = table.contents.get(column.name)
     if content == "prose":
-        # A text file's spellings are those of whole cells, not of words.
-        return feature_of(replace(column, spellings=None), "multinomial")
+        return feature_of(column, "multinomial")
     if content == "identifiers" and not named:
         return None
     if content is None and (column.family == "text" or column.family in NUMERIC):

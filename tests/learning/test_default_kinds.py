@@ -124,12 +124,14 @@ def test_rows_need_not_have_the_identifier(engine):
 @pytest.mark.parametrize("rows", [120, 3000])
 def test_a_csv_file_and_its_saved_snapshot(tmp_path, rows):
     frame = customers(rows)
+    frame[0, "payee"], frame[1, "payee"] = "PETRO LUX 1", "PETROLUX 1"
     frame.write_csv(tmp_path / "t.csv")
     expected = approx(NaiveBayes(frame, "y", **EXPLICIT).predict_proba(ROW))
     model = NaiveBayes(tmp_path / "t.csv", "y")
     model.snapshot().save(tmp_path / "t.nb")
     loaded = load(tmp_path / "t.nb")
     assert model.predict_proba(ROW) == expected and loaded.predict_proba(ROW) == expected
+    assert "merged" not in model.describe()["note"][1]
     assert loaded.predict([[*ROW.values()]]).to_list() == ["fuel"]
 
 

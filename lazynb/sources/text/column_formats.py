@@ -42,6 +42,11 @@ class ColumnFormats(FileContext):
     def of(self, names: Iterable[str], hints: Mapping[str, TypeHint]) -> dict[str, CellFormat]:
         """The formats of those columns that hold cells. The first hint for a column stands."""
         names = [name for name in names if self.parts.schema[name] == pl.String]
+        # Only text that proves to be prose changes: merging its spellings would alter its words.
+        for name in self._formats.keys() & names:
+            if hints.get(name) == "counts" != self._hints[name] and self._formats[name].is_text:
+                self._hints[name] = "counts"
+                self._formats[name] = text_format(self._rows(name), "counts", self, False)
         new = [name for name in dict.fromkeys(names) if name not in self._formats]
         for name in new:
             self._hints[name] = hints.get(name, "none")
