@@ -98,7 +98,8 @@ def _by_content(table: Table, column: Column, named: bool) -> Feature | None:
         return feature_of(column, "multinomial")
     if content == "identifiers" and not named:
         return None
-    if content is None and (column.family == "text" or column.family in NUMERIC):
+    # Numbers with a stray cell are an error to report, not an identifier to drop.
+    if content is None and column.family in NUMERIC | {"text"} and not column.problem:
         table.undecided[column.name] = column
     return feature_of(column, "categorical")
 

@@ -173,7 +173,7 @@ def test_pandas_reads_as_the_path_does(tmp_path, odd):
 
 def test_pandas_text_that_was_meant_as_text_or_has_a_stray():
     frame = pd.DataFrame({"x": [*map(str, range(99))], "y": "a"})
-    assert NaiveBayes(frame, "y").describe()["kind"][0] == "categorical"
+    assert NaiveBayes(frame, "y").describe()["type"][0] == "String"
     frame.loc[50, "x"] = "unknown"
     with pytest.raises(LazyNBError, match="also 'unknown'"):
         NaiveBayes(frame, "y").predict({"x": 1})
