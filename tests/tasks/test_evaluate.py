@@ -104,3 +104,9 @@ def test_evaluate_says_what_is_wrong():
     assert NaiveBayes(copies, "y", calibrate=True).evaluate().notes == []
     with pytest.raises(LazyNBError, match="loo"):
         NaiveBayes(copies, "y", calibrate=True).evaluate("loo")
+
+
+def test_folds_do_not_follow_the_label_when_two_columns_are_equal(engine):
+    x = pl.int_range(200, eager=True) * 0.5
+    table = pl.DataFrame({"a": x, "b": x, "y": x > 50})
+    assert engine.model(table, "y").evaluate(2).accuracy > 0.9

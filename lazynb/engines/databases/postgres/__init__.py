@@ -15,7 +15,8 @@ POSTGRESQL = Dialect(
     seconds="date_part('epoch', {0})",
     exact_text='CAST({0} AS TEXT) COLLATE "C"',
     same="ARRAY[{0}] = ARRAY[{1}]",
-    hash="(hash_record_extended(ROW({0}), 0) & 4611686018427387903)",
+    # Hashed again, because equal columns cancel in the low bits of a record's hash.
+    hash="(hashint8extended(hash_record_extended(ROW({0}), 0), 0) & 4611686018427387903)",
     words="regexp_matches({0}, {1}, 'g')",
     pieces="string_to_array({0}, ' ')",
     # Zero times NaN or an infinity is NaN.
