@@ -11,6 +11,7 @@ from lazynb.base.hashing import MOST_VALUES, HashIndex
 from lazynb.base.times import in_calendar
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.intp]
 # A few values travel as a list, which costs microseconds; many travel as a series.
 Values: TypeAlias = list[Any] | pl.Series

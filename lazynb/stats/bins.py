@@ -8,9 +8,9 @@ FEWEST_BINS, MOST_BINS = 4, 32
 _ALLOWANCE = 1e-9  # keeps engines that round their sums differently on the same cuts
 
 
-def quantile_edges(values: Floats, weights: Floats, rows: float) -> Floats:
-    """Where to cut distinct, ascending values into about the cube root of `rows` bins."""
-    bins = min(max(round(rows ** (1 / 3)), FEWEST_BINS), MOST_BINS)
+def quantile_edges(values: Floats, weights: Floats, rows: float, bins: int = 0) -> Floats:
+    """Where to cut distinct, ascending values into `bins`, or about the cube root of `rows`."""
+    bins = bins or min(max(round(rows ** (1 / 3)), FEWEST_BINS), MOST_BINS)
     if len(values) < 2:
         return np.empty(0)
     shares = weights / weights.sum() * bins

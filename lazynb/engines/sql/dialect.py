@@ -100,6 +100,10 @@ class Dialect:
             return f"({digits})" if digits[0] == "-" else digits
         return self.text_literal(value)
 
+    def value(self, value: Any, column: Column) -> str:
+        """One of a column's levels, written into a statement."""
+        return Parameters(self, inline=True)(value, column)
+
     def number(self, x: str, column: Column) -> str:
         """A column as a double, which may be NaN or infinite."""
         if column.family == "time":
