@@ -15,14 +15,23 @@ class EncodedRows:
     asked: dict[str, Any]  # by feature; each can be sliced
     keys: list[Values]  # for each `by` column
     notices: Notices = field(default_factory=Notices)
+    absent: frozenset[str] = frozenset()  # the features that were not given, even as null
     group: Indices | None = None  # of each row, once the scorer has looked it up
     # To score training rows as if they were not in the table: what each put into the statistics
     # (classes by 1 by rows, with 0 outside its own class), and its decay.
     own_weight: Floats | None = None
     decay: Floats | None = None
 
+    def taken(self, rows: Indices) -> "EncodedRows":
+        """The features of these rows."""
+        asked = {
+            name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
+            for name, values in self.asked.items()
+        }
+        return EncodedRows(len(rows), asked, [], self.notices, self.absent)
+
     def part(self, rows: slice) -> "EncodedRows":
         """A range of the rows, none of them left out."""
         asked = {name: values[rows] for name, values in self.asked.items()}
         keys = [values[rows] for values in self.keys]
-        return EncodedRows(len(range(self.length)[rows]), asked, keys, self.notices)
+        return EncodedRows(len(range(self.length)[rows]), asked, keys, self.notices, self.absent)

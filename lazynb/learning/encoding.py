@@ -72,7 +72,7 @@ def encode_rows(
             values = rows.values(name, source.column, numeric=source.form == "number")
         asked[feature.name] = source.encode(values, notices)
     keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
-    return EncodedRows(rows.length, asked, keys, notices)
+    return EncodedRows(rows.length, asked, keys, notices, frozenset(asked.keys() - matched.keys()))
 
 
 def read_levels(rows: Rows, name: str, column: Column) -> Values:
