@@ -57,7 +57,8 @@ class NaiveBayes(Predictor):
         encoding, separator, decimal: of text files.
         header: False if a text file or workbook has none, or the names of its columns.
         missing: the cells of a text file or workbook that are missing, in place of NA, ? and so on.
-        calibrate: bin the numbers and weigh the columns, for probabilities that can be trusted.
+        calibrate: choose and weigh columns, bins and interactions, for the best answer.
+        interactions: under `calibrate`, False keeps every term to one column.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class NaiveBayes(Predictor):
         header: bool | Iterable[str] = True,
         missing: Iterable[str] | None = None,
         calibrate: bool = False,
+        interactions: bool = True,
         **unknown: Any,
     ) -> None:
         for name in unknown:
@@ -107,6 +109,7 @@ class NaiveBayes(Predictor):
             half_life=checks.half_life_seconds(half_life),
             as_of=checks.as_of_seconds(as_of),
             calibrate=calibrate,
+            interactions=interactions,
         )
         self._text = text_options(encoding, separator, decimal, header, missing)
         self._source = Source(source, Selection(table, query, where), self._text)

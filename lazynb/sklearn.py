@@ -35,6 +35,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ddof: int = 0,
         cost: Cost | None = None,
         calibrate: bool = False,
+        interactions: bool = True,
     ) -> None:
         self.kinds = kinds
         self.exclude = exclude
@@ -43,6 +44,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ddof = ddof
         self.cost = cost
         self.calibrate = calibrate
+        self.interactions = interactions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

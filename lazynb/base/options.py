@@ -50,6 +50,7 @@ class Options:
     half_life: float | None = None  # seconds
     as_of: float | None = None  # seconds since 1970
     calibrate: bool = False
+    interactions: bool = True
 
     def __post_init__(self) -> None:
         _check_amount(self.alpha, "alpha")
@@ -58,8 +59,9 @@ class Options:
             raise LazyNBError(f"ddof must be 0 or 1, not {short_repr(self.ddof)}.")
         if not isinstance(self.where, str | pl.Expr | None):
             raise LazyNBError("where must be a SQL condition or a polars expression.")
-        if self.calibrate not in (True, False):
-            raise LazyNBError(f"calibrate must be True or False, not {short_repr(self.calibrate)}.")
+        for name, flag in (("calibrate", self.calibrate), ("interactions", self.interactions)):
+            if flag not in (True, False):
+                raise LazyNBError(f"{name} must be True or False, not {short_repr(flag)}.")
         if self.time is None and (self.half_life is not None or self.as_of is not None):
             raise LazyNBError("half_life and as_of need time, the column that dates each row.")
         if self.half_life is not None and self.ddof:

@@ -1,7 +1,8 @@
 """Turns statistics and a query into joint log-probabilities. Every answer derives from them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 from lazynb.base.arrays import Floats, Indices
 from lazynb.base.options import Options
 from lazynb.base.threads import thread_map
+from lazynb.bayes.calibration.terms import Calibration
 from lazynb.bayes.decision import NO_CHOICE, Classes
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
@@ -33,7 +35,10 @@ class Estimate:
     options: Options
     statistics: Statistics
     edges: Mapping[str, list[Floats]] = field(default_factory=dict)  # for each group
-    weights: Floats | None = None  # of calibration: features by groups
+    # Under `calibrate`: what each feature's own term is multiplied by (features by groups), and
+    # each group's further terms.
+    weights: Floats | None = None
+    calibrations: Sequence[Calibration] = ()
 
 
 @dataclass(slots=True)
@@ -97,11 +102,13 @@ class Scorer:
 
     @np.errstate(all="ignore")
     def _score_part(self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
-        results = []
+        results, further = [], self._calibrated_terms(encoded)
         for rows, log_prior, terms in self.terms(encoded):
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
                 joint = np.add(joint, np.add.reduce(block, 1), order="C")
+            if further is not None:
+                joint = joint + further[:, rows]
             if encoded.group is not None:
                 joint[:, encoded.group[rows] < 0] = np.nan
             present = of_rows(self.grid.present, encoded.group, rows)
@@ -112,6 +119,25 @@ class Scorer:
             span = slice(start + rows.start, start + rows.stop)
             results.append(finish(Scores(span, joint, log_prior, present)))
         return results
+
+    @cached_property
+    def classes_of_groups(self) -> list[Indices]:
+        """For each group, the positions of the classes that it holds."""
+        return np.split(self.grid.label, np.flatnonzero(np.diff(self.grid.group)) + 1)
+
+    def _calibrated_terms(self, encoded: EncodedRows) -> Floats | None:
+        """The sum of each row's further terms, classes by rows."""
+        if not (calibrations := self.estimate.calibrations):
+            return None
+        total = np.zeros((self.grid.shape[0], encoded.length))
+        if (group := self.grid.find_groups(encoded.keys)) is None:
+            total[self.grid.label] = calibrations[0].total(encoded)
+            return total
+        for number in np.unique(group[group >= 0]):
+            rows = np.flatnonzero(group == number)
+            terms = calibrations[number].total(encoded.taken(rows))
+            total[np.ix_(self.classes_of_groups[number], rows)] = terms
+        return total
 
     def terms(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""

@@ -156,6 +156,8 @@ def _take_options(given: dict[str, Any], flags: Sequence[_Flag], prefix: str) ->
             options[flag.name] = flag.parse(value)
     if options.pop("no_header", False):
         options.setdefault("header", False)
+    if options.pop("no_interactions", False):
+        options["interactions"] = False
     return options
 
 
@@ -249,7 +251,8 @@ _MODEL_FLAGS = (
     _Flag("time", "COLUMN", "The column that dates each row."),
     _Flag("half_life", "AGE", "Halve a row's weight at this age, as 30d."),
     _Flag("as_of", "TIME", "Leave out later rows; by default, now."),
-    _Flag("calibrate", None, "Bin numbers and weigh columns, for trustworthy probabilities.", bool),
+    _Flag("calibrate", None, "Choose and weigh bins and interactions, for the best answer.", bool),
+    _Flag("no_interactions", None, "Under --calibrate, keep every term to one column.", bool),
     _Flag("encoding", "NAME", "Of text files, as utf-16 or cp1252; else UTF-8."),
     _Flag("separator", "CHAR", "Between cells (or 'tab'); else sniffed.", parse=_separator),
     _Flag("decimal", ".|,", "The decimal mark; else sniffed."),

@@ -8,12 +8,12 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, as_list, distinct
 from lazynb.base.options import Options
-from lazynb.bayes import calibration
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.scorer import Estimate
 from lazynb.engines.polars.table import PolarsTable, RowsTable
 from lazynb.engines.table import Table
+from lazynb.learning import calibration
 from lazynb.learning.checks import checked_statistics
 from lazynb.learning.default_kinds import decide_kinds
 from lazynb.stats.bins import quantile_edges
@@ -63,7 +63,9 @@ def estimate(table: Table, layout: Layout, options: Options, request: Request) -
     edges = {name: [part.edges[name][0] for part in parts] for name in parts[0].edges}
     weights = [part.weights for part in parts if part.weights is not None]
     statistics = replace(statistics, labels=overview.labels)
-    return Estimate(layout, options, statistics, edges, np.hstack(weights) if weights else None)
+    calibrations = [of_group for part in parts for of_group in part.calibrations]
+    stacked = np.hstack(weights) if weights else None
+    return Estimate(layout, options, statistics, edges, stacked, calibrations)
 
 
 def _by_group(
@@ -79,22 +81,19 @@ def _by_group(
 
 
 def _learned(table: Table, layout: Layout, options: Options, request: Request) -> Estimate:
-    """An estimate for one group, with bins and perhaps weights taken from a sample of it."""
+    """An estimate for one group, with bins and perhaps further terms chosen on a sample of it."""
     sampling = replace(request, sample=calibration.SAMPLE_ROWS)
     numbers = sampling.with_specs(*(s for s in request.specs if s.feature.kind == "binned"))
     if options.calibrate:
         sample = pl.concat(table.training_rows(sampling))
-        sampled = RowsTable(sample).aggregate(
-            replace(numbers, sample=None, split=None, groups=None)
-        )
+        whole = replace(numbers, sample=None, split=None, groups=None)
+        sampled = RowsTable(sample).aggregate(whole)
     else:
         sampled = table.aggregate(numbers)
     edges = {name: [_edges(sampled, name, options)] for name in sampled.counts}
     statistics = checked_statistics(table, _binned(request, edges), options)
     counted = Estimate(layout, options, replace(statistics, labels=None), edges)
-    if options.calibrate:
-        return replace(counted, weights=calibration.column_weights(counted, sample)[:, None])
-    return counted
+    return calibration.calibrated(counted, sample, table, request) if options.calibrate else counted
 
 
 def _binned(request: Request, edges: dict[str, list[Floats]]) -> Request:

@@ -11,7 +11,7 @@ from lazynb.reports.render import Report, format_value
 
 STATISTICS = ("count", "total", "mean", "variance")
 _TIE = 1e-6  # probabilities closer than this are equal
-_LONGEST_VALUE = 40
+_LONGEST_VALUE, _LONGEST_CONDITIONS = 40, 160
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,8 +42,10 @@ class Explanation(Report):
     def sections(self) -> list[str | pl.DataFrame]:
         rows = list(self.table.iter_rows(named=True))
         shown: dict[str, Any] = {
-            "column": self.table["column"].fill_null("(prior)"),
-            "value": [row["value"] and format_value(row["value"][:_LONGEST_VALUE]) for row in rows],
+            "column": [
+                row["column"] if row["column"] is not None else f"({row['kind']})" for row in rows
+            ],
+            "value": [_value(row) for row in rows],
         }
         for label in self._compared():
             shown[f"in {label}"] = [_summary(row, label) for row in rows]
@@ -71,11 +73,19 @@ class Explanation(Report):
 
     def _is_used(self, row: dict[str, Any]) -> bool:
         """Whether a line is part of the score: one that was skipped has no statistics."""
-        return any(_summary(row, label) is not None for label in self.probabilities)
+        labels = self.probabilities
+        return any(_summary(row, label) is not None or row[f"log_p_{label}"] for label in labels)
 
 
 def _step_name(row: dict[str, Any]) -> str:
-    return "prior" if row["column"] is None else format_value(f"{row['column']} = {row['value']}")
+    if row["column"] is None or row["kind"] == "interaction":
+        return format_value(row["value"] or row["kind"])
+    return format_value(f"{row['column']} = {row['value']}")
+
+
+def _value(row: dict[str, Any]) -> str | None:
+    longest = _LONGEST_CONDITIONS if row["kind"] == "interaction" else _LONGEST_VALUE
+    return row["value"] and format_value(row["value"][:longest])
 
 
 def _summary(row: dict[str, Any], label: Any) -> str | None:

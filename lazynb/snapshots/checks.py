@@ -18,7 +18,8 @@ from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Statistics
 
 ROLES = ("target", "weight", "time", "group")
-_VAST = 1e200
+LARGEST_WEIGHT = 1e6
+_VAST, _ROUNDING = 1e200, 1e-6
 
 
 def check_column(column: Column, use: str) -> None:
@@ -124,8 +125,12 @@ def _check_bins_and_weights(estimate: Estimate) -> None:
         expect(not (estimate.options.calibrate and layout.features), "it lacks its weights")
     else:
         fits = estimate.options.calibrate and weights.shape == (len(layout.features), groups)
-        # The fit keeps them between 0 and 3, but for rounding.
-        expect(fits and ((weights > -1e-6) & (weights < 4)).all(), "its weights do not fit")
+        expect(fits and are_weights(weights), "its weights do not fit")
+
+
+def are_weights(weights: Floats) -> bool:
+    """Whether a fit could have given these."""
+    return bool(((weights > -_ROUNDING) & (weights < LARGEST_WEIGHT)).all())
 
 
 def _are_edges(edges: Floats) -> bool:

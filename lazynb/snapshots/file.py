@@ -8,6 +8,7 @@ import io
 import json
 import math
 import zipfile
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ from lazynb.bayes.scorer import Estimate
 from lazynb.errors import LazyNBError, error_summary, escape_controls, short_repr
 from lazynb.sinks.atomic import atomically
 from lazynb.snapshots.archive import MOST_DIGITS, Archive, expect, growing
+from lazynb.snapshots.calibration import calibration_members, read_calibrations
 from lazynb.snapshots.checks import ROLES, check_column, check_estimate, check_layout
 from lazynb.snapshots.exact import ExactSums, PowerSums
 from lazynb.stats.features import feature_of
@@ -31,7 +33,7 @@ from lazynb.stats.layout import Layout
 from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
 
 T = TypeVar("T")
-FORMAT, VERSION = "lazynb snapshot", 1
+FORMAT, VERSION = "lazynb snapshot", 2
 # Each maps the format's names, which never change, to attributes, which may.
 _COLUMN = {
     "name": "name",
@@ -73,7 +75,7 @@ def write(path: Path, estimate: Estimate, exact_sums: ExactSums) -> None:
     content = _content(estimate, exact_sums)
     try:
         archive = Archive(content)
-        _version_1(archive, archive.manifest())
+        _snapshot(archive, archive.manifest())
     except _DAMAGE as error:
         raise LazyNBError(
             "The snapshot was not saved, because it could not be loaded again "
@@ -90,9 +92,11 @@ def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
     roles += [*(("group", c) for c in layout.by), *((f.kind, f.column) for f in layout.features)]
     columns = [(use, column) for use, column in roles if column is not None]
     prior: Any = options.prior
+    # A snapshot that needs nothing newer stays readable by earlier releases.
+    needs_2 = estimate.calibrations or any(f.kind == "calendar" for f in layout.features)
     manifest = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if needs_2 else 1,
         "names": list(layout.names),
         "left_out": layout.left_out,
         "columns": [{"use": use} | _column_entry(column) for use, column in columns],
@@ -117,6 +121,8 @@ def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
     for i, counts in enumerate(statistics.counts.values()):
         members[f"counts/{i}/values"] = pl.DataFrame({"value": counts.values})
         members |= _named(counts, _COUNTS, f"counts/{i}/")
+    if estimate.calibrations:
+        members |= calibration_members(estimate)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("manifest.json", json.dumps(manifest))
@@ -190,7 +196,7 @@ def read(path: Path) -> tuple[Estimate, ExactSums]:
         expect(manifest["format"] == FORMAT, "it is another program's file")
         version = _typed(manifest["version"], int)
         if version <= VERSION:
-            return _version_1(archive, manifest)
+            return _snapshot(archive, manifest)
     except MemoryError:
         raise LazyNBError(f"There is not enough free memory to load {title}.") from None
     except _DAMAGE as error:
@@ -200,7 +206,7 @@ def read(path: Path) -> tuple[Estimate, ExactSums]:
         ) from None
     raise LazyNBError(
         f"{title} is a snapshot of format {short_repr(version)}, from a newer lazynb; "
-        f"this one reads format {VERSION}. Upgrade lazynb."
+        f"this one reads up to format {VERSION}. Upgrade lazynb."
     )
 
 
@@ -212,7 +218,7 @@ def _typed(value: Any, wanted: type[T]) -> T:
     return value
 
 
-def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, ExactSums]:
+def _snapshot(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, ExactSums]:
     layout = _layout(archive, manifest)
     check_layout(layout, manifest["moments"], manifest["sums"], manifest["counts"])
     options, statistics = _options(layout, manifest), _statistics(archive, manifest)
@@ -223,6 +229,8 @@ def _version_1(archive: Archive, manifest: dict[str, Any]) -> tuple[Estimate, Ex
     weights = np.array(manifest["weights"], dtype=np.float64) if manifest["weights"] else None
     estimate = Estimate(layout, options, statistics, edges, weights)
     check_estimate(estimate)
+    if manifest["version"] >= 2 and options.calibrate and layout.features:
+        estimate = replace(estimate, calibrations=read_calibrations(archive, estimate))
     _restore_spellings(layout, statistics)
     exact = zip(statistics.strata.iter_rows(), manifest["exact"], strict=True)
     exact_sums = {key: [*map(_parsed, line)] for key, line in exact if line}

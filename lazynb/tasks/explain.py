@@ -1,5 +1,6 @@
 """Why one row gets its answer: the statistics and the log term of each column."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,25 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.values import to_builtin
+from lazynb.bayes.calibration.terms import CellTerm
 from lazynb.bayes.decision import NO_CHOICE, posterior
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Evidence
+from lazynb.bayes.scorer import Scorer
 from lazynb.errors import LazyNBError
 from lazynb.reports.explanation import STATISTICS, Explanation
+from lazynb.stats.crossing import Categories
 from lazynb.tasks.answers import Prediction
+
+
+@dataclass
+class _Line:
+    column: str | None
+    kind: str | None
+    evidence: Evidence
+    term: Floats
+    weight: float | None = None
+    value: str | None = None  # if not the row's own
 
 
 def explain(prediction: Prediction) -> Explanation:
@@ -27,9 +42,7 @@ def explain(prediction: Prediction) -> Explanation:
         )
     size, nothing = scorer.grid.size[:, group], np.zeros(len(labels))
     prior = Evidence({"count": size, "total": nothing + size.sum()})
-    lines: list[tuple[Any, Any, Evidence, Floats]] = [
-        (None, "prior", prior, scores.log_prior[:, 0])
-    ]
+    lines = [_Line(None, "prior", prior, scores.log_prior[:, 0])]
     with np.errstate(all="ignore"):
         [(_, _, blocks)] = scorer.terms(encoded)
         terms = scorer.in_feature_order(blocks, 1)[..., 0].T
@@ -39,25 +52,40 @@ def explain(prediction: Prediction) -> Explanation:
         }
         [choice] = scorer.classes.choose(scores.joint, scores.present)
         chances = posterior(scores.joint)[:, 0].tolist()
+    weights = scorer.estimate.weights
+    weight_of = {} if weights is None else dict(zip(scored, weights[:, group], strict=True))
+    further = _calibrated_lines(scorer, encoded, group)
+    lines += [line for line in further if line.kind == "intercept"]
+    alone = {line.column: line for line in further if line.kind is None}
     for feature in prediction.layout.features:
         evidence, term = scored.get(feature.name, (Evidence(note=MISSING), nothing))
+        line = _Line(feature.name, feature.kind, evidence, term, weight_of.get(feature.name))
+        if feature.name in alone:
+            line = replace(alone[feature.name], kind=feature.kind)
+        elif line.weight == 0 and feature.name in prediction.matched:
+            line.evidence = Evidence(note="adds nothing by itself")
         if feature.name in encoded.notices.unseen and not feature.is_words:
-            evidence = Evidence(note="skipped: never seen")
-        lines.append((feature.name, feature.kind, evidence, term))
+            line.evidence = Evidence(note="skipped: never seen")
+        lines.append(line)
+    lines += [line for line in further if line.kind == "interaction"]
     for name, why in prediction.layout.left_out.items():
         if name in prediction.matched:
-            lines.append((name, None, Evidence(note=f"left out: {why}"), nothing))
+            lines.append(_Line(name, None, Evidence(note=f"left out: {why}"), nothing))
 
-    names, kinds, evidences, log_terms = zip(*lines, strict=True)
+    written: dict[str | None, str | None]
     written = {name: _written(rows.fetch(given)[0]) for name, given in prediction.matched.items()}
-    text = {"column": names, "value": [*map(written.get, names)], "kind": kinds}
-    text["note"] = [evidence.note or None for evidence in evidences]
+    text = {
+        "column": [line.column for line in lines],
+        "value": [line.value or written.get(line.column) for line in lines],
+        "kind": [line.kind for line in lines],
+        "note": [line.evidence.note or None for line in lines],
+    }
     table = {name: pl.Series(values, dtype=pl.String) for name, values in text.items()}
-    if (weights := scorer.estimate.weights) is not None:
-        weight_of = dict(zip(scored, weights[:, group], strict=True))
-        table["weight"] = pl.Series([weight_of.get(name) for name in names], dtype=pl.Float64)
+    if weights is not None:
+        table["weight"] = pl.Series([line.weight for line in lines], dtype=pl.Float64)
+    evidences, log_terms = [line.evidence for line in lines], [line.term for line in lines]
     numbers = {s: [e.statistics.get(s, nothing + np.nan) for e in evidences] for s in STATISTICS}
-    for name, by_line in (numbers | {"log_p": list(log_terms)}).items():
+    for name, by_line in (numbers | {"log_p": log_terms}).items():
         for label, of_class in zip(labels, np.array(by_line).T, strict=True):
             table[f"{name}_{label}"] = pl.Series(of_class, nan_to_null=True)
 
@@ -68,6 +96,39 @@ def explain(prediction: Prediction) -> Explanation:
         labels[rivals[0]] if rivals and choice != NO_CHOICE else None,
         {label: None if np.isnan(p) else p for label, p in zip(labels, chances, strict=True)},
     )
+
+
+def _calibrated_lines(scorer: Scorer, encoded: EncodedRows, group: int) -> list[_Line]:
+    """The intercept, and the further terms summed for each column and each interaction."""
+    if not scorer.estimate.calibrations:
+        return []
+    calibration, size = scorer.estimate.calibrations[group], scorer.grid.size[:, group]
+
+    order = [feature.name for feature in scorer.estimate.layout.features]
+
+    def spread(of_own_classes: Floats) -> Floats:
+        every = np.zeros(len(size))
+        every[scorer.classes_of_groups[group]] = of_own_classes.ravel()
+        return every
+
+    lines: dict[frozenset[str], _Line] = {}
+    for term in calibration.terms_for(encoded):
+        line = _Line(term.names[0], None, Evidence(note="by a bell curve"), np.zeros(len(size)))
+        key = frozenset(term.names)
+        if isinstance(term, CellTerm):
+            conditions = term.crossing.conditions(encoded.asked, order)
+            count = spread(term.counts.at(term.crossing.cells(encoded.asked)))
+            said = " and ".join(conditions)
+            line.evidence = Evidence({"count": count, "total": size})
+            if len(term.names) > 1:
+                line.column, line.kind, line.value = term.title(order), "interaction", said
+                key = frozenset(conditions)
+            elif not isinstance(term.crossing.axes[0], Categories):
+                line.evidence = replace(line.evidence, note=said)
+        line = lines.setdefault(key, line)
+        line.term += spread(term.weight * term.log_term(encoded))
+        line.weight = (line.weight or 0.0) + term.weight
+    return [_Line(None, "intercept", Evidence(), spread(calibration.intercepts)), *lines.values()]
 
 
 def _written(value: Any) -> str | None:

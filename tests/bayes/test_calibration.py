@@ -24,7 +24,7 @@ def test_calibration_is_the_same_for_a_row_a_batch_and_every_engine(engine, peng
 
 def test_a_sample_does_not_depend_on_the_order_of_rows(engine, penguins, monkeypatch):
     unsampled = NaiveBayes(penguins, "species", calibrate=True).predict_proba(penguins)
-    monkeypatch.setattr("lazynb.bayes.calibration.SAMPLE_ROWS", 100)
+    monkeypatch.setattr("lazynb.learning.calibration.SAMPLE_ROWS", 100)
     found = [
         engine.model(t, "species", calibrate=True).predict_proba(penguins)
         for t in (penguins, penguins.reverse())

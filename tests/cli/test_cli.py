@@ -55,6 +55,7 @@ FLAGS = {
     "cost": ("--cost A,B=4", {("A", "B"): 4}),
     "weight": ("--weight w", "w"),
     "by": ("--by a,b", ["a", "b"]),
+    "interactions": ("--no-interactions", False),
     "time": ("--time t", "t"),
     "half_life": ("--half-life 30d", "30d"),
     "as_of": ("--as-of 2020-01-01", "2020-01-01"),

@@ -88,6 +88,27 @@ def test_a_wrong_value_in_the_manifest(source, place, value, tmp_path):
     assert_refused(zipped(tmp_path / "s.lnb", with_value(source, place, value)))
 
 
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("terms", lambda terms: terms[:-1]),
+        ("terms", lambda terms: terms + 7),
+        ("pairs", lambda pairs: pairs[::-1]),
+        ("rows", np.negative),
+        ("cuts", lambda cuts: cuts * np.nan),
+        ("values", lambda values: values - 5),
+        ("weights", np.negative),
+        ("intercepts", lambda intercepts: intercepts[1:]),
+        ("curves", np.zeros_like),
+        ("moments", lambda moments: np.tile(moments, 9)),
+    ],
+)
+def test_wrong_terms_of_a_calibration(name, change, tmp_path):
+    members, name = members_of(SAVED / "format_2_calibrated.lnb"), f"calibration/{name}.npy"
+    members[name] = change(parsed(name, members[name]))
+    assert_refused(zipped(tmp_path / "s.lnb", members))
+
+
 def test_the_names_that_save_writes(tmp_path):
     model = NaiveBayes(labelled("g c x", A=[(1, "r", 1.5)], B=[(1, "b", 8.0)]), "y", by="g")
     model.snapshot().save(tmp_path / "s.lnb")

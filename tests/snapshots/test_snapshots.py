@@ -164,7 +164,7 @@ def test_damaged_and_newer_files(tmp_path):
             except LazyNBError as error:
                 assert "damaged" in str(error)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": "lazynb snapshot", "version": 2}))
+        archive.writestr("manifest.json", json.dumps({"format": "lazynb snapshot", "version": 3}))
     with pytest.raises(LazyNBError, match="newer lazynb"):
         lazynb.load(path)
 
@@ -225,6 +225,15 @@ def test_files_of_format_1_answer_as_they_did_when_saved():
         for key, snapshot in snapshots.items():
             for row, wanted in zip(recorded["queries"], answers[key], strict=True):
                 assert snapshot.predict_joint_log_proba(row) == approx(wanted, rel=1e-12)
+
+
+def test_files_of_format_2_answer_as_they_did_when_saved():
+    """Never regenerate these files either."""
+    recorded = json.loads((SAVED / "format_2_answers.json").read_text(encoding="utf-8"))
+    for name, answers in recorded["joint"].items():
+        snapshot = lazynb.load(SAVED / name)
+        for row, wanted in zip(recorded["queries"], answers, strict=True):
+            assert snapshot.predict_joint_log_proba(row) == approx(wanted, rel=1e-12)
 
 
 def test_saving_does_not_replace_a_table(tmp_path):

@@ -1,0 +1,1 @@
+"""The calibrated model: a weighted sum of smoothed counts, and the search that chooses them."""

@@ -1,0 +1,117 @@
+"""The terms that calibration chose for one group, with their counts from the whole table.
+
+Arrays are by the group's own classes, or those classes by rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lazynb.base.arrays import Floats, Indices
+from lazynb.bayes.calibration.formulas import cell_term, gaussian_term
+from lazynb.bayes.encoded import EncodedRows
+from lazynb.stats.crossing import Crossing, Standardised
+from lazynb.stats.features import Feature
+from lazynb.stats.statistics import sum_by
+
+
+@dataclass(frozen=True, eq=False)
+class PairCounts:
+    """The rows of each pair (cell * classes + class) that has any."""
+
+    pairs: Indices  # ascending
+    rows: Floats
+    classes: int
+
+    @classmethod
+    def of(cls, cell: Indices, label: Indices, rows: Floats, classes: int) -> "PairCounts":
+        """From entries in any order, which may repeat a pair."""
+        pairs, pair = np.unique(cell * classes + label, return_inverse=True)
+        return cls(pairs, sum_by(pair, rows, len(pairs)), classes)
+
+    def at(self, cells: Indices) -> Floats:
+        """Classes by these cells."""
+        pairs = cells * self.classes + np.arange(self.classes)[:, None]
+        nearest = self.pairs.searchsorted(pairs)
+        is_held = self.pairs.take(nearest, mode="clip") == pairs
+        return np.where(is_held, self.rows.take(nearest, mode="clip"), 0.0)
+
+    def merged(self, width: int) -> "PairCounts":
+        """With each run of so many cells as one."""
+        cell, label = np.divmod(self.pairs, self.classes)
+        return self.of(cell // width, label, self.rows, self.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class CellTerm:
+    """How the classes' shares in a row's cell differ from those without the last axis."""
+
+    crossing: Crossing
+    weight: float
+    counts: PairCounts
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The different features that it needs."""
+        return tuple(dict.fromkeys(axis.feature.name for axis in self.crossing.axes))
+
+    def title(self, order: list[str]) -> str:
+        """Its name in a report, with its features in this order."""
+        return " × ".join(sorted(self.names, key=order.index))
+
+    @cached_property
+    def chain(self) -> list[tuple[PairCounts, int]]:
+        """The counts of no axes, the first, and so on up to all, each with its size in cells."""
+        chain = [(self.counts, 1)]
+        for axis in reversed(self.crossing.axes):
+            counts, size = chain[0]
+            chain.insert(0, (counts.merged(axis.width), size * axis.width))
+        return chain
+
+    def log_term(self, encoded: EncodedRows) -> Floats:
+        """Before its weight."""
+        cells, cell = np.unique(self.crossing.cells(encoded.asked), return_inverse=True)
+        return cell_term([counts.at(cells // size) for counts, size in self.chain]).take(cell, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A bell curve for each class, which goes on where the bins of a number end."""
+
+    feature: Feature
+    standardised: Standardised
+    weight: float
+    moments: Floats  # the count, the mean and the sum of squared deviations, by classes
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The one feature that it needs."""
+        return (self.feature.name,)
+
+    def log_term(self, encoded: EncodedRows) -> Floats:
+        """Before its weight."""
+        z = self.standardised.of(np.asarray(encoded.asked[self.feature.name], np.float64))
+        return gaussian_term(z, *self.moments[..., None])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What is added to the log prior: an intercept, and each term times its weight."""
+
+    intercepts: Floats
+    cell_terms: list[CellTerm]
+    curves: list[Curve]
+
+    def terms_for(self, encoded: EncodedRows) -> Iterator[CellTerm | Curve]:
+        """The terms whose features were all given, if only as null."""
+        terms: list[CellTerm | Curve] = [*self.cell_terms, *self.curves]
+        return (term for term in terms if encoded.absent.isdisjoint(term.names))
+
+    def total(self, encoded: EncodedRows) -> Floats:
+        """The sum for each row."""
+        total = self.intercepts[:, None] + np.zeros(encoded.length)
+        for term in self.terms_for(encoded):
+            total += term.weight * term.log_term(encoded)
+        return total

@@ -1,0 +1,172 @@
+"""Calibrates one group: chooses terms and weights on a sample, then counts them on the table."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats, Indices, as_series
+from lazynb.bayes.calibration.search.model import Sample, Selection, Term
+from lazynb.bayes.calibration.search.rows import fitted_rows
+from lazynb.bayes.calibration.search.selection import select_terms
+from lazynb.bayes.calibration.terms import Calibration, CellTerm, Curve, PairCounts
+from lazynb.bayes.held_out import HeldOut
+from lazynb.bayes.scorer import Estimate, Scorer
+from lazynb.engines.table import Table, TableChangedError
+from lazynb.stats.calendar import PARTS
+from lazynb.stats.crossing import Axis, Categories, Crossing, DateLevels, Intervals, Standardised
+from lazynb.stats.features import Feature, Input
+from lazynb.stats.grid import Grid
+from lazynb.stats.request import FeatureSpec, Request
+from lazynb.stats.statistics import Counts, subtract_or_zero
+
+SAMPLE_ROWS = 50_000
+# The search makes its own terms of these. Other kinds keep theirs, and only get a weight.
+_SEARCHED_KINDS = ("categorical", "binned", "calendar")
+_CHANGED = "The table changed between the passes of calibrate. Try again."
+
+
+def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: Request) -> Estimate:
+    """The estimate with its calibration. `request` is the one that `counted` answers."""
+    features = counted.layout.features
+    if not features or not len(counted.statistics.size):
+        return replace(counted, weights=np.zeros((len(features), 1)))
+    # The intercepts would undo a prior that the user chose. A cost plays no part here, and may
+    # name a class that this group or fold lacks.
+    scorer = Scorer(replace(counted, options=replace(counted.options, prior="smoothed", cost={})))
+    # Sorted, the sample is the same on every engine.
+    keys = [name for name, dtype in sample.schema.items() if not dtype.is_nested()]
+    held = HeldOut(sample.sort(list(dict.fromkeys(["label", *keys]))), scorer)
+    if (held.label < 0).any():
+        raise TableChangedError(_CHANGED)
+    axes = [axis for f in features for axis in _axes(f, held.encoded.asked[f.name])]
+    selection = _selected(held, axes)
+
+    crossings = [_crossing(term, axes, counted) for term in selection.terms]
+    scaled = [
+        (axes[g.column].feature, Standardised(g.centre, g.scale)) for g in selection.gaussians
+    ]
+    counts, moments = _counted(crossings, scaled, counted, table, request)
+    terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts)]
+    weighed = enumerate(selection.gaussians)
+    curves = [Curve(*scaled[at], gaussian.weight, moments[..., at]) for at, gaussian in weighed]
+    weights = np.zeros((len(features), 1))
+    weights[[feature.kind not in _SEARCHED_KINDS for feature in features], 0] = (
+        selection.other_weights
+    )
+    calibration = Calibration(selection.intercepts, terms, curves)
+    return replace(counted, weights=weights, calibrations=[calibration])
+
+
+def _axes(feature: Feature, sampled: Any) -> list[Axis]:
+    """What the search may cross of a feature. It chooses the cuts of a number itself."""
+    if feature.kind == "categorical":
+        counts = sampled.alias("value").drop_nulls().value_counts(name="rows")
+        commonest_first = counts.sort("rows", "value", descending=[True, False])["value"]
+        return [Categories(feature, commonest_first)]
+    if feature.kind == "calendar":
+        return [DateLevels(feature, part) for part in PARTS]
+    return [Intervals(feature, np.empty(0))] if feature.kind == "binned" else []
+
+
+def _selected(held: HeldOut, axes: list[Axis]) -> Selection:
+    """The search's result, in which a column is a position among the axes."""
+    columns = []
+    for axis in axes:
+        values = held.encoded.asked[axis.feature.name]
+        is_number = isinstance(axis, Intervals)
+        columns.append(values if is_number else (axis.levels(values) + 1) % axis.width)
+    classes, decay = held.scorer.grid.shape[0], held.decay()
+    own = np.minimum(held.frequency, 1.0)
+    sample = Sample(columns, held.label, classes, held.frequency * decay, own * decay)
+
+    estimate = held.scorer.estimate
+    others = tuple(f for f in estimate.layout.features if f.kind not in _SEARCHED_KINDS)
+    scorer = Scorer(replace(estimate, layout=replace(estimate.layout, features=others)))
+    fitted = HeldOut(held.rows[fitted_rows(len(held.rows), classes)], held.scorer)
+    with np.errstate(all="ignore"):
+        ranges = list(scorer.terms(fitted.left_out(np.minimum(fitted.frequency, 1.0))))
+        log_prior = np.hstack([prior for _, prior, _ in ranges])
+        blocks = [scorer.in_feature_order(terms, at.stop - at.start) for at, _, terms in ranges]
+        other_terms = np.concatenate(blocks, axis=2)
+        return select_terms(sample, log_prior, other_terms, estimate.options.interactions)
+
+
+def _crossing(term: Term, axes: list[Axis], counted: Estimate) -> Crossing:
+    crossed = []
+    for part in term:
+        axis = axes[part.column]
+        if isinstance(axis, Intervals):
+            axis = replace(axis, cuts=np.array(part.cuts, np.float64))
+        elif isinstance(axis, Categories) and len(term) > 1:
+            axis = replace(axis, values=axis.values[: part.most])
+        elif isinstance(axis, Categories):  # alone, it has even the values that the sample lacks
+            every = counted.statistics.counts[axis.feature.name].values
+            axis = replace(axis, values=as_series(every, axis.values.dtype))
+        crossed.append(axis)
+    return Crossing(tuple(crossed))
+
+
+def _counted(
+    crossings: list[Crossing],
+    scaled: list[tuple[Feature, Standardised]],
+    counted: Estimate,
+    table: Table,
+    request: Request,
+) -> tuple[list[PairCounts], Floats]:
+    """Each crossing's counts, and the scaled numbers' moments (3 by classes by numbers)."""
+    half_life = counted.options.half_life
+    grid = Grid(counted.statistics, half_life)
+    known = [_counted_already(crossing, counted, grid) for crossing in crossings]
+    specs = [
+        FeatureSpec(Feature(f"cells {at}", "categorical", _inputs(crossing), crossing), "levels")
+        for at, crossing in enumerate(crossings)
+        if known[at] is None
+    ]
+    specs += [
+        FeatureSpec(Feature(f"curve {at}", "gaussian", feature.inputs, standardised), "moments")
+        for at, (feature, standardised) in enumerate(scaled)
+    ]
+    statistics = table.aggregate(request.with_specs(*specs)) if specs else counted.statistics
+    if not statistics.strata.equals(counted.statistics.strata):
+        raise TableChangedError(_CHANGED)
+    counts = []
+    for at, already in enumerate(known):
+        if already is None:
+            cells = statistics.counts[f"cells {at}"]
+            already = _cell_counts(cells, np.asarray(cells.values, np.intp), grid)
+        counts.append(already)
+    moments, scale = statistics.moments, grid.scale[:, None]
+    return counts, np.array([moments.count * scale, moments.mean, moments.sum_sq_dev * scale])
+
+
+def _inputs(crossing: Crossing) -> tuple[Input, ...]:
+    return tuple(axis.feature.inputs[0] for axis in crossing.axes)
+
+
+def _counted_already(crossing: Crossing, counted: Estimate, grid: Grid) -> PairCounts | None:
+    """The counts of a category, or of a number's usual bins, which every estimate has."""
+    axis, *others = crossing.axes
+    counts = counted.statistics.counts[axis.feature.name]
+    if others or isinstance(axis, DateLevels):
+        return None
+    if isinstance(axis, Categories):
+        levels = np.arange(len(axis.values))
+    elif np.array_equal(axis.cuts, counted.edges[axis.feature.name][0]):
+        levels = np.asarray(counts.values, np.intp)
+    else:
+        return None
+    nulls = subtract_or_zero(counted.statistics.size, counts.non_null)
+    with_nulls = replace(
+        counts,
+        stratum=np.append(counts.stratum, np.arange(len(nulls))),
+        value=np.append(counts.value, np.full(len(nulls), len(levels))),
+        count=np.append(counts.count, nulls),
+    )
+    return _cell_counts(with_nulls, np.append(levels, axis.width - 1), grid)
+
+
+def _cell_counts(counts: Counts, cell_of_value: Indices, grid: Grid) -> PairCounts:
+    rows = counts.count * grid.scale[counts.stratum]
+    return PairCounts.of(cell_of_value[counts.value], counts.stratum, rows, len(grid.scale))
