@@ -1,5 +1,6 @@
 """Ranks columns by their mutual information with the class, from aggregates alone."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.options import Options
+from lazynb.bayes.calibration.terms import PairCounts
 from lazynb.bayes.decision import log_posterior
 from lazynb.bayes.kinds.base import Likelihood
 from lazynb.bayes.kinds.calendar import Calendar
@@ -27,6 +29,7 @@ from lazynb.stats.request import specs_for
 from lazynb.stats.statistics import EMPTY_SHARE, sum_by
 
 _ID_LIKE = "id-like: nearly every row has its own value"
+_CROSSED = "interaction: what these columns tell together"
 _FEWEST_ROWS_FOR_IDS = 10
 _MOST_CLASSES_INTEGRATED = 200
 # Points and weights that integrate over a standard normal distribution.
@@ -38,6 +41,7 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     """The columns by the bits that each alone tells about the class, best first."""
     layout = lay_out(table, options)
     decide_kinds(table, layout, options)
+    interactions = _interactions(table, layout, options)
     ids = [*layout.identifiers, *_id_like(table, layout, options)]
     # Words count once a row, and counts by their mean and variance, whatever their kind.
     features = [
@@ -51,6 +55,7 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     scorer = Scorer(estimate(table, layout, plain, request_for(layout, plain)))
     rows = scorer.grid.size.sum()
     ranked: list[tuple[str, float, str | None]] = []
+    ranked += [(title, nats / rows / np.log(2), _CROSSED) for title, nats in interactions.items()]
     with np.errstate(all="ignore"):
         for feature, likelihood, position in scorer.by_feature():
             nats = _information(likelihood, position)
@@ -59,6 +64,33 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     ranked.sort(key=lambda line: -line[1])
     schema = {"column": pl.String, "importance": pl.Float64, "note": pl.String}
     return pl.DataFrame([*ranked, *((name, 0.0, _ID_LIKE) for name in ids)], schema, orient="row")
+
+
+def _interactions(table: Table, layout: Layout, options: Options) -> dict[str, float]:
+    """The nats of each set of columns that calibration crosses, summed over rows and groups."""
+    if not (options.calibrate and options.interactions):
+        return {}
+    order = [feature.name for feature in layout.features]
+    nats: dict[str, float] = defaultdict(float)
+    for calibration in estimate(table, layout, options, request_for(layout, options)).calibrations:
+        best: dict[str, float] = defaultdict(float)
+        for term in calibration.cell_terms:
+            if len(term.names) > 1:
+                title = term.title(order)
+                classes, _ = term.chain[0]
+                best[title] = max(best[title], _doubt(classes) - _doubt(term.counts))
+        for title, of_group in best.items():
+            nats[title] += of_group
+    return nats
+
+
+def _doubt(counts: PairCounts) -> float:
+    """The class's entropy within the cells, in nats over all rows, plus what chance took off."""
+    cells, cell = np.unique(counts.pairs // counts.classes, return_inverse=True)
+    of_cell = sum_by(cell, counts.rows, len(cells))
+    freedom = np.count_nonzero(counts.rows) - np.count_nonzero(of_cell)
+    with np.errstate(all="ignore"):
+        return float(_weighed_log(counts.rows, of_cell[cell] / counts.rows).sum() + freedom / 2)
 
 
 def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
