@@ -179,6 +179,8 @@ def _remedy_for_accuracy(report: Evaluation, options: Options) -> str:
             "accuracy on purpose, so judge it by each class's precision and recall."
         )
     remedy = "Try more rows or other columns" if options.calibrate else _try_calibrate(options)
+    if options.calibrate and not options.interactions:
+        remedy = "Try leaving interactions on"
     return f"{remedy}, and see in importance() whether any column tells the classes apart."
 
 

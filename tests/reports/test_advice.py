@@ -57,3 +57,10 @@ def test_cost_and_prior_help_a_rare_class_and_explain_the_lost_accuracy(options)
 
 def test_a_cost_that_is_too_small_is_not_suggested_again():
     assert not note(table(0.6), "set cost", cost={("rare", "usual"): 1.01})
+
+
+def test_interactions_are_advised_when_they_were_turned_off():
+    a, b = np.random.default_rng(0).random((2, 400)) < 0.5
+    table = pl.DataFrame({"a": a, "b": b, "y": a ^ b})
+    notes = NaiveBayes(table, "y", calibrate=True, interactions=False).evaluate().notes
+    assert "leaving interactions on" in " ".join(notes)
