@@ -25,7 +25,9 @@ class HeldOut:
             asked[feature.name] = feature.inputs[0].encode(values, Notices())
         self.encoded = EncodedRows(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
         self.label = Index(scorer.grid.labels).find(rows["label"])  # -1 for a class it lacks
-        self.frequency: Floats = rows["weight"].to_numpy() if layout.weight else np.ones(len(rows))
+        self.frequency: Floats = (
+            rows["weight"].to_numpy() if "weight" in rows else np.ones(len(rows))
+        )
 
     def decay(self) -> Floats:
         """The share of each row's weight that its age leaves."""

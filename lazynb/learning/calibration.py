@@ -22,6 +22,7 @@ from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, subtract_or_zero
 
 SAMPLE_ROWS = 50_000
+_MERGED_ROWS = 2_000  # so few that the fit uses every one
 # The search makes its own terms of these. Other kinds keep theirs, and only get a weight.
 _SEARCHED_KINDS = ("categorical", "binned", "calendar")
 _CHANGED = "The table changed between the passes of calibrate. Try again."
@@ -35,9 +36,7 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     # The intercepts would undo a prior that the user chose. A cost plays no part here, and may
     # name a class that this group or fold lacks.
     scorer = Scorer(replace(counted, options=replace(counted.options, prior="smoothed", cost={})))
-    # Sorted, the sample is the same on every engine.
-    keys = [name for name, dtype in sample.schema.items() if not dtype.is_nested()]
-    held = HeldOut(sample.sort(list(dict.fromkeys(["label", *keys]))), scorer)
+    held = HeldOut(_canonical(sample), scorer)
     if (held.label < 0).any():
         raise TableChangedError(_CHANGED)
     axes = [axis for f in features for axis in _axes(f, held.encoded.asked[f.name])]
@@ -57,6 +56,16 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     )
     calibration = Calibration(selection.intercepts, terms, curves)
     return replace(counted, weights=weights, calibrations=[calibration])
+
+
+def _canonical(sample: pl.DataFrame) -> pl.DataFrame:
+    """The sample in a form that no engine's order changes, sorted by label."""
+    if len(sample) <= _MERGED_ROWS:
+        # The fit rounds, so only with copies merged do they give exactly what a weight does.
+        copies = pl.col("weight").sum() if "weight" in sample else pl.len().cast(pl.Float64)
+        sample = sample.group_by(pl.exclude("weight")).agg(weight=copies)
+    lists = pl.selectors.list().as_expr().list.join(" ")
+    return sample.sort("label", ~pl.selectors.list() - pl.selectors.by_name("label"), lists)
 
 
 def _axes(feature: Feature, sampled: Any) -> list[Axis]:

@@ -48,10 +48,9 @@ def test_whole_weights_equal_repeated_rows(engine, penguins, options):
     weighted = penguins.with_columns(w=pl.int_range(pl.len()) % 4)
     repeated = penguins[[i for i, w in enumerate(weighted["w"]) for _ in range(w)]]
     found = engine.model(weighted, "species", weight="w", **options).predict_proba(penguins)
-    wanted = NaiveBayes(repeated, "species", **options).predict_proba(penguins)
-    # Calibration fits its weights in single precision.
-    tolerance = 1e-6 if "calibrate" in options else 1e-9
-    assert found.to_numpy() == approx(wanted.to_numpy(), abs=tolerance)
+    assert found.to_numpy() == approx(
+        NaiveBayes(repeated, "species", **options).predict_proba(penguins).to_numpy(), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize(
