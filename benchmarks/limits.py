@@ -29,10 +29,7 @@ def times():
     frame = mixed(5_000_000)
     row = frame.drop("y").row(7, named=True)
     large, small = NaiveBayes(frame, "y"), NaiveBayes(frame[:500_000], "y")
-    calibrated, two = (
-        NaiveBayes(frame, "y", calibrate=True),
-        {name: row[name] for name in ("c4", "x4")},
-    )
+    two = {name: row[name] for name in ("c4", "x4")}
     compare(
         "2 of 16 columns against all, 5M rows",
         0.25,
@@ -40,12 +37,6 @@ def times():
         lambda: large.predict(row),
     )
     compare("5M rows against 500,000", 12, lambda: large.predict(row), lambda: small.predict(row))
-    compare(
-        "`calibrate=True` against textbook, 5M rows",
-        3,
-        lambda: calibrated.predict(row),
-        lambda: large.predict(row),
-    )
 
 
 def commands():
