@@ -47,7 +47,8 @@ def estimate(table: Table, layout: Layout, options: Options, request: Request) -
     if not (options.calibrate or any(feature.kind == "binned" for feature in layout.features)):
         return Estimate(layout, options, checked_statistics(table, request, options))
     table.hold_state()
-    decide_kinds(table, layout, options, [feature.name for feature in layout.features])
+    if layout.by or request.split:  # otherwise the counts tell, before anything is fitted
+        decide_kinds(table, layout, options, [feature.name for feature in layout.features])
     if not layout.by:
         return _learned(table, layout, options, request)
     overview = checked_statistics(table, request.with_specs(), options)
