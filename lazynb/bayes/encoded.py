@@ -1,7 +1,10 @@
 """Rows to classify, in the form that the kinds score."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from lazynb.base.arrays import Floats, Indices, Values
 from lazynb.base.notices import Notices
@@ -15,12 +18,20 @@ class EncodedRows:
     asked: dict[str, Any]  # by feature; each can be sliced
     keys: list[Values]  # for each `by` column
     notices: Notices = field(default_factory=Notices)
-    absent: frozenset[str] = frozenset()  # the features that were not given, even as null
+    # For some features, which rows do not give them, even as null.
+    absent: dict[str, np.ndarray] = field(default_factory=dict)
     group: Indices | None = None  # of each row, once the scorer has looked it up
     # To score training rows as if they were not in the table: what each put into the statistics
     # (classes by 1 by rows, with 0 outside its own class), and its decay.
     own_weight: Floats | None = None
     decay: Floats | None = None
+
+    def gives(self, names: Iterable[str]) -> np.ndarray:
+        """Which rows give all of these features."""
+        given = np.ones(self.length, bool)
+        for name in self.absent.keys() & names:
+            given &= ~self.absent[name]
+        return given
 
     def taken(self, rows: Indices) -> "EncodedRows":
         """The features of these rows."""
@@ -28,10 +39,12 @@ class EncodedRows:
             name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
             for name, values in self.asked.items()
         }
-        return EncodedRows(len(rows), asked, [], self.notices, self.absent)
+        absent = {name: lacking[rows] for name, lacking in self.absent.items()}
+        return EncodedRows(len(rows), asked, [], self.notices, absent)
 
     def part(self, rows: slice) -> "EncodedRows":
         """A range of the rows, none of them left out."""
         asked = {name: values[rows] for name, values in self.asked.items()}
         keys = [values[rows] for values in self.keys]
-        return EncodedRows(len(range(self.length)[rows]), asked, keys, self.notices, self.absent)
+        absent = {name: lacking[rows] for name, lacking in self.absent.items()}
+        return EncodedRows(len(range(self.length)[rows]), asked, keys, self.notices, absent)

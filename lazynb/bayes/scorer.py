@@ -125,24 +125,41 @@ class Scorer:
         """For each group, the positions of the classes that it holds."""
         return np.split(self.grid.label, np.flatnonzero(np.diff(self.grid.group)) + 1)
 
+    def _by_group(self, encoded: EncodedRows) -> Iterator[tuple[int, Indices, EncodedRows]]:
+        """Each group that has some of the rows, with their positions and those rows."""
+        if (group := self.grid.find_groups(encoded.keys)) is None:
+            yield 0, np.arange(encoded.length), encoded
+            return
+        for number in np.unique(group[group >= 0]).tolist():
+            rows = np.flatnonzero(group == number)
+            yield number, rows, encoded.taken(rows)
+
     def _calibrated_terms(self, encoded: EncodedRows) -> Floats | None:
         """The sum of each row's further terms, classes by rows."""
         if not (calibrations := self.estimate.calibrations):
             return None
         total = np.zeros((self.grid.shape[0], encoded.length))
-        if (group := self.grid.find_groups(encoded.keys)) is None:
-            total[self.grid.label] = calibrations[0].total(encoded)
-            return total
-        for number in np.unique(group[group >= 0]):
-            rows = np.flatnonzero(group == number)
-            terms = calibrations[number].total(encoded.taken(rows))
-            total[np.ix_(self.classes_of_groups[number], rows)] = terms
+        for group, rows, of_group in self._by_group(encoded):
+            total[np.ix_(self.classes_of_groups[group], rows)] = calibrations[group].total(of_group)
         return total
+
+    def weights_of(self, encoded: EncodedRows) -> Floats | None:
+        """What each feature's own term is multiplied by: features by rows of known groups."""
+        if (by_group := self.estimate.weights) is None:
+            return None
+        shape = (len(by_group), encoded.length)
+        weights = np.broadcast_to(of_rows(by_group, encoded.group), shape)
+        if encoded.absent and (calibrations := self.estimate.calibrations):
+            weights, names = weights.copy(), [f.name for f in self.estimate.layout.features]
+            for group, rows, of_group in self._by_group(encoded):
+                own = dict(zip(names, by_group[:, group], strict=True))
+                weights[:, rows] += calibrations[group].spare_weights(of_group, own)
+        return weights
 
     def terms(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
         """For each range of rows, the log prior and the weighed log terms of each likelihood."""
         group = encoded.group = self.grid.find_groups(encoded.keys)
-        weights = self.estimate.weights
+        weights = self.weights_of(encoded)
         bound = [likelihood.terms(encoded) for likelihood, _ in self.likelihoods]
         for start in range(0, max(encoded.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, encoded.length))
@@ -154,7 +171,7 @@ class Scorer:
             terms = [of_range(rows) for of_range in bound]
             if weights is not None:
                 for block, (_, positions) in zip(terms, self.likelihoods, strict=True):
-                    block *= of_rows(weights[positions], group, rows)
+                    block *= weights[positions, rows]
             yield rows, log_prior, terms
 
     def in_feature_order(self, terms: list[Floats], rows: int) -> Floats:

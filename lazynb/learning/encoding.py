@@ -1,5 +1,6 @@
 """Matches the rows to classify with the table's columns, and converts their values."""
 
+import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Values
@@ -72,7 +73,9 @@ def encode_rows(
             values = rows.values(name, source.column, numeric=source.form == "number")
         asked[feature.name] = source.encode(values, notices)
     keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
-    return EncodedRows(rows.length, asked, keys, notices, frozenset(asked.keys() - matched.keys()))
+    absent = {name: np.ones(rows.length, bool) for name in asked.keys() - matched.keys()}
+    absent |= {name: rows.absent[given] for name, given in matched.items() if given in rows.absent}
+    return EncodedRows(rows.length, asked, keys, notices, absent)
 
 
 def read_levels(rows: Rows, name: str, column: Column) -> Values:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Rows:
     is_positional: bool = False
     table: Table | None = None  # that they were read from
     pandas: Any = None
+    absent: Mapping[str, np.ndarray] = field(default_factory=dict)  # which mappings lack a name
 
     @property
     def is_single(self) -> bool:
@@ -100,7 +101,10 @@ def _of_records(records: list[Any]) -> Rows:
     mappings = [row for row in map(_as_mapping, records) if row is not None]
     if len(mappings) == len(records):
         names = list(dict.fromkeys(name for row in mappings for name in row))
-        return Rows(names, len(records), lambda name: [row.get(name) for row in mappings])
+        rows = Rows(names, len(records), lambda name: [row.get(name) for row in mappings])
+        if any(len(row) < len(names) for row in mappings):
+            rows.absent = {name: np.array([name not in row for row in mappings]) for name in names}
+        return rows
     if not all(isinstance(row, list | tuple | np.ndarray) for row in records):
         raise _not_rows(records)
     widths = sorted(set(map(len, records)))

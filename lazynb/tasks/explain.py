@@ -52,8 +52,8 @@ def explain(prediction: Prediction) -> Explanation:
         }
         [choice] = scorer.classes.choose(scores.joint, scores.present)
         chances = posterior(scores.joint)[:, 0].tolist()
-    weights = scorer.estimate.weights
-    weight_of = {} if weights is None else dict(zip(scored, weights[:, group], strict=True))
+    weights = scorer.weights_of(encoded)
+    weight_of = {} if weights is None else dict(zip(scored, weights[:, 0], strict=True))
     further = _calibrated_lines(scorer, encoded, group)
     lines += [line for line in further if line.kind == "intercept"]
     alone = {line.column: line for line in further if line.kind is None}
@@ -112,7 +112,7 @@ def _calibrated_lines(scorer: Scorer, encoded: EncodedRows, group: int) -> list[
         return every
 
     lines: dict[frozenset[str], _Line] = {}
-    for term in calibration.terms_for(encoded):
+    for term in (term for term in calibration.terms if encoded.gives(term.names)[0]):
         line = _Line(term.names[0], None, Evidence(note="by a bell curve"), np.zeros(len(size)))
         key = frozenset(term.names)
         if isinstance(term, CellTerm):

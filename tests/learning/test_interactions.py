@@ -105,6 +105,25 @@ def test_null_is_a_level_and_an_absent_column_is_skipped():
     assert 0.1 < model.predict_proba({"z": 0.5})[True] < 0.5
 
 
+def test_a_column_without_a_term_stands_in_for_absent_ones(penguins):
+    model = NaiveBayes(penguins, "species", calibrate=True)
+    for answers in (model, model.snapshot()):
+        assert answers.predict_proba({"body_mass_g": 5_800})["Gentoo"] > 0.9
+        assert answers.predict_proba({"bill_depth_mm": 14})["Gentoo"] > 0.9
+
+
+@pytest.mark.parametrize("by", [None, "shop"])
+def test_mappings_with_different_names_answer_in_a_list_as_alone(by):
+    table = customers().with_columns(shop=pl.int_range(pl.len()) % 2)
+    model = NaiveBayes(table, "churn", by=by, calibrate=True).snapshot()
+    rows = [ASKED, {"tenure": 3}, {"plan": None, "tenure": 3}, {"plan": "free", "spend": 2}, {}]
+    rows = [row | {"shop": number % 2} for number, row in enumerate(rows)]
+    together = model.predict_joint_log_proba(rows).to_dicts()
+    for row, joint in zip(rows, together, strict=True):
+        assert model.predict_joint_log_proba(row) == approx(joint)
+        assert model.explain(row).table["log_p_yes"].sum() == approx(joint["yes"])
+
+
 def test_an_explanation_adds_up_and_spells_out_the_interaction():
     model = NaiveBayes(customers(), "churn", calibrate=True)
     why = model.explain(ASKED)

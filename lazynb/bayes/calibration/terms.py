@@ -3,7 +3,7 @@
 Arrays are by the group's own classes, or those classes by rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -104,14 +104,34 @@ class Calibration:
     cell_terms: list[CellTerm]
     curves: list[Curve]
 
-    def terms_for(self, encoded: EncodedRows) -> Iterator[CellTerm | Curve]:
-        """The terms whose features were all given, if only as null."""
-        terms: list[CellTerm | Curve] = [*self.cell_terms, *self.curves]
-        return (term for term in terms if encoded.absent.isdisjoint(term.names))
+    @property
+    def terms(self) -> list[CellTerm | Curve]:
+        """Of both sorts."""
+        return [*self.cell_terms, *self.curves]
 
     def total(self, encoded: EncodedRows) -> Floats:
-        """The sum for each row."""
+        """The sum for each row, of the terms whose features it gives."""
         total = self.intercepts[:, None] + np.zeros(encoded.length)
-        for term in self.terms_for(encoded):
-            total += term.weight * term.log_term(encoded)
+        for term in self.terms:
+            if (is_given := encoded.gives(term.names)).any():
+                total += term.weight * is_given * term.log_term(encoded)
         return total
+
+    def spare_weights(self, encoded: EncodedRows, own: Mapping[str, float]) -> Floats:
+        """What to add to the features' `own` weights, features by rows.
+
+        A feature may have no term only because another says the same. So the share of all weight
+        that a row loses with its absent features goes to the given ones that are left idle.
+        """
+        weighed = [(term.names, term.weight) for term in self.terms]
+        weighed += [((name,), weight) for name, weight in own.items() if weight > 0]
+        is_idle = {name: encoded.gives([name]) for name in own}
+        lost, whole = np.zeros(encoded.length), sum(weight for _, weight in weighed)
+        for names, weight in weighed:
+            is_given = encoded.gives(names)
+            lost += weight / whole * ~is_given
+            for name in names:
+                is_idle[name] &= ~is_given
+        idle = np.array([*is_idle.values()])
+        spare: Floats = idle * lost / np.maximum(idle.sum(axis=0), 1)
+        return spare
