@@ -11,23 +11,13 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 from lazynb import NaiveBayes
+from tests.jobs import READERS, TABLE, with_files
 from tests.tables import labelled
-
-TABLE = labelled(A=[1.0, 2.0], B=[8.0, 9.0])
-READERS = {
-    "csv": pl.read_csv,
-    "parquet": pl.read_parquet,
-    "jsonl": pl.read_ndjson,
-    "arrow": pl.read_ipc,
-}
 
 
 @pytest.fixture
 def folder(tmp_path):
-    TABLE.write_csv(tmp_path / "train.csv")
-    rows = pl.select(n=pl.int_range(20_000)).with_columns(x=pl.col("n") % 10 + 0.5)
-    rows.write_csv(tmp_path / "rows.csv")
-    return tmp_path
+    return with_files(tmp_path)
 
 
 @pytest.mark.parametrize("suffix", READERS)
