@@ -43,17 +43,14 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     selection = _selected(held, axes)
 
     crossings = [_crossing(term, axes, counted) for term in selection.terms]
-    scaled = [
-        (axes[g.column].feature, Standardised(g.centre, g.scale)) for g in selection.gaussians
-    ]
+    gaussians = selection.gaussians
+    scaled = [(axes[g.column].feature, Standardised(g.centre, g.scale)) for g in gaussians]
     counts, moments = _counted(crossings, scaled, counted, table, request)
     terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts)]
-    weighed = enumerate(selection.gaussians)
-    curves = [Curve(*scaled[at], gaussian.weight, moments[..., at]) for at, gaussian in weighed]
+    curves = [Curve(*scaled[at], g.weight, moments[..., at]) for at, g in enumerate(gaussians)]
     weights = np.zeros((len(features), 1))
-    weights[[feature.kind not in _SEARCHED_KINDS for feature in features], 0] = (
-        selection.other_weights
-    )
+    keeps_its_term = [feature.kind not in _SEARCHED_KINDS for feature in features]
+    weights[keeps_its_term, 0] = selection.other_weights
     calibration = Calibration(selection.intercepts, terms, curves)
     return replace(counted, weights=weights, calibrations=[calibration])
 
