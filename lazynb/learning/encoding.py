@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Values
+from lazynb.base.arrays import Index, Values, as_list
 from lazynb.base.columns import Column, numbered_names
 from lazynb.base.notices import Notices
 from lazynb.base.values import to_level, to_levels, to_number
@@ -75,7 +75,31 @@ def encode_rows(
     keys = [read_levels(rows, matched[column.name], column) for column in layout.by]
     absent = {name: np.ones(rows.length, bool) for name in asked.keys() - matched.keys()}
     absent |= {name: rows.absent[given] for name, given in matched.items() if given in rows.absent}
+    for name in notices.unseen.keys() & asked.keys() & matched.keys():
+        [source] = next(f for f in layout.features if f.name == name).inputs
+        if source.form == "level":
+            strays = _strays(
+                rows.values(matched[name], source.column, numeric=False), source.column
+            )
+            if strays.any():
+                absent[name] = strays | absent.get(name, False)
     return EncodedRows(rows.length, asked, keys, notices, absent)
+
+
+def _strays(values: Values, column: Column) -> np.ndarray:
+    """Which values the column's type cannot hold. They become null, which they do not mean."""
+
+    def is_stray(value: object) -> bool:
+        notices = Notices()
+        to_level(value, column, notices)
+        return bool(notices.unseen)
+
+    if isinstance(values, list) or values.dtype == pl.Object:
+        return np.array([*map(is_stray, values)], np.bool_)
+    if column.level_dtype == pl.String:
+        return np.zeros(len(values), np.bool_)
+    known = values.drop_nulls().unique()
+    return np.array([*map(is_stray, as_list(known)), False])[Index(known).find(values)]
 
 
 def read_levels(rows: Rows, name: str, column: Column) -> Values:

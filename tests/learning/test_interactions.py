@@ -221,3 +221,17 @@ def test_a_saved_snapshot_gives_the_models_answers(by, tmp_path):
     assert loaded.explain(ASKED | {"shop": 1}).table.equals(
         model.explain(ASKED | {"shop": 1}).table
     )
+
+
+@pytest.mark.parametrize("by", [None, "shop"])
+@pytest.mark.parametrize(("dtype", "stray"), [(pl.Int8, 999), (pl.Boolean, "maybe")])
+def test_a_skipped_value_is_not_taken_for_null(dtype, stray, by):
+    codes = pl.Series([0, 1, None] * 100).cast(dtype)
+    table = pl.DataFrame({"a": codes, "y": codes.is_null()}).with_columns(shop=1)
+    model = NaiveBayes(table, "y", by=by, calibrate=True, kinds={"a": "categorical"})
+    rows = [{"shop": 1}, {"shop": 1, "a": stray}, {"shop": 1, "a": None}]
+    alone = [model.predict_proba(row)[True] for row in rows]
+    assert alone[0] == alone[1] < 0.6 < 0.95 < alone[2]
+    assert model.predict_proba(rows).to_numpy()[:, 1] == approx(alone)
+    assert model.predict_proba(pl.DataFrame(rows[1:])).to_numpy()[:, 1] == approx(alone[1:])
+    assert model.explain(rows[1]).probabilities[True] == approx(alone[1])
