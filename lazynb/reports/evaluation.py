@@ -106,7 +106,7 @@ class Scorecard:
         """The report. `majority` is the weight of the rows that the baseline gets right."""
         actual, counts = self.confusion.sum(axis=1), self.confusion[:, :-1]
         rows, right, predicted = float(actual.sum()), counts.diagonal(), counts.sum(axis=0)
-        whole = pl.Int64 if (self.confusion % 1 == 0).all() else pl.Float64
+        whole = pl.Int64 if rows < 2**62 and (self.confusion % 1 == 0).all() else pl.Float64
         names = [str(label) for label in self.labels]
         corner = "actual"
         while corner in names:

@@ -235,3 +235,8 @@ def test_a_skipped_value_is_not_taken_for_null(dtype, stray, by):
     assert model.predict_proba(rows).to_numpy()[:, 1] == approx(alone)
     assert model.predict_proba(pl.DataFrame(rows[1:])).to_numpy()[:, 1] == approx(alone[1:])
     assert model.explain(rows[1]).probabilities[True] == approx(alone[1])
+
+
+def test_evaluate_reports_weights_beyond_any_integer():
+    table = parity(40, 0, pl.String)["a", "y"].with_columns(w=1e30)
+    assert NaiveBayes(table, "y", weight="w").evaluate(2).rows == approx(4e31)
