@@ -1,5 +1,6 @@
 """Calibrates one group: chooses terms and weights on a sample, then counts them on the table."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.table import Table, TableChangedError
 from lazynb.stats.calendar import PARTS
 from lazynb.stats.crossing import Axis, Categories, Crossing, DateLevels, Intervals, Standardised
-from lazynb.stats.features import Feature, Input
+from lazynb.stats.features import Feature, Input, input_aliases
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, subtract_or_zero
@@ -25,6 +26,9 @@ SAMPLE_ROWS = 50_000
 _MERGED_ROWS = 2_000  # so few that the fit uses every one
 # The search makes its own terms of these. Other kinds keep theirs, and only get a weight.
 _SEARCHED_KINDS = ("categorical", "binned", "calendar")
+_FEWEST_CASES, _SHARE_OF_CASES = 100, 0.9
+_SPARSENESS = 10  # combinations of values that could occur, for each row
+_LEAST_SURPLUS = 0.05  # of all weight, beyond 1 a row: less does no harm
 _CHANGED = "The table changed between the passes of calibrate. Try again."
 
 
@@ -40,12 +44,18 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     if (held.label < 0).any():
         raise TableChangedError(_CHANGED)
     axes = [axis for f in features for axis in _axes(f, held.encoded.asked[f.name])]
-    selection = _selected(held, axes)
+    # Left out one copy at a time, a weighted case would vouch for itself and be memorised.
+    are_cases = _are_cases(held)
+    unit = max(float(held.frequency.mean()), 1.0) if are_cases else 1.0
+    own = held.frequency if are_cases else np.minimum(held.frequency, 1.0)
+    selection = _selected(held, axes, own, unit)
 
     crossings = [_crossing(term, axes, counted) for term in selection.terms]
     gaussians = selection.gaussians
     scaled = [(axes[g.column].feature, Standardised(g.centre, g.scale)) for g in gaussians]
     counts, moments = _counted(crossings, scaled, counted, table, request)
+    counts = [replace(of_term, rows=of_term.rows / unit) for of_term in counts]
+    moments[::2] /= unit
     terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts)]
     curves = [Curve(*scaled[at], g.weight, moments[..., at]) for at, g in enumerate(gaussians)]
     weights = np.zeros((len(features), 1))
@@ -65,6 +75,22 @@ def _canonical(sample: pl.DataFrame) -> pl.DataFrame:
     return sample.sort("label", ~pl.selectors.list() - pl.selectors.by_name("label"), lists)
 
 
+def _are_cases(held: HeldOut) -> bool:
+    """Whether the weighted rows are single cases, as in a survey, rather than counts of cases.
+
+    A table of counts has values that come with several classes, or most values that can occur.
+    """
+    layout, frequency = held.scorer.estimate.layout, held.frequency
+    surplus = np.maximum(frequency - 1, 0).sum()
+    if len(frequency) < _FEWEST_CASES or surplus < _LEAST_SURPLUS * frequency.sum():
+        return False
+    aliases = input_aliases(i for feature in layout.features for i in feature.inputs)
+    values = held.rows.select(*aliases.values())
+    is_sparse = math.prod(column.n_unique() for column in values) >= _SPARSENESS * len(values)
+    unique = frequency[values.is_unique().to_numpy()].sum()
+    return is_sparse and bool(unique >= _SHARE_OF_CASES * frequency.sum())
+
+
 def _axes(feature: Feature, sampled: Any) -> list[Axis]:
     """What the search may cross of a feature. It chooses the cuts of a number itself."""
     if feature.kind == "categorical":
@@ -76,23 +102,26 @@ def _axes(feature: Feature, sampled: Any) -> list[Axis]:
     return [Intervals(feature, np.empty(0))] if feature.kind == "binned" else []
 
 
-def _selected(held: HeldOut, axes: list[Axis]) -> Selection:
-    """The search's result, in which a column is a position among the axes."""
+def _selected(held: HeldOut, axes: list[Axis], own: Floats, unit: float) -> Selection:
+    """The search's result, in which a column is a position among the axes.
+
+    Each row is judged without `own` of its weight, and a weight of `unit` counts as one row.
+    """
     columns = []
     for axis in axes:
         values = held.encoded.asked[axis.feature.name]
         is_number = isinstance(axis, Intervals)
         columns.append(values if is_number else (axis.levels(values) + 1) % axis.width)
     classes, decay = held.scorer.grid.shape[0], held.decay()
-    own = np.minimum(held.frequency, 1.0)
-    sample = Sample(columns, held.label, classes, held.frequency * decay, own * decay)
+    sample = Sample(columns, held.label, classes, held.frequency * decay / unit, own * decay / unit)
 
     estimate = held.scorer.estimate
     others = tuple(f for f in estimate.layout.features if f.kind not in _SEARCHED_KINDS)
     scorer = Scorer(replace(estimate, layout=replace(estimate.layout, features=others)))
-    fitted = HeldOut(held.rows[fitted_rows(len(held.rows), classes)], held.scorer)
+    chosen = fitted_rows(len(held.rows), classes)
+    fitted = HeldOut(held.rows[chosen], held.scorer)
     with np.errstate(all="ignore"):
-        ranges = list(scorer.terms(fitted.left_out(np.minimum(fitted.frequency, 1.0))))
+        ranges = list(scorer.terms(fitted.left_out(own[chosen])))
         log_prior = np.hstack([prior for _, prior, _ in ranges])
         blocks = [scorer.in_feature_order(terms, at.stop - at.start) for at, _, terms in ranges]
         other_terms = np.concatenate(blocks, axis=2)

@@ -118,6 +118,7 @@ def _calibrated_lines(scorer: Scorer, encoded: EncodedRows, group: int) -> list[
         if isinstance(term, CellTerm):
             conditions = term.crossing.conditions(encoded.asked, order)
             count = spread(term.counts.at(term.crossing.cells(encoded.asked)))
+            count *= size.sum() / term.counts.rows.sum()  # it may count in units of a mean weight
             said = " and ".join(conditions)
             line.evidence = Evidence({"count": count, "total": size})
             if len(term.names) > 1:

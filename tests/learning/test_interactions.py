@@ -240,3 +240,20 @@ def test_a_skipped_value_is_not_taken_for_null(dtype, stray, by):
 def test_evaluate_reports_weights_beyond_any_integer():
     table = parity(40, 0, pl.String)["a", "y"].with_columns(w=1e30)
     assert NaiveBayes(table, "y", weight="w").evaluate(2).rows == approx(4e31)
+
+
+@pytest.mark.parametrize("scale", [1, 2, 10_000])
+def test_the_weights_of_a_survey_do_not_make_it_memorise_rows(scale):
+    weights = np.random.default_rng(1).uniform(0.5, 1.5, 1_200) * scale
+    table, others = customers().with_columns(w=weights), customers(500, 5)
+    model = NaiveBayes(table, "churn", weight="w", calibrate=True)
+    logs = model.predict_log_proba(others)
+    assert -np.where(others["churn"] == "yes", logs["yes"], logs["no"]).mean() < 0.4
+    line = model.explain(ASKED).table.filter(kind="interaction").row(0, named=True)
+    assert 50 * scale < line["count_yes"] < 300 * scale
+
+
+def test_a_table_of_counts_keeps_the_force_of_its_weights():
+    table = parity(2_000, 0, pl.String).group_by("a", "b", "y").len()
+    model = NaiveBayes(table, "y", weight="len", calibrate=True)
+    assert model.predict_proba({"a": "1", "b": "0"})[1] > 0.98
