@@ -21,10 +21,10 @@ def _short(text: str, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def _distinct(names: Sequence[str], width: int = 40) -> list[str]:
     """Shortened, and still different from each other, since an axis merges equal names."""
     distinct: dict[str, None] = {}
-    for name in map(_short, names):
+    for name in (_short(name, width) for name in names):
         while name in distinct:
             name += " "
         distinct[name] = None
@@ -46,7 +46,7 @@ def waterfall(steps: list[tuple[str, float]], winner: str, rival: str, title: st
     starts, ends = [0.0, *ends[:-1], 0.0], [*ends, ends[-1]]
     bars = pl.DataFrame(
         {
-            "step": _distinct([*names, "total"]),
+            "step": _distinct([*names, "total"], 70),  # room for three conditions
             "start": starts,
             "end": ends,
             "right": np.maximum(starts, ends),
@@ -54,7 +54,7 @@ def waterfall(steps: list[tuple[str, float]], winner: str, rival: str, title: st
             "amount": [f"{step:+.2f}" for step in (*odds, sum(odds))],
         }
     )
-    base = alt.Chart(bars).encode(y=alt.Y("step:N", sort=None, title=None).axis(labelLimit=260))
+    base = alt.Chart(bars).encode(y=alt.Y("step:N", sort=None, title=None).axis(labelLimit=440))
     colour = alt.Color("side:N", title=None).scale(domain=sides, range=[BLUE, ORANGE, GREY])
     axis = f"log odds of {_short(winner)} against {_short(rival)}"
     return alt.layer(

@@ -132,7 +132,9 @@ def test_an_explanation_adds_up_and_spells_out_the_interaction():
         assert why.table[f"log_p_{label}"].sum() == approx(joint)
     assert why.table.filter(kind="interaction")["value"].str.starts_with(said).any()
     assert said in why._repr_html_()
-    assert said in why.plot().to_json()
+    assert all(
+        text in why.plot().to_json() for text in why.table.filter(kind="interaction")["value"]
+    )
 
 
 def test_importance_lists_the_interaction_first():
