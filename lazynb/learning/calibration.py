@@ -87,6 +87,8 @@ def _are_cases(held: HeldOut) -> bool:
     aliases = input_aliases(i for feature in layout.features for i in feature.inputs)
     values = held.rows.select(*aliases.values())
     is_sparse = math.prod(column.n_unique() for column in values) >= _SPARSENESS * len(values)
+    numbers = (column for column in values if column.dtype == pl.Float64)
+    is_sparse |= any(column.n_unique() >= _SHARE_OF_CASES * len(values) for column in numbers)
     unique = frequency[values.is_unique().to_numpy()].sum()
     return is_sparse and bool(unique >= _SHARE_OF_CASES * frequency.sum())
 

@@ -259,3 +259,9 @@ def test_a_table_of_counts_keeps_the_force_of_its_weights():
     table = parity(2_000, 0, pl.String).group_by("a", "b", "y").len()
     model = NaiveBayes(table, "y", weight="len", calibrate=True)
     assert model.predict_proba({"a": "1", "b": "0"})[1] > 0.98
+
+
+def test_one_measurement_is_enough_to_tell_weighted_cases():
+    table, others = (parity(200, seed, pl.String)["a", "b", "number0", "y"] for seed in (0, 1))
+    model = NaiveBayes(table.with_columns(w=10_000), "y", weight="w", calibrate=True)
+    assert model.score(others.with_columns(w=1)) == 1
