@@ -14,7 +14,7 @@ from lazynb.bayes.calibration.search.rows import Rows
 _USUAL_PENALTY = 1.0
 _LARGEST_TERM = 1e3
 _PRUNINGS = 2
-_CHARGES = (0.25, 0.25, 1.0, 3.0)  # in nats, by the number of parts
+_COLUMN_CHARGE, _INTERACTION_CHARGE = 0.25, 1.0  # nats
 _LEAST_WEIGHT = 1e-6
 
 
@@ -43,12 +43,23 @@ class Member:
         """The term's parts, or none if it is not made of cells."""
         return () if isinstance(self.source, Gaussian | int) else self.source
 
+    @property
+    def charge(self) -> float:
+        """The nats that the term must be worth to survive pruning."""
+        return _INTERACTION_CHARGE if len(self.parts) > 1 else _COLUMN_CHARGE
+
     @cached_property
     def spread(self) -> float:
         """How much the term varies over rows, once centred over classes."""
         classes, centred = len(self.odds) + 1, self.odds - self.odds.mean(axis=1, keepdims=True)
         squares = (centred**2).sum() - (centred.sum(axis=0) ** 2).sum() / classes
         return float(np.sqrt(max(squares, 0)))
+
+    def likeness(self, other: "Member") -> float:
+        """The correlation of two terms over rows, once centred over classes."""
+        difference = Member((), self.odds - other.odds).spread
+        covariance = (self.spread**2 + other.spread**2 - difference**2) / 2
+        return covariance / (self.spread * other.spread or np.inf)
 
     def deviation(self, rows: Rows, chances: Singles) -> float:
         """The standard deviation of the loss's slope in this weight, were the chances right."""
@@ -89,17 +100,22 @@ class Ensemble:
         kept = [(m, weight) for m, weight in self.weighted() if weight > 0 or len(m.parts) < 2]
         return self.fitted(self.rows, kept + [(m, 0.0) for m in new], self.fit.intercepts)
 
+    def replacing(self, old: Member, new: Member) -> "Ensemble":
+        """Refitted with one member's weight and penalty handed to another."""
+        kept = {member.source: (member, weight) for member, weight in self.survivors()}
+        if old.source not in kept:
+            return self
+        old, weight = kept.pop(old.source)
+        member, held = kept.get(new.source, (replace(new, penalty=old.penalty), 0.0))
+        kept[new.source] = member, held + weight
+        return self.fitted(self.rows, list(kept.values()), self.fit.intercepts)
+
     def pruned(self) -> "Ensemble":
         """Refitted with a flat charge on each term, which frees the strong and drops the weak."""
         ensemble = self
         for _ in range(_PRUNINGS):
             charged = [
-                (
-                    replace(
-                        member, penalty=_CHARGES[len(member.parts)] / max(weight, _LEAST_WEIGHT)
-                    ),
-                    weight,
-                )
+                (replace(member, penalty=member.charge / max(weight, _LEAST_WEIGHT)), weight)
                 for member, weight in ensemble.survivors()
             ]
             ensemble = self.fitted(self.rows, charged, ensemble.fit.intercepts)

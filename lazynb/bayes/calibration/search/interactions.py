@@ -2,7 +2,6 @@
 
 import heapq
 from collections import defaultdict
-from dataclasses import replace
 from itertools import combinations
 
 from lazynb.bayes.calibration.search.candidates import Scanner, errors_of
@@ -44,19 +43,7 @@ def with_interactions(ensemble: Ensemble, counts: Counts) -> Ensemble:
         if grown.fit.loss > min(fit.loss - _LEAST_PROGRESS, prior_loss - _LEAST_LEAD):
             break
         ensemble = grown
-    return _with_pairs(ensemble, counts)
-
-
-def _with_pairs(ensemble: Ensemble, counts: Counts) -> Ensemble:
-    """Also offers the pairs inside each triple, whose other part may be there by chance."""
-    held = {member.parts: member for member, _ in ensemble.survivors()}
-    pairs = {(part, t[-1]): held[t].penalty for t in held if len(t) == 3 for part in t[:2]}
-    new = [
-        replace(Member.of(pair, counts.log_term(pair)), penalty=penalty)
-        for pair, penalty in pairs.items()
-        if pair not in held
-    ]
-    return ensemble.joined_by(new) if new else ensemble
+    return ensemble
 
 
 def _parents(ensemble: Ensemble, counts: Counts, coarse: int) -> list[Term]:

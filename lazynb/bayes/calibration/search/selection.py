@@ -12,6 +12,7 @@ from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.interactions import with_interactions
 from lazynb.bayes.calibration.search.model import Gaussian, Sample, Selection, Term
 from lazynb.bayes.calibration.search.rows import Rows, evenly_spaced, fitted_rows
+from lazynb.bayes.calibration.search.simplifying import simplified
 
 _FINE_BINS, _FINE_FROM_ROWS = 256, 2_048
 _MOST_VALUES = 16_000_000  # starting terms by classes by rows
@@ -45,7 +46,7 @@ def select_terms(
     ensemble = Ensemble.fitted(rows, [(m, 0.0) for m in members], np.zeros(sample.classes))
     if interactions and counts.columns:
         ensemble = with_interactions(ensemble, counts)
-    return ensemble.pruned().selection(others)
+    return simplified(ensemble.pruned(), counts).selection(others)
 
 
 def _starting_members(counts: Counts, room: int) -> list[Member]:
