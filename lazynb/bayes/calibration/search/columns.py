@@ -10,6 +10,7 @@ from lazynb.bayes.calibration.search.model import Gaussian, Part
 from lazynb.stats.bins import quantile_edges
 
 _MOST_CROSSED = 128  # values of a column in an interaction, each of which a statement has to list
+_COMMON_VALUES = 32
 _USUAL_SCALES = 1e-100, 1e100  # beyond which a database's arithmetic may fail
 
 
@@ -25,6 +26,10 @@ class Category:
         """The column as it is or, where a number would have bins, its commonest values."""
         is_long = bins and self._width > _MOST_CROSSED + 1
         return Part(self.column, None, _MOST_CROSSED if is_long else None)
+
+    def pooled(self) -> Part | None:
+        """The column with its rare values as one level, if they are most of its values."""
+        return Part(self.column, None, _COMMON_VALUES) if self._width > 2 * _COMMON_VALUES else None
 
     def levels(self, part: Part) -> tuple[Indices, int]:
         """Each row's level, and how many levels there are."""

@@ -73,3 +73,6 @@ def _starting_terms(counts: Counts) -> Iterator[Term | Gaussian]:
                 yield (column.part(_FINE_BINS),)
             if gaussian := column.gaussian():
                 yield gaussian
+        elif pooled := column.pooled():
+            # Rare values have noisy counts, which the search would otherwise pool by interactions.
+            yield (pooled,)
