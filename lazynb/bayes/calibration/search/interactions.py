@@ -33,7 +33,7 @@ def with_interactions(ensemble: Ensemble, counts: Counts) -> Ensemble:
             for gain, part in scanner.splits(counts.cells(parent), errors)
             if (*parent, part) not in tried and part not in parent
         }
-        if not gains:
+        if max(gains.values(), default=0.0) < _LEAST_PROGRESS:
             break
         new = [Member.of(t, counts.log_term(t)) for t in _best(gains) if t not in tried]
         for member in new:
