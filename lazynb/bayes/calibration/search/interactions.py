@@ -10,8 +10,9 @@ from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.model import Gaussian, Term
 
 _MOST_ROUNDS = 8
-_ADDED = 16  # sets of columns, in a round
-_PARENT_COLUMNS, _PARENT_PAIRS, _FIRST_PARENT_COLUMNS = 8, 8, 32
+_USUALLY_ADDED, _MOST_ADDED = 16, 40  # sets of columns, in a round
+_CLEAR_GAIN = 5.0  # nats, which earn a place beyond the usual number
+_PARENT_COLUMNS, _PARENT_PAIRS, _FIRST_PARENT_COLUMNS = 8, 16, 32
 _COARSE_BINS, _FINER_BINS, _FINER_FROM_ROWS = 4, 16, 128
 _DEVIATIONS = 2.5  # a term that was picked for its fit must beat chance by this many
 _LEAST_PROGRESS, _LEAST_LEAD = 3.0, 20.0  # nats: over the last round, and over the prior
@@ -70,7 +71,7 @@ def _best(gains: dict[Term, float]) -> list[Term]:
     """The best term for each of the best sets of columns, also with its last two parts swapped."""
     best: dict[frozenset[int], Term] = {}
     for term in sorted(gains, key=gains.__getitem__, reverse=True):
-        if len(best) < _ADDED:
+        if len(best) < (_MOST_ADDED if gains[term] > _CLEAR_GAIN else _USUALLY_ADDED):
             best.setdefault(frozenset(part.column for part in term), term)
     # The gain is the same either way, but the terms differ in which parent they divide by.
     swapped = [(*term[:-2], term[-1], term[-2]) for term in best.values()]
