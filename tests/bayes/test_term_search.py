@@ -5,10 +5,12 @@ import pytest
 
 from lazynb.bayes.calibration.formulas import cell_term, gaussian_term
 from lazynb.bayes.calibration.search.counting import Counts
+from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.model import Part, Sample
 from lazynb.bayes.calibration.search.newton import Problem
 from lazynb.bayes.calibration.search.rows import Rows, fitted_rows
 from lazynb.bayes.calibration.search.selection import select_terms
+from lazynb.bayes.calibration.search.simplifying import simplified
 from lazynb.stats.crossing import Standardised
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -240,3 +242,24 @@ def test_fitted_rows_keep_classes_in_proportion():
     at = fitted_rows(50_000, 10)
     assert (np.diff(at) > 0).all()
     assert np.ptp(np.bincount(at // 5_000)) <= 1
+
+
+def test_rare_values_are_pooled_without_an_interaction():
+    rng = np.random.default_rng(0)
+    label = rng.integers(0, 4, 5_000)
+    code = 1 + np.where(rng.random(5_000) < 0.2, label, rng.integers(0, 1_000, 5_000))
+    terms = select(sample_of([code, rng.normal(label)], label, 4)).terms
+    assert (Part(0, None, 32),) in terms
+    assert all(len(term) == 1 for term in terms)
+
+
+@pytest.mark.parametrize("third_matters", [False, True])
+def test_a_triple_becomes_a_pair_unless_its_third_column_matters(third_matters):
+    rng = np.random.default_rng(0)
+    a, b, c = rng.integers(0, 2, (3, 1_200))
+    sample = sample_of([a, b, c], a ^ (b * third_matters) ^ c ^ (rng.random(1_200) < 0.1), 2)
+    rows = Rows.of(sample, np.arange(1_200), log_prior_of(sample))
+    counts, triple = Counts(sample, rows), tuple(Part(i, None) for i in range(3))
+    held = Ensemble.fitted(rows, [(Member.of(triple, counts.log_term(triple)), 1.0)], np.zeros(2))
+    wanted = triple if third_matters else triple[::2]
+    assert simplified(held, counts).selection(0).terms == [wanted]
