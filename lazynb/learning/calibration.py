@@ -28,7 +28,8 @@ _MERGED_ROWS = 2_000  # so few that the fit uses every one
 _SEARCHED_KINDS = ("categorical", "binned", "calendar")
 _FEWEST_CASES, _SHARE_OF_CASES = 100, 0.9
 _SPARSENESS = 10  # combinations of values that could occur, for each row
-_LEAST_SURPLUS = 0.05  # of all weight, beyond 1 a row: less does no harm
+# The share of all weight beyond 1 a row. Whole weights need more, since rows also agree by chance.
+_LEAST_SURPLUS, _LEAST_WHOLE_SURPLUS = 0.05, 0.25
 _CHANGED = "The table changed between the passes of calibrate. Try again."
 
 
@@ -82,7 +83,8 @@ def _are_cases(held: HeldOut) -> bool:
     """
     layout, frequency = held.scorer.estimate.layout, held.frequency
     surplus = np.maximum(frequency - 1, 0).sum()
-    if len(frequency) < _FEWEST_CASES or surplus < _LEAST_SURPLUS * frequency.sum():
+    least = _LEAST_SURPLUS if (frequency % 1).any() else _LEAST_WHOLE_SURPLUS
+    if len(frequency) < _FEWEST_CASES or surplus < least * frequency.sum():
         return False
     aliases = input_aliases(i for feature in layout.features for i in feature.inputs)
     values = held.rows.select(*aliases.values())
