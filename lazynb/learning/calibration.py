@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Indices, as_series
+from lazynb.base.arrays import Floats, Index, Indices, as_series
 from lazynb.bayes.calibration.search.model import Sample, Selection, Term
 from lazynb.bayes.calibration.search.rows import fitted_rows
 from lazynb.bayes.calibration.search.selection import select_terms
@@ -138,7 +138,7 @@ def _crossing(term: Term, axes: list[Axis], counted: Estimate) -> Crossing:
         axis = axes[part.column]
         if isinstance(axis, Intervals):
             axis = replace(axis, cuts=np.array(part.cuts, np.float64))
-        elif isinstance(axis, Categories) and len(term) > 1:
+        elif isinstance(axis, Categories) and (len(term) > 1 or part.most):
             axis = replace(axis, values=axis.values[: part.most])
         elif isinstance(axis, Categories):  # alone, it has even the values that the sample lacks
             every = counted.statistics.counts[axis.feature.name].values
@@ -190,8 +190,9 @@ def _counted_already(crossing: Crossing, counted: Estimate, grid: Grid) -> PairC
     counts = counted.statistics.counts[axis.feature.name]
     if others or isinstance(axis, DateLevels):
         return None
-    if isinstance(axis, Categories):
-        levels = np.arange(len(axis.values))
+    if isinstance(axis, Categories):  # values that it does not list share the next level
+        listed = Index(axis.values).find(as_series(counts.values, axis.values.dtype))
+        levels = listed % (axis.width - 1)
     elif np.array_equal(axis.cuts, counted.edges[axis.feature.name][0]):
         levels = np.asarray(counts.values, np.intp)
     else:

@@ -159,6 +159,14 @@ def test_a_column_with_many_values_crosses_by_its_commonest(engine):
     assert model.predict_proba({"town": "unknown", "new": True})[False] > 0.01
 
 
+def test_rare_values_of_a_long_list_speak_together():
+    rng = np.random.default_rng(0)
+    is_rare = rng.random(3_000) < 0.2
+    town = np.where(is_rare, rng.integers(100, 5_000, 3_000), rng.integers(0, 32, 3_000))
+    table = pl.DataFrame({"town": [f"t{number}" for number in town], "y": is_rare})
+    assert NaiveBayes(table, "y", calibrate=True).predict_proba({"town": "new"})[True] > 0.9
+
+
 def test_the_users_prior_still_moves_the_answer():
     table = customers().filter((pl.col("churn") == "no") | (pl.int_range(pl.len()) % 5 == 0))
     usual, even = (
