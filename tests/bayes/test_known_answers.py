@@ -161,7 +161,8 @@ def test_a_row_number_is_left_out(model, penguins):
 
 def test_memory_follows_the_pairs_asked_for(model):
     number = np.arange(100_000)
-    many = model(pl.DataFrame({"x": number.astype(str), "y": number % 1000}))
+    table = pl.DataFrame({"x": number.astype(str), "y": number % 1000})
+    many = model(table, kinds={"x": "categorical"})
     tracemalloc.start()
     found = many.predict({"x": "54321"})
     peak = tracemalloc.get_traced_memory()[1]

@@ -52,6 +52,8 @@ def test_long_keys_stay_apart(request, name, spelled, key):
     assert model.classify(database.connection, table="cells")["prediction"].to_list() == ["A", "B"]
     assert model_of(database, by="shop_id").predict_proba({"shop_id": key}) == {"A": 1, "B": 0}
     assert [row[2] for row in database.run(model.sql("cells"))] == ["A", "B"]
+    for _ in range(4):  # calibration learns nothing from a class of one row
+        database.run("INSERT INTO cells SELECT * FROM cells")
     keys = NaiveBayes(database.connection, "shop_id", table="cells", calibrate=True)
     assert int(keys.predict({"y": "B"})) == key + 1
 
