@@ -17,8 +17,8 @@ from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, Statistics, merged, sum_by
 
-# From this size, `DistinctValues` is several times as fast as polars' own count of them.
-_MANY_ROWS = 5_000
+# From this size, `DistinctValues` is faster than polars' own count of them.
+_MANY_ROWS = 60_000
 _SAMPLED_ROWS = 4_000
 _SMALL_BACKLOG = 100_000  # entries of statistics that wait to be merged
 
