@@ -102,8 +102,9 @@ class Scorer:
 
     @np.errstate(all="ignore")
     def _score_part(self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
+        ranges = self.terms(encoded)
         results, further = [], self._calibrated_terms(encoded)
-        for rows, log_prior, terms in self.terms(encoded):
+        for rows, log_prior, terms in ranges:
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
                 joint = np.add(joint, np.add.reduce(block, 1), order="C")
@@ -127,7 +128,7 @@ class Scorer:
 
     def _by_group(self, encoded: EncodedRows) -> Iterator[tuple[int, Indices, EncodedRows]]:
         """Each group that has some of the rows, with their positions and those rows."""
-        if (group := self.grid.find_groups(encoded.keys)) is None:
+        if (group := encoded.group) is None:
             yield 0, np.arange(encoded.length), encoded
             return
         for number in np.unique(group[group >= 0]).tolist():
@@ -157,9 +158,13 @@ class Scorer:
         return weights
 
     def terms(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
-        """For each range of rows, the log prior and the weighed log terms of each likelihood."""
-        group = encoded.group = self.grid.find_groups(encoded.keys)
-        weights = self.weights_of(encoded)
+        """Finds the rows' groups. For each range of rows, gives the log prior and the weighed log
+        terms of each likelihood."""
+        encoded.group = self.grid.find_groups(encoded.keys)
+        return self._ranges(encoded)
+
+    def _ranges(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
+        group, weights = encoded.group, self.weights_of(encoded)
         bound = [likelihood.terms(encoded) for likelihood, _ in self.likelihoods]
         for start in range(0, max(encoded.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, encoded.length))
