@@ -20,6 +20,7 @@ class HeldOut:
         self.rows, self.scorer = rows, scorer
         layout = scorer.estimate.layout
         aliases, asked = input_aliases(i for f in layout.features for i in f.inputs), {}
+        self.inputs = list(aliases.values())  # the columns of `rows` that features are made from
         for feature in layout.features:
             values = rows[aliases[feature.column.name, feature.inputs[0].form]]
             asked[feature.name] = feature.inputs[0].encode(values, Notices())

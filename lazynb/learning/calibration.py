@@ -17,7 +17,7 @@ from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.table import Table, TableChangedError
 from lazynb.stats.calendar import PARTS
 from lazynb.stats.crossing import Axis, Categories, Crossing, DateLevels, Intervals, Standardised
-from lazynb.stats.features import Feature, Input, input_aliases
+from lazynb.stats.features import Feature, Input
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, subtract_or_zero
@@ -81,13 +81,12 @@ def _are_cases(held: HeldOut) -> bool:
 
     A table of counts has values that come with several classes, or most values that can occur.
     """
-    layout, frequency = held.scorer.estimate.layout, held.frequency
+    frequency = held.frequency
     surplus = np.maximum(frequency - 1, 0).sum()
     least = _LEAST_SURPLUS if (frequency % 1).any() else _LEAST_WHOLE_SURPLUS
     if len(frequency) < _FEWEST_CASES or surplus < least * frequency.sum():
         return False
-    aliases = input_aliases(i for feature in layout.features for i in feature.inputs)
-    values = held.rows.select(*aliases.values())
+    values = held.rows.select(held.inputs)
     is_sparse = math.prod(column.n_unique() for column in values) >= _SPARSENESS * len(values)
     numbers = (column for column in values if column.dtype == pl.Float64)
     is_sparse |= any(column.n_unique() >= _SHARE_OF_CASES * len(values) for column in numbers)
