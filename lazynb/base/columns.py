@@ -148,3 +148,6 @@ class Names:
                 )
             paired[column] = name
         return paired
+
+
+INTEGER = Column("integer", "BIGINT", "integer", pl.Int64())

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from lazynb.base.columns import Column
+from lazynb.base.columns import INTEGER, Column
 from lazynb.base.options import Options
 from lazynb.engines.table import Content, Table, WrongGuessError
 from lazynb.errors import LazyNBError
-from lazynb.stats.features import INTEGER, Feature, Input, SqlDialect
+from lazynb.stats.features import Feature, Input, SqlDialect
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import FeatureSpec, Request, specs_for
 from lazynb.stats.statistics import Counts, Statistics

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.columns import Column
+from lazynb.base.columns import INTEGER
 
 # Hours count from the start of the year 1, a Monday, so that no remainder is negative.
 FIRST_SECOND, _END = -62_135_596_800, 253_402_300_800
@@ -20,7 +20,6 @@ _WEEK = 7 * 24
 CODES = 12 * _WEEK
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _MONTHS = "January February March April May June July August September October November December"
-_CODE = Column("calendar", "BIGINT", "integer", pl.Int64())
 
 
 class CalendarDialect(Protocol):
@@ -40,7 +39,7 @@ class DatePart:
     levels: tuple[str, ...]
     in_polars: Callable[[pl.Expr], pl.Expr]  # from whole seconds
     in_sql: str  # from {hours} and {month}
-    output = _CODE
+    output = INTEGER
 
     def expression(self, *inputs: pl.Expr) -> pl.Expr:
         return self.in_polars(_whole_seconds(*inputs))
@@ -52,7 +51,7 @@ class DatePart:
 class CalendarCode:
     """A transform from seconds to all three parts: 168 times the month plus the week's hour."""
 
-    output = _CODE
+    output = INTEGER
 
     def expression(self, *inputs: pl.Expr) -> pl.Expr:
         seconds = _whole_seconds(*inputs)

@@ -13,10 +13,11 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Index, Indices, Values
+from lazynb.base.columns import INTEGER
 from lazynb.base.values import to_text
 from lazynb.stats.bins import bin_of
 from lazynb.stats.calendar import PARTS, DatePart, date_parts
-from lazynb.stats.features import INTEGER, NUMBER, Bins, Feature, SqlDialect
+from lazynb.stats.features import NUMBER, Bins, Feature, SqlDialect
 
 _LARGEST_Z = 5.0
 

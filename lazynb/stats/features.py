@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 import polars as pl
 
 from lazynb.base.arrays import Floats, Values
-from lazynb.base.columns import Column
+from lazynb.base.columns import INTEGER, Column
 from lazynb.base.notices import Notices
 from lazynb.base.options import Kind
 from lazynb.base.values import to_levels, to_numbers, to_words
@@ -15,7 +15,6 @@ from lazynb.stats.calendar import CALENDAR_CODE, CalendarDialect
 
 # How an engine reads a column: as categories, as floats (times as seconds), or as text to split.
 Form = Literal["level", "number", "text"]
-INTEGER = Column("integer", "BIGINT", "integer", pl.Int64())
 NUMBER = Column("number", "DOUBLE", "float", pl.Float64())
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
+from lazynb.base.columns import INTEGER
 from lazynb.base.options import Options
 from lazynb.base.threads import thread_map
 from lazynb.bayes.held_out import HeldOut
@@ -19,7 +20,6 @@ from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.reports.evaluation import Evaluation, Scorecard, outcomes
 from lazynb.sources.opening import with_stable_table
-from lazynb.stats.features import INTEGER
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request, Split

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from lazynb.base.columns import Column
+from lazynb.base.columns import INTEGER, Column
 from lazynb.base.sql_text import group_by, named, nested, select, with_tables
 from lazynb.engines.raw_counts import RawCounts, by_stratum, check_classes
 from lazynb.engines.sql.rows import TrainingRows
-from lazynb.stats.features import INTEGER
 from lazynb.stats.request import MOST_CLASSES
 from lazynb.stats.statistics import Times
 
