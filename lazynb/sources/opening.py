@@ -18,7 +18,7 @@ from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import warn
 from lazynb.base.options import Options
 from lazynb.base.paths import Files, find_files, path_repr
-from lazynb.engines.databases import engine_of, open_database
+from lazynb.engines.databases.opening import engine_of, open_database
 from lazynb.engines.files import change_check, checked_at_exit, fingerprint
 from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection

@@ -11,7 +11,7 @@ import polars as pl
 from lazynb.base.arrays import Values
 from lazynb.base.columns import Column
 from lazynb.base.libraries import is_a
-from lazynb.engines.databases import engine_of
+from lazynb.engines.databases.opening import engine_of
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.frames import frame_table, from_objects, unique_names
