@@ -57,6 +57,7 @@ class NaiveBayes(Predictor):
         encoding, separator, decimal: of text files.
         header: False if a text file or workbook has none, or the names of its columns.
         missing: the cells of a text file or workbook that are missing, in place of NA, ? and so on.
+        storage_options: for s3:// and other remote paths, as polars takes them. Never shown.
         calibrate: choose and weigh columns, bins and interactions, for the best answer.
         interactions: under `calibrate`, False keeps every term to one column.
     """
@@ -86,6 +87,7 @@ class NaiveBayes(Predictor):
         decimal: str | None = None,
         header: bool | Iterable[str] = True,
         missing: Iterable[str] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
         calibrate: bool = False,
         interactions: bool = True,
         **unknown: Any,
@@ -112,7 +114,8 @@ class NaiveBayes(Predictor):
             interactions=interactions,
         )
         self._text = text_options(encoding, separator, decimal, header, missing)
-        self._source = Source(source, Selection(table, query, where), self._text)
+        self._storage = storage_options
+        self._source = Source(source, Selection(table, query, where), self._text, storage_options)
 
     def __repr__(self) -> str:
         table = self._source.selection.table
@@ -157,12 +160,12 @@ class NaiveBayes(Predictor):
         `format` and `escape_formulas` are as for `classify`.
         """
         columns = OutputColumns(min_probability=min_probability)
-        output = None if to is None else Output.at(to, format, escape_formulas)
+        output = None if to is None else Output.at(to, format, escape_formulas, self._storage)
         return fill(self._source, self._options, columns, output)
 
     def snapshot(self) -> Snapshot:
         """The model of the table as it is now, as look-up tables that answer at once."""
-        taken = Snapshot(*take_snapshot(self._source, self._options), self._text)
+        taken = Snapshot(*take_snapshot(self._source, self._options), self._text, self._storage)
         _ = taken._scorer  # builds the look-up tables now, and so raises now
         return taken
 

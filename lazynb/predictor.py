@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import polars as pl
@@ -29,6 +29,7 @@ class Predictor(ABC):
     A pandas table gives pandas back, with its index; any other table gives polars."""
 
     _text = TextOptions()
+    _storage: Mapping[str, Any] | None = None
 
     @abstractmethod
     def _predict(
@@ -84,6 +85,7 @@ class Predictor(ABC):
         decimal: str | None = None,
         header: bool | Iterable[str] | None = None,
         missing: Iterable[str] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> Any:
         """`rows` plus `prediction` and its `probability`. A Spark frame gives a Spark frame.
 
@@ -97,6 +99,7 @@ class Predictor(ABC):
             escape_formulas: in CSV, put an apostrophe before text that a spreadsheet would run.
             table, query: which rows, if `rows` is a database.
             encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
+            storage_options: for remote `rows` and `to`, if not the model's.
         """
         refuse_after_fork()
         columns = OutputColumns(prefix, probabilities, min_probability)
@@ -104,9 +107,10 @@ class Predictor(ABC):
         if not is_stored(rows) and (table is not None or query is not None):
             raise LazyNBError("table and query are for databases; these rows are a table already.")
         selection = Selection(table, query)
-        asked = Source(rows, selection, text) if is_stored(rows) else in_memory_rows(rows)
+        storage = self._storage if storage_options is None else storage_options
+        asked = Source(rows, selection, text, storage) if is_stored(rows) else in_memory_rows(rows)
         if to is not None:
-            output = Output.at(to, format, escape_formulas)
+            output = Output.at(to, format, escape_formulas, storage)
             return write_classified(self._classifier(Job(asked, columns, output)), output)
         if is_a(rows, "pyspark.sql", "DataFrame"):
             job = Job(header_only(rows.columns), columns)
@@ -116,7 +120,11 @@ class Predictor(ABC):
     def _rows(self, rows: Any) -> Rows | Source:
         """Stored rows are not read yet: the table's names will help to locate their header."""
         is_source = type(rows) is not dict and is_stored(rows)
-        return Source(rows, text=self._text) if is_source else in_memory_rows(rows)
+        return (
+            Source(rows, Selection(), self._text, self._storage)
+            if is_source
+            else in_memory_rows(rows)
+        )
 
 
 def decision(predictor: Predictor, rows: Any) -> tuple[Any, Any]:

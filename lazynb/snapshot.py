@@ -1,7 +1,7 @@
 """The look-up-table form of a model: precomputed once, on request, and then instant."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +35,7 @@ class Snapshot(Predictor):
     _estimate: Estimate
     _exact_sums: ExactSums
     _text: TextOptions = field(default_factory=TextOptions)
+    _storage: Mapping[str, Any] | None = None
 
     def __repr__(self) -> str:
         layout, statistics = self._estimate.layout, self._estimate.statistics
@@ -81,7 +82,7 @@ class Snapshot(Predictor):
 
     def _updated(self, rows: Any, sign: int) -> "Snapshot":
         updated = update_snapshot(self._estimate, self._exact_sums, self._rows(rows), sign)
-        return Snapshot(*updated, self._text)
+        return Snapshot(*updated, self._text, self._storage)
 
 
 def load(path: str | os.PathLike[str]) -> Snapshot:

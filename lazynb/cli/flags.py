@@ -221,6 +221,12 @@ def _kinds(given: list[str]) -> dict[str, str]:
     return _settings(given, "--kind COLUMN=KIND")
 
 
+def _storage(given: list[str]) -> dict[str, str]:
+    if not all("=" in setting for setting in given):  # it may be a key, so it is not shown
+        raise LazyNBError("Write --storage-option KEY=VALUE.")
+    return dict(setting.split("=", 1) for setting in given)
+
+
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", "\\t") else text
 
@@ -235,6 +241,7 @@ _KINDS = (
     "Repeatable."
 )
 _PRIORS = "smoothed (the default), empirical, uniform, or LABEL=P for each class."
+_STORAGE = "For s3:// and other remote paths. Repeatable. Keep keys in the environment."
 _MODEL_FLAGS = (
     _Flag("table", "NAME", "The table of a database, or a sheet."),
     _Flag("query", "SQL", "A SELECT, in place of a table."),
@@ -259,6 +266,7 @@ _MODEL_FLAGS = (
     _list_flag("header", "The columns' names, for a file that has no header."),
     _Flag("no_header", None, "The file has none; its columns are column_1 and so on.", bool),
     _list_flag("missing", "The cells that are missing, in place of NA, ? and so on."),
+    _Flag("storage_options", "KEY=VALUE", _STORAGE, list[str], _storage, ("--storage-option",)),
     _Flag("verbose", None, "Log each statement or plan.", bool, spellings=("--verbose", "-v")),
 )
 _INPUT_HELP = {

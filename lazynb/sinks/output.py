@@ -1,10 +1,10 @@
 """Where a result is written, and in which format."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -54,7 +54,11 @@ class Output:
 
     @classmethod
     def at(
-        cls, to: str | os.PathLike[str], file_format: str | None, escape_formulas: bool = True
+        cls,
+        to: str | os.PathLike[str],
+        file_format: str | None,
+        escape_formulas: bool = True,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> "Output":
         """The output that a user's arguments mean. By default its extension gives the format."""
         if not isinstance(to, str | os.PathLike) or "\0" in str(to):

@@ -4,7 +4,7 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
@@ -44,6 +44,7 @@ class Source:
     origin: Any = field(repr=False)
     selection: Selection = field(default_factory=Selection)
     text: TextOptions = field(default_factory=TextOptions)
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         table, query = self.selection.table, self.selection.query

@@ -65,6 +65,7 @@ FLAGS = {
     "header": ("--header a,b", ["a", "b"]),
     "missing": ("--missing tbd,?", ["tbd", "?"]),
     "calibrate": ("--calibrate", True),
+    "storage_options": ("--storage-option region=a=b", {"region": "a=b"}),
 }
 OPTIONS = {
     name: parameter.default
