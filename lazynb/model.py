@@ -22,8 +22,9 @@ from lazynb.sources.text.options import text_options
 from lazynb.tasks.answers import OutputColumns, Prediction
 from lazynb.tasks.classify import BatchClassifier, Job, live_classifier
 from lazynb.tasks.describe import describe
-from lazynb.tasks.evaluate import checked_folds, evaluate
+from lazynb.tasks.evaluate import evaluate
 from lazynb.tasks.fill import fill
+from lazynb.tasks.folds import checked_folds
 from lazynb.tasks.importance import importance
 from lazynb.tasks.predict import predict
 from lazynb.tasks.probabilities import probabilities

@@ -37,6 +37,11 @@ class HeldOut:
             return np.ones(len(self.rows))
         return decay(estimate.statistics.newest.max() - self.rows["time"].to_numpy(), half_life)
 
+    def subtracted(self) -> "HeldOut":
+        """These rows, each now to be scored as if it were not in the table."""
+        self.encoded = self.left_out(self.frequency)
+        return self
+
     def left_out(self, copies: Floats) -> EncodedRows:
         """The rows, each to be scored without this many copies of itself."""
         length, faded = len(self.rows), self.decay()

@@ -73,6 +73,10 @@ class Table(ABC):
         """The rows that `aggregate` would count, under the request's aliases."""
 
     @abstractmethod
+    def rows_beside(self, request: Request, file_format: str | None) -> Iterator[pl.DataFrame]:
+        """The same, with what an output in this format gets of each, in `PASSED_ON`."""
+
+    @abstractmethod
     def rows(self) -> Iterator[pl.DataFrame]:
         """Every row as it is stored, whatever `where` says, in at least one batch."""
 
@@ -117,3 +121,5 @@ class Table(ABC):
 
 # The column that holds each row's own JSON object, as text. Other columns are added to it.
 RECORD = "\0record"
+# The struct that holds a row's own columns, beside a request's aliases.
+PASSED_ON = "\x1fown"

@@ -78,7 +78,7 @@ def _by_group(
         return
     parts = pl.concat(table.training_rows(request)).partition_by(groups.columns, as_dict=True)
     for key in groups.iter_rows():
-        yield RowsTable(parts[key]), replace(request, groups=None, split=None)
+        yield RowsTable([parts[key]]), replace(request, groups=None, split=None)
 
 
 def _learned(table: Table, layout: Layout, options: Options, request: Request) -> Estimate:
@@ -88,7 +88,7 @@ def _learned(table: Table, layout: Layout, options: Options, request: Request) -
     if options.calibrate:
         sample = pl.concat(table.training_rows(sampling))
         whole = replace(numbers, sample=None, split=None, groups=None)
-        sampled = RowsTable(sample).aggregate(whole)
+        sampled = RowsTable([sample]).aggregate(whole)
     else:
         sampled = table.aggregate(numbers)
     edges = {name: [_edges(sampled, name, options)] for name in sampled.counts}

@@ -55,7 +55,7 @@ def updated(
     statistics: Statistics, exact_sums: ExactSums, rows: pl.DataFrame, request: Request, sign: int
 ) -> tuple[Statistics, ExactSums]:
     """With the rows added (a sign of 1) or removed (-1)."""
-    change = RowsTable(rows).aggregate(request)
+    change = RowsTable([rows]).aggregate(request)
     refuse_negative_counts(change.sums.columns, change.sums.negative.T, "rows")
     result = merged([statistics, change]) if sign > 0 else difference(statistics, change)
     check_classes(result.strata["label"].n_unique(), request)

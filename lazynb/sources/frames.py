@@ -67,6 +67,14 @@ class ArrowTable(PolarsTable):
     def rows(self) -> Iterator[pl.DataFrame]:
         yield self._slice(self.names)
 
+    def typed_rows(
+        self, names: list[str], file_format: str | None
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """A pandas frame that goes to no file gives only its rows' positions, to be taken by."""
+        is_kept = self.pandas is not None and file_format is None
+        own = pl.DataFrame({"position": np.arange(self._length)}) if is_kept else self.load()
+        yield self._values(names), own
+
     def _values(self, names: list[str], start: int = 0, stop: int | None = None) -> pl.DataFrame:
         return self._slice(names, start, stop)
 

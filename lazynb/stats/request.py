@@ -63,7 +63,10 @@ def specs_for(
 
 @dataclass(frozen=True)
 class Split:
-    """Deals the rows into folds: `by` a column's values, or into so many by each row's content."""
+    """Deals the rows into folds: `by` a column's values, or into so many by each row's content.
+
+    Only polars deals rows and leaves folds out. To a database, the column is one more key.
+    """
 
     by: Column | int
     held_out: tuple[Any] | None = None  # one fold to leave out; without it, each is counted apart
@@ -80,6 +83,7 @@ class Request:
     weight: Column | None = None
     time: Column | None = None
     as_of: float = 0.0
+    since: float | None = None  # only rows of a later time count
     half_life: float | None = None
     split: Split | None = None
     sample: int | None = None  # at most this many rows, chosen by their content

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from lazynb.base.hashing import ROWS_AT_ONCE
 from lazynb.base.threads import thread_map
 from lazynb.engines.polars.rows import enums_as_text
+from lazynb.engines.table import PASSED_ON
 from lazynb.stats.request import Request
 
 Keys = NDArray[np.uint64]
@@ -38,7 +39,7 @@ def chosen(batches: Iterable[pl.DataFrame], request: Request) -> Iterator[pl.Dat
 
 def _dealt(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
     """With their `fold`, and their `order` in the sample if they can come early enough for it."""
-    parts = list(rows.drop("fold", strict=False).iter_slices(ROWS_AT_ONCE))
+    parts = list(rows.drop("fold", PASSED_ON, strict=False).iter_slices(ROWS_AT_ONCE))
     keys = np.concatenate([np.empty(0, np.uint64), *thread_map(_row_keys, parts)])
     if folds := request.hashed_folds:
         rows = rows.hstack([pl.Series("fold", (keys % folds).view(np.int64))])

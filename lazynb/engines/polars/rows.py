@@ -52,10 +52,10 @@ def _number(values: pl.Series, column: Column) -> pl.Series:
     return values if isinstance(column.dtype, pl.Float64) else values.cast(pl.Float64)
 
 
-def aliased(batch: pl.DataFrame, request: Request) -> pl.DataFrame:
+def aliased(batch: pl.DataFrame, request: Request, guarded: bool) -> pl.DataFrame:
     """The request's columns, under their aliases and in their forms."""
-    # NaN may stay in the columns of moments: finding it in the result is cheaper than looking.
-    columns, unguarded = {}, set(() if request.is_hashed else request.measured_by("moments"))
+    # To be counted, moments may keep NaN: finding it in the result is cheaper than looking.
+    columns, unguarded = {}, set(() if guarded else request.measured_by("moments"))
     for alias, column in request.levels.items():
         columns[alias] = _level(batch.get_column(column.name).alias(alias), column)
     for alias, column in request.numbers.items():
@@ -92,6 +92,8 @@ def counted(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
     conditions = _labelled(rows, request)
     if request.time is not None:
         conditions.append(pl.col("time") <= request.as_of)
+    if request.since is not None:
+        conditions.append(pl.col("time") > request.since)
     return rows.filter(conditions) if conditions else rows
 
 

@@ -18,9 +18,10 @@ from lazynb.engines.polars import rows as polars_rows
 from lazynb.engines.polars.batches import count_rows
 from lazynb.engines.polars.counts import run
 from lazynb.engines.polars.folds import chosen
+from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.rows import enums_as_text
 from lazynb.engines.raw_counts import check_classes
-from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Table, TypeHint, log
+from lazynb.engines.table import MOST_SIMILAR, PASSED_ON, SEARCHED_ROWS, Table, TypeHint, log
 from lazynb.errors import LazyNBError, error_summary
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
@@ -43,24 +44,50 @@ class PolarsTable(Table):
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         """At least these columns of the first `most` rows that `where` keeps; never no batch."""
 
-    def _counted(self, request: Request, spans: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    def _counted(
+        self, request: Request, spans: list[pl.DataFrame], guarded: bool
+    ) -> Iterator[pl.DataFrame]:
         """The rows that count. Each batch's span of time is added to `spans` on the way."""
         for batch in self.batches(polars_rows.source_names(request), request.head):
-            rows = polars_rows.aliased(batch, request)
+            rows = polars_rows.aliased(batch, request, guarded)
             if request.time is not None:
                 spans.append(polars_rows.time_span(rows, request))
             yield polars_rows.counted(rows, request)
 
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
-        batches = (polars_rows.of_groups(rows, request) for rows in self._counted(request, []))
+        batches = (
+            polars_rows.of_groups(rows, request) for rows in self._counted(request, [], True)
+        )
         return map(enums_as_text, chosen(batches, request))
+
+    def typed_rows(
+        self, names: list[str], file_format: str | None
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """As `rows_for`, with these columns of each batch as `batches` would give them."""
+        return self.rows_for(file_format)
+
+    def rows_beside(self, request: Request, file_format: str | None) -> Iterator[pl.DataFrame]:
+        names = list(dict.fromkeys([*polars_rows.source_names(request), *self.where_names()]))
+        joined = (
+            pl.DataFrame({name: typed[name] for name in names} | {PASSED_ON: own.to_struct()})
+            for typed, own in self.typed_rows(names, file_format)
+        )
+        for batch in joined if self.where is None else self._kept(joined):
+            rows = enums_as_text(polars_rows.aliased(batch, request, guarded=True))
+            yield polars_rows.counted(rows.hstack([batch[PASSED_ON]]), request)
+
+    def _kept(self, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Filtered as one plan, since a condition such as x > x.mean() spans the batches."""
+        first = next(batches)
+        with fed_by(chain([first], batches), first.schema) as plan:
+            yield from stream(self.filtered(plan), len(self.names))
 
     def aggregate(self, request: Request) -> Statistics:
         labels = []
         spans: list[pl.DataFrame] = []
 
         def asked_groups() -> Iterator[pl.DataFrame]:
-            for rows in self._counted(request, spans):
+            for rows in self._counted(request, spans, request.is_hashed):
                 if request.groups is not None:
                     labels.append(enums_as_text(rows["label"].unique().to_frame())["label"])
                 if len(rows) > MOST_CLASSES:
@@ -133,14 +160,19 @@ class MemoryTable(PolarsTable):
 
 
 class RowsTable(MemoryTable):
-    """Rows that `training_rows` gave, to be counted again under the same aliases."""
+    """Batches that `training_rows` gave, to be counted again under the same aliases."""
 
-    def __init__(self, frame: pl.DataFrame, warnings: dict[str, str] | None = None) -> None:
-        super().__init__(frame)
+    def __init__(
+        self, batches: Iterable[pl.DataFrame], warnings: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(next(iter(batches)))
+        self._batches = batches
         self.warnings = {} if warnings is None else warnings
 
-    def _counted(self, request: Request, spans: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        yield self.frame
+    def _counted(
+        self, request: Request, spans: list[pl.DataFrame], guarded: bool
+    ) -> Iterator[pl.DataFrame]:
+        return iter(self._batches)
 
 
 class LazyTable(PolarsTable):

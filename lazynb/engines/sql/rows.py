@@ -52,17 +52,14 @@ class TrainingRows:
         self.counted = list(self.labelled)
         if request.time is not None:
             self.counted.append(f"{self.expressions['time']} <= {dialect.literal(request.as_of)}")
+        if request.since is not None:
+            self.counted.append(f"{self.expressions['time']} > {dialect.literal(request.since)}")
         asked = zip(request.keys, request.by, request.groups or (), strict=False)
         self.conditions = self.counted + [
             one_of(self.expressions[key], values, column, bind) for key, column, values in asked
         ]
-        if (split := request.split) and split.held_out and isinstance(split.by, Column):
-            held = one_of(self.expressions.pop("fold"), [*split.held_out], split.by, bind)
-            self.conditions.append(f"NOT coalesce({held}, FALSE)")
 
         self.aliases = list(self.expressions)
-        if request.hashed_folds and "fold" in request.keys:
-            self.aliases.append("fold")
         self.tables: dict[str, str] = {}
         self.shared: dict[str, str] = {}  # further tables that several parts read
         if request.is_hashed or request.half_life is not None:
@@ -89,30 +86,26 @@ class TrainingRows:
         limit = "" if self.request.head is None else f"LIMIT {self.request.head} OFFSET 0"
         return select(items, self.relation.source, self.conditions, limit)
 
+    def beside(self, items: list[str]) -> str:
+        """All the columns of the rows, and then these items of the table."""
+        return select([*named(self.expressions), *items], self.relation.source, self.conditions)
+
     def chosen(self) -> str:
-        """All the columns of the rows that the folds and the sample keep."""
+        """All the columns of the rows, or of those that the sample keeps."""
         request, dialect = self.request, self.relation.dialect
         sql = self._read(self.expressions)
         if not request.is_hashed:
             return sql
-        hashed = [alias for alias in self.expressions if alias != "fold"]
+        hashed = self.aliases
         while len(hashed) > 1 or "(" not in hashed[0]:
             parts = [hashed[i : i + _MOST_HASHED] for i in range(0, len(hashed), _MOST_HASHED)]
             hashed = [dialect.hash.format(", ".join(part)) for part in parts]
         sql = select(["*", f"{hashed[0]} AS content"], nested(sql, "counted"))
-        # Equal rows get consecutive keys, so that they spread over folds like any others.
+        # Equal rows get consecutive keys, so that they are sampled like any others.
         key = f"content + row_number() {window(['content'], ['content'])} AS row_key"
         source = nested(select(["*", key], nested(sql, "hashed")), "numbered")
-        items, conditions, tail = list(self.expressions), [], ""
-        if request.split and request.hashed_folds:
-            fold = f"row_key % {request.hashed_folds}"
-            if request.split.held_out is None:
-                items.append(f"{fold} AS fold")
-            else:
-                conditions.append(f"{fold} <> {int(request.split.held_out[0])}")
-        if request.sample is not None:
-            tail = f"{order_by([dialect.hash.format('row_key')])} LIMIT {request.sample}"
-        return select(items, source, conditions, tail)
+        tail = f"{order_by([dialect.hash.format('row_key')])} LIMIT {request.sample}"
+        return select(self.aliases, source, tail=tail)
 
     def _decayed(self, sql: str) -> str:
         request = self.request

@@ -18,10 +18,19 @@ from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows
 from lazynb.engines.sql.session import NoSuchTableError, Session
 from lazynb.engines.sql.statement import Statement
-from lazynb.engines.table import MOST_SIMILAR, SEARCHED_ROWS, Table, TypeHint, WrongGuessError
+from lazynb.engines.table import (
+    MOST_SIMILAR,
+    PASSED_ON,
+    SEARCHED_ROWS,
+    Table,
+    TypeHint,
+    WrongGuessError,
+)
 from lazynb.errors import LazyNBError, comma_list, short_repr, suggestion
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
+
+Stored = Mapping[str, tuple[str, pl.DataType]]  # by column: how to select it, and as which type
 
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
 _MOST_PACKS = 32
@@ -210,12 +219,23 @@ class SqlTable(Table):
         check_classes(self.session.fetch(sql, [], {"n": pl.Int64()}).item(), request)
 
     def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
+        return self.streamed(request, {})
+
+    def rows_beside(self, request: Request, file_format: str | None) -> Iterator[pl.DataFrame]:
+        stored = self._stored()
+        for batch in self.streamed(request, {f"c{i}": s for i, s in enumerate(stored.values())}):
+            own = dict(zip(stored, batch.get_columns()[-len(stored) :], strict=True))
+            yield batch[:, : -len(stored)].hstack([pl.DataFrame(own).to_struct(PASSED_ON)])
+
+    def streamed(self, request: Request, further: Stored) -> Iterator[pl.DataFrame]:
+        """The request's training rows, with any further columns."""
         self._settle_keys(request)
         bind = self.parameters()
         rows = TrainingRows(self._relation_for(request), request, bind)
-        dtypes = {"fold": pl.Int64()} | {a: read.dtype for a, read in request.columns.items()}
-        schema = {alias: dtypes[alias] for alias in rows.aliases}
-        return self.session.stream(rows.chosen(), bind.values, schema)
+        columns = request.columns
+        schema = {alias: columns[alias].dtype for alias in rows.aliases}
+        sql = rows.beside(_items(further)) if further else rows.chosen()
+        return self.session.stream(sql, bind.values, schema | _schema(further))
 
     def type_check(self, column: Column) -> str | None:
         """An aggregate for `stored`, if the column's type does not tell what polars can hold."""
@@ -228,13 +248,14 @@ class SqlTable(Table):
         """How to select a column so that polars can hold it, given its `type_check`."""
         return self.reference(column.name), column.dtype
 
-    def rows(self) -> Iterator[pl.DataFrame]:
+    def _stored(self) -> Stored:
         columns = self.described.items()
         checks = self.survey({name: sql for name, c in columns if (sql := self.type_check(c))})
-        stored = {name: self.stored(column, checks.get(name, 0)) for name, column in columns}
-        items = [f"{sql} AS c{i}" for i, (sql, _) in enumerate(stored.values())]
-        schema = {name: dtype for name, (_, dtype) in stored.items()}
-        return self.session.stream(select(items, self.whole), [], schema)
+        return {name: self.stored(column, checks.get(name, 0)) for name, column in columns}
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        stored = self._stored()
+        return self.session.stream(select(_items(stored), self.whole), [], _schema(stored))
 
     def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
         cells = cells.alias("")
@@ -255,6 +276,14 @@ class SqlTable(Table):
         alike = f"substr(lower(trim(x)), 1, {len(start)}) = {bind(start)}"
         sql = select(["DISTINCT x"], first, [alike], f"LIMIT {MOST_SIMILAR}")
         return self.session.fetch(sql, bind.values, {"x": pl.String()})["x"].to_list()
+
+
+def _items(stored: Stored) -> list[str]:
+    return [f"{sql} AS c{i}" for i, (sql, _) in enumerate(stored.values())]
+
+
+def _schema(stored: Stored) -> dict[str, pl.DataType]:
+    return {name: dtype for name, (_, dtype) in stored.items()}
 
 
 def _within_bounds(request: Request) -> Request:

@@ -138,6 +138,11 @@ class ColumnFormats(FileContext):
         if self.settle(counts):
             raise WrongGuessError
 
+    def converted(self, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+        """These columns of a batch of `cells`, once their formats are settled."""
+        columns = self._converted_batch(pl.DataFrame({name: batch[name] for name in names}), {})
+        return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
     def _guesses_to_check(self, names: list[str]) -> set[str]:
         # A column that is taken for dates is left out of the model, but that guess counts too.
         dates = [n for n in self._guessed if self._formats[n].column(n).family == "time"]

@@ -13,7 +13,7 @@ from lazynb.base.spellings import tidy
 from lazynb.base.values import read_cells
 from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.table import PolarsTable, Where, stream
-from lazynb.engines.table import RECORD, TypeHint
+from lazynb.engines.table import RECORD, TypeHint, WrongGuessError
 from lazynb.errors import LazyNBError
 from lazynb.sources.parts import FileFormat, Parts
 from lazynb.sources.text.cell_format import CellFormat
@@ -71,12 +71,23 @@ class TextTable(PolarsTable):
             yield from stream(plan if most is None else plan.head(most), len(schema))
 
     def _values(self, names: list[str], most: int | None) -> Iterator[pl.DataFrame]:
-        for batch in self._formats.values(names, most):
-            stored = (name for name in names if self.parts.schema[name].is_numeric())
-            for name in stored if self._missing_numbers else ():
+        return map(self._unmarked, self._formats.values(names, most))
+
+    def _unmarked(self, batch: pl.DataFrame) -> pl.DataFrame:
+        for at, name in enumerate(batch.columns if self._missing_numbers else ()):
+            if self.parts.schema[name].is_numeric():
                 numbers = self._without_missing_numbers(batch[name].alias(""))
-                batch.replace_column(names.index(name), numbers.alias(name))
-            yield batch
+                batch.replace_column(at, numbers.alias(name))
+        return batch
+
+    def typed_rows(
+        self, names: list[str], file_format: str | None
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        self.columns(names, {})
+        if self._formats.settle():
+            raise WrongGuessError
+        for cells, own in self.rows_for(file_format):
+            yield self._unmarked(self._formats.converted(cells, names)), own
 
     @cached_property
     def _missing_numbers(self) -> list[float]:

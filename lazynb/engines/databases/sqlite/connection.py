@@ -6,7 +6,7 @@ import math
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -28,8 +28,8 @@ from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.statement import Statement
-from lazynb.engines.sql.table import Selection, SqlTable
-from lazynb.engines.table import TypeHint, log
+from lazynb.engines.sql.table import Selection, SqlTable, Stored
+from lazynb.engines.table import TypeHint, WrongGuessError, log
 from lazynb.errors import LazyNBError, error_summary, escape_controls, short_repr
 from lazynb.stats.request import Request
 from lazynb.stats.statistics import Statistics
@@ -157,6 +157,7 @@ class _Session(Session):
 
 class _Table(SqlTable):
     readers: Sequence[Connection] = ()  # that all see the session's state of the file
+    _has_readable_cells = False  # in all the rows that count, as this call has found
 
     @cached_property
     def files(self) -> Sequence[Files]:  # type: ignore[override]
@@ -211,9 +212,18 @@ class _Table(SqlTable):
             # SQLite met the cell in a row that a join or a condition goes on to drop.
             return super().aggregate(request)
 
-    def training_rows(self, request: Request) -> Iterator[pl.DataFrame]:
-        with self._leniently():  # the same call counts these rows too, which checks their cells
-            return super().training_rows(request)
+    def streamed(self, request: Request, further: Stored) -> Iterator[pl.DataFrame]:
+        with self._leniently() if self._has_readable_cells else nullcontext():
+            batches = super().streamed(request, further)
+        try:
+            yield from batches
+        except sqlite3.OperationalError as error:
+            if UNREADABLE not in str(error):
+                raise
+            with self._leniently():
+                self._refuse_unreadable(request)
+            self._has_readable_cells = True
+            raise WrongGuessError from None
 
     @contextmanager
     def _leniently(self) -> Iterator[None]:

@@ -1,0 +1,215 @@
+"""Pairs each labelled row with a model that has not seen it, without refitting.
+
+The rows are counted once by fold, and the other folds' counts are merged for each.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Indices
+from lazynb.base.columns import INTEGER
+from lazynb.base.options import Options
+from lazynb.base.threads import thread_map
+from lazynb.bayes.held_out import HeldOut
+from lazynb.bayes.scorer import Estimate, Scorer
+from lazynb.engines.polars.folds import chosen
+from lazynb.engines.polars.spool import Spool
+from lazynb.engines.polars.table import MemoryTable, PolarsTable, RowsTable
+from lazynb.engines.table import Table
+from lazynb.errors import LazyNBError, short_repr
+from lazynb.learning.checks import checked_statistics
+from lazynb.learning.default_kinds import check_kinds, decide_kinds
+from lazynb.learning.estimation import estimate, request_for
+from lazynb.learning.layout import lay_out
+from lazynb.stats.layout import Layout
+from lazynb.stats.request import Request, Split
+from lazynb.stats.statistics import Statistics, without_fold
+
+T = TypeVar("T")
+# What gives the training rows of a request, perhaps with further columns to pass on.
+Reader = Callable[[Request], Iterable[pl.DataFrame]]
+
+LEAVE_ONE_OUT = "loo"
+MOST_FOLDS = 1_000
+_MOST_RECOUNTS = 5_000
+_ROWS_OF_A_FOLD = 100_000  # that a thread scores at a time
+
+
+def checked_folds(folds: object) -> int | str:
+    """A number of folds, or a name."""
+    if isinstance(folds, str):
+        return folds
+    if isinstance(folds, int | np.integer) and 2 <= folds <= MOST_FOLDS:
+        return int(folds)
+    raise LazyNBError(
+        f"folds must be a number from 2 to {MOST_FOLDS:,}, 'loo' or a column's name, "
+        f"not {short_repr(folds)}."
+    )
+
+
+class Folds(ABC):
+    """Labelled rows, and the models that judge them."""
+
+    method: str
+    layout: Layout
+    statistics: Statistics  # of all the rows
+    batches: Iterable[pl.DataFrame]  # to be read once
+
+    @property
+    def labels(self) -> pl.Series:
+        """Every class, in the order that all the models have them."""
+        return self.statistics.strata["label"].unique().sort()
+
+    @abstractmethod
+    def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
+        """What `work` makes of each part of a batch that has one model, and the part's places."""
+
+
+def folds_of(table: Table, options: Options, folds: int | str, read: Reader | None = None) -> Folds:
+    """The table's labelled rows in folds: so many, those of a column, or one for each row."""
+    column = folds if isinstance(folds, str) and folds != LEAVE_ONE_OUT else None
+    layout = lay_out(table, options, fold=column)
+    table.hold_state()
+    request = request_for(layout, options)
+    if folds == LEAVE_ONE_OUT:
+        return _LeaveOneOut(table, layout, options, request, read or table.training_rows)
+    if options.learns_bins:
+        decide_kinds(table, layout, options)
+    request = replace(request, split=Split(layout.fold or int(folds)))
+    dealt, dealt_request = _dealt(table, options, request, read)
+
+    # Bins must not see the fold that they judge, so with them each fold takes its own pass.
+    first = dealt_request.with_specs() if options.learns_bins else dealt_request
+    by_fold = checked_statistics(dealt, first, options)
+    check_kinds(table, first, by_fold)
+    names = by_fold.strata["fold"].unique().sort().to_list()
+    if not 2 <= len(names) <= MOST_FOLDS:
+        raise LazyNBError(
+            f"The labelled rows fall in {len(names):,} fold(s), where 2 to {MOST_FOLDS:,} are "
+            "needed. For a tiny table, use folds='loo'."
+        )
+
+    def without(fold: Any) -> Estimate:
+        if not options.learns_bins:
+            return Estimate(layout, options, without_fold(by_fold, fold, options.half_life))
+        assert dealt_request.split is not None
+        rest = replace(dealt_request, split=replace(dealt_request.split, held_out=(fold,)))
+        return estimate(dealt, layout, options, rest)
+
+    method, batches = f"{len(names)}-fold cross-validation", dealt.training_rows(dealt_request)
+    return ByFold(method, by_fold, {fold: without(fold) for fold in names}, batches)
+
+
+def _dealt(
+    table: Table, options: Options, request: Request, read: Reader | None
+) -> tuple[Table, Request]:
+    """A table that can count by fold, and the request to make of it.
+
+    Files are simply read again. A database's rows must all come out to be scored, so they are
+    read once and counted here. A frame's rows need their folds hashed only once.
+    """
+    is_in_memory = isinstance(table, MemoryTable)
+    if read is None and isinstance(table, PolarsTable) and not is_in_memory:
+        return table, request
+    unhashed = replace(request, split=None) if request.hashed_folds else request
+    overview = replace(request, split=None).with_specs()
+    if request.time is not None:  # only the table itself knows of rows that have no time
+        checked_statistics(table, overview, options)
+    rows = chosen((read or table.training_rows)(unhashed), request)
+    kept = [*rows] if is_in_memory else Spool(rows)
+    if not any(map(len, kept)):
+        checked_statistics(table, overview, options)  # says why there are none
+    return RowsTable(kept, table.warnings), replace(
+        unhashed, split=unhashed.split or Split(INTEGER)
+    )
+
+
+def scorer_of(counted: Estimate, labels: pl.Series) -> Scorer:
+    """One that knows every class, and gives those that its rows lack probability 0."""
+    return Scorer(replace(counted, statistics=replace(counted.statistics, labels=labels)))
+
+
+class ByFold(Folds):
+    """Rows whose column `fold` says which estimate judges them."""
+
+    def __init__(
+        self,
+        method: str,
+        statistics: Statistics,
+        estimates: dict[Any, Estimate],
+        batches: Iterable[pl.DataFrame],
+    ) -> None:
+        self.method, self.statistics, self.batches = method, statistics, batches
+        self.layout, labels = next(iter(estimates.values())).layout, self.labels
+        self._scorers = {fold: scorer_of(counted, labels) for fold, counted in estimates.items()}
+
+    def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
+        def of_slice(part: pl.DataFrame) -> Iterator[tuple[Indices, T]]:
+            for (fold,), of_fold in part.partition_by("fold", as_dict=True).items():
+                held = HeldOut(of_fold, self._scorers[fold]) if fold in self._scorers else None
+                if held is None or held.label.min() < 0:
+                    raise LazyNBError("The table changed while it was being read. Try again.")
+                yield of_fold["place"].to_numpy(), work(held)
+
+        slices = rows.with_row_index("place").iter_slices(_ROWS_OF_A_FOLD * len(self._scorers))
+        done = thread_map(lambda part: [*of_slice(part)], list(slices))
+        return [result for results in done for result in results]
+
+
+class _LeaveOneOut(Folds):
+    """Each row is subtracted from the statistics. All the rows are one batch, in memory."""
+
+    method = "Leave-one-out"
+
+    def __init__(
+        self, table: Table, layout: Layout, options: Options, request: Request, read: Reader
+    ) -> None:
+        if options.learns_bins:
+            raise LazyNBError(
+                "folds='loo' cannot be used with binned columns or calibrate, whose bins would "
+                "have seen each row. Use a number of folds."
+            )
+        self.layout, self._options, self._request = layout, options, request
+        self.statistics = checked_statistics(table, request, options)
+        if options.half_life is not None and not layout.weight:
+            _check_recounts(self.statistics.frequency.sum())
+        self.batches = [rows := pl.concat(read(request))]
+        if len(rows) < 2:
+            raise LazyNBError("To hold a row out, the table needs at least two labelled rows.")
+
+    def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
+        # Subtraction fails for a row that holds nearly all of its class's spread, and decay is
+        # measured from a row that may be the one left out. Those rows are counted out exactly.
+        scorer = Scorer(Estimate(self.layout, self._options, self.statistics))
+        is_fragile = np.ones(len(rows), dtype=bool)
+        if self._options.half_life is None:
+            encoded = HeldOut(rows, scorer).subtracted().encoded
+            parts = scorer.score(encoded, lambda scores: np.isnan(scores.joint).any(axis=0))
+            is_fragile = np.concatenate(parts)
+        _check_recounts(is_fragile.sum())
+        done = [(at, work(self._recounted(rows, at[0], scorer))) for at in np.argwhere(is_fragile)]
+        if len(sturdy := np.flatnonzero(~is_fragile)):
+            done.append((sturdy, work(HeldOut(rows[sturdy], scorer).subtracted())))
+        return done
+
+    def _recounted(self, rows: pl.DataFrame, at: int, whole: Scorer) -> HeldOut:
+        row, others = rows[at : at + 1], RowsTable([pl.concat([rows[:at], rows[at + 1 :]])])
+        asked = request_for(self.layout, self._options, HeldOut(row, whole).encoded)
+        specs = tuple(replace(spec, distinct=True) for spec in asked.specs)
+        counted = others.aggregate(replace(self._request, specs=specs, groups=asked.groups))
+        return HeldOut(
+            row, scorer_of(Estimate(self.layout, self._options, counted), whole.grid.labels)
+        )
+
+
+def _check_recounts(rows: float) -> None:
+    if rows > _MOST_RECOUNTS:
+        raise LazyNBError(
+            f"folds='loo' would have to recount the table for more than {_MOST_RECOUNTS:,} rows, "
+            "as it does under half_life and for classes of two rows. Use a number of folds."
+        )
