@@ -1,7 +1,7 @@
 """PostgreSQL's dialect, and the sources that it opens."""
 
+from lazynb.engines.databases.records import DatabaseWithDrivers
 from lazynb.engines.sql.dialect import IN_CALENDAR, Dialect, text_literal
-from lazynb.engines.sql.session import Database
 
 
 def _text_literal(text: str) -> str:
@@ -31,7 +31,12 @@ POSTGRESQL = Dialect(
     underflow_raises=True,
     count_distinct_is_slow=True,
 )
-_SCHEMES = ("postgres://", "postgresql://")
-DATABASE = Database(
-    POSTGRESQL, f"{__name__}.connection", "psycopg", ("Connection",), (), _SCHEMES, "postgres"
+# It names no extra, since either driver will do: `open_url` asks for one if there is neither.
+DATABASE = DatabaseWithDrivers(
+    POSTGRESQL,
+    f"{__name__}.connection",
+    "psycopg",
+    ("Connection",),
+    schemes=("postgresql://", "postgres://"),
+    others=(("psycopg2.extensions", "connection"),),
 )

@@ -1,4 +1,4 @@
-"""PostgreSQL connections and URLs, through psycopg 3."""
+"""PostgreSQL connections and URLs, through psycopg 3 or psycopg2."""
 
 import itertools
 import math
@@ -6,16 +6,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any, Literal
 from weakref import WeakSet
 
 import polars as pl
-import psycopg
-from psycopg.pq import TransactionStatus
-from psycopg.rows import tuple_row
 
 from lazynb.base.columns import Column, family_of
+from lazynb.base.libraries import is_a, require
 from lazynb.engines.databases.postgres import POSTGRESQL
+from lazynb.engines.databases.postgres.driver import Driver
 from lazynb.engines.databases.postgres.reloads import LOCKED_TABLES, OutdatedError, explained
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
@@ -25,7 +25,6 @@ from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
 
-Connection = psycopg.Connection[Any]
 _DTYPES: dict[str, pl.DataType] = {
     "bool": pl.Boolean(),
     "int2": pl.Int16(),
@@ -47,41 +46,27 @@ _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
 _MOST_PACKED_GROUPS = 30_000
 _MOST_DIGITS = 38  # of a polars decimal
 _LEAST_VERSION = 14  # for hash_record_extended
-_WITHOUT_CODEC = ("SQL_ASCII", "EUC_TW", "MULE_INTERNAL")  # encodings that Python lacks
+_IN_TRANSACTION, _IN_FAILED_TRANSACTION = 2, 3  # libpq's numbers
 _ATTEMPTS = 3
 _CONNECT_SECONDS = 10
 _cursor_numbers = itertools.count()
-_in_own_transaction: WeakSet[Connection] = WeakSet()
+_in_own_transaction: WeakSet[Any] = WeakSet()
 
 
 class _Session(Session):
-    dialect = POSTGRESQL
-
-    def __init__(self, connection: Connection, is_borrowed_transaction: bool) -> None:
-        self.connection = connection
+    def __init__(self, driver: Driver, is_borrowed_transaction: bool) -> None:
+        self.driver, self.run, self.binds = driver, driver.run, driver.binds
+        self.dialect = replace(POSTGRESQL, text_literal=self._literal)
+        self._errors = driver.library.errors
         self._is_borrowed_transaction = is_borrowed_transaction
         self.runs_users_sql = False  # whose functions may read tables that no plan shows
 
-    def run(self, sql: str, values: list[Any] | None = None) -> psycopg.RawCursor[Any]:
-        """Runs raw, which leaves % in names alone, and unprepared, to stay right after ALTER."""
-        cursor = psycopg.RawCursor(self.connection, row_factory=tuple_row)
-        bound = [self._encodable(value) for value in values or ()]
-        cursor.execute(sql, bound or None, prepare=False)
-        _catch_up(self.connection)
-        return cursor
-
-    def _encodable(self, value: Any) -> Any:
-        """The value, or null for text that the database's encoding has no way to hold."""
-        try:
-            if isinstance(value, str):
-                value.encode(self.connection.info.encoding)
-        except UnicodeEncodeError:
-            return None
-        return value
+    def _literal(self, text: str) -> str:
+        """Null for text that the database's encoding has no way to hold."""
+        return POSTGRESQL.text_literal(text) if self.driver.can_hold(text) else "NULL"
 
     def begin(self, locked: Sequence[str]) -> None:
         """Sets the transaction up, and waits for the `locked` tables before its snapshot."""
-        status = self.connection.info.parameter_status
         isolation = "" if self._is_borrowed_transaction else "ISOLATION LEVEL REPEATABLE READ, "
         settings = [
             f"SET TRANSACTION {isolation}READ ONLY",
@@ -89,17 +74,10 @@ class _Session(Session):
             "SET LOCAL extra_float_digits = 3",
             "SET LOCAL DateStyle = ISO",  # which keeps the order of day and month for input
         ]
-        encoding = status("server_encoding")
-        if encoding not in _WITHOUT_CODEC:
-            settings.append(f"SET LOCAL client_encoding = '{encoding}'")
-        elif status("client_encoding") in _WITHOUT_CODEC:
-            settings.append("SET LOCAL client_encoding = 'UTF8'")
-        # A pipeline takes one statement at a time.
-        for sql in settings if self.connection.pgconn.pipeline_status else ["; ".join(settings)]:
-            self.run(sql)
+        self.driver.configure(settings)
         for name in locked:
             # The right to read through a view, or some columns, is no right to lock.
-            with suppress(psycopg.ProgrammingError), self.connection.transaction():
+            with suppress(self.driver.library.ProgrammingError), self.driver.transaction():
                 self.run(f"LOCK TABLE {name} IN ACCESS SHARE MODE")
 
     def check_snapshot(self) -> None:
@@ -111,35 +89,37 @@ class _Session(Session):
                 raise OutdatedError(name, [name for name, *_ in tables])
 
     def _description(self, items: str, source: str) -> list[Any]:
-        with self.connection.transaction():
+        with self.driver.transaction():
             return self.run(f"SELECT {items} FROM {source} LIMIT 0").description or []
 
     def _granted(self, source: str) -> str:
         """The columns of a table that the role may read, as a select list."""
+        name = self._literal(source.removesuffix(" AS t"))
         sql = (
             "SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute "
-            "WHERE attrelid = to_regclass($1) AND attnum > 0 "
+            f"WHERE attrelid = to_regclass({name}) AND attnum > 0 "
             "AND has_column_privilege(attrelid, attnum, 'SELECT')"
         )
-        [(items,)] = self.run(sql, [source.removesuffix(" AS t")])
+        [(items,)] = self.run(sql)
         return items or "*"
 
     def describe(self, source: str) -> list[Column]:
         try:
             described = self._description("*", source)
-        except (psycopg.errors.UndefinedTable, psycopg.errors.FeatureNotSupported) as error:
+        except (self._errors.UndefinedTable, self._errors.FeatureNotSupported) as error:
             raise NoSuchTableError(error_summary(error)) from None
-        except psycopg.errors.InsufficientPrivilege:
+        except self._errors.InsufficientPrivilege:
             if source.startswith("("):
                 raise
             described = self._description(self._granted(source), source)
         self.check_snapshot()
+        oids = ",".join(str(column.type_code) for column in described)
         sql = (
             "SELECT t.oid, t.typname, t.typcategory, e.typname, e.typcategory FROM pg_type AS t "
             "LEFT JOIN pg_type AS e ON e.oid = t.typelem AND t.typcategory = 'A' "
-            "WHERE t.oid = ANY(CAST($1 AS oid[]))"
+            f"WHERE t.oid = ANY(CAST('{{{oids}}}' AS oid[]))"
         )
-        types = {oid: about for oid, *about in self.run(sql, [[c.type_code for c in described]])}
+        types = {oid: about for oid, *about in self.run(sql)}
         columns = [_column(column, *types[column.type_code]) for column in described]
         ignored = dict(_IGNORED)
         if any(column.type == "citext" for column in columns) and (unicode := self._with_unicode()):
@@ -251,9 +231,10 @@ class _Table(SqlTable):
             "SELECT s.attname, s.n_distinct FROM pg_class AS c "
             "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
             "JOIN pg_stats AS s ON s.schemaname = n.nspname AND s.tablename = c.relname "
-            "WHERE c.oid = to_regclass($1) AND s.n_distinct > 0"
+            f"WHERE c.oid = to_regclass({self.session.dialect.literal(self.name)}) AND "
+            "s.n_distinct > 0"
         )
-        estimates = dict(self.session.run(sql, [self.name]).fetchall())
+        estimates = dict(self.session.run(sql).fetchall())
         sizes = {
             alias: estimates.get(request.features[alias].feature.name, _MOST_PACKED_GROUPS) + 1
             for (alias,) in plan_hints.packs
@@ -287,13 +268,6 @@ class _Table(SqlTable):
         return x, column.dtype
 
 
-def _catch_up(connection: Connection) -> None:
-    """In pipeline mode, waits for the results of all that has been sent."""
-    if connection.pgconn.pipeline_status:
-        with connection.pipeline():
-            pass
-
-
 def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table, in a transaction that lasts until `cleanup`."""
     locked: list[str] = []
@@ -301,7 +275,7 @@ def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTa
         try:
             with ExitStack() as attempt:
                 # Inside the caller's transaction this is a savepoint, which shields it from errors.
-                attempt.enter_context(session.connection.transaction(force_rollback=True))
+                attempt.enter_context(session.driver.transaction(force_rollback=True))
                 session.begin(locked)
                 table = _Table(session, selection)
                 cleanup.push(attempt.pop_all())
@@ -311,51 +285,64 @@ def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTa
     raise outdated
 
 
-def open_connection(connection: Connection, selection: Selection, cleanup: ExitStack) -> SqlTable:
+def _driver(is_psycopg2: bool) -> type[Driver]:
+    if is_psycopg2:
+        from lazynb.engines.databases.postgres.with_psycopg2 import Psycopg2
+
+        return Psycopg2
+    require("psycopg", "postgres")
+    from lazynb.engines.databases.postgres.with_psycopg import Psycopg
+
+    return Psycopg
+
+
+def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a connection, which `cleanup` gives back as it came."""
     cleanup.enter_context(connection_lock(connection))
-    cleanup.enter_context(_translated(connection))
+    driver = _driver(is_a(connection, "psycopg2.extensions", "connection"))(connection)
+    cleanup.enter_context(_translated(driver))
+    driver.prepare(cleanup)
     if (version := connection.info.server_version // 10_000) < _LEAST_VERSION:
         raise LazyNBError(
             f"lazynb needs PostgreSQL {_LEAST_VERSION} or later, but the server is {version}. "
             "Upgrade it, or export the table to a file."
         )
-    _catch_up(connection)
-    if connection.info.transaction_status == TransactionStatus.INERROR:
+    if connection.info.transaction_status == _IN_FAILED_TRANSACTION:
         raise LazyNBError("The connection's transaction has failed. Roll it back first.")
-    in_transaction = connection.info.transaction_status == TransactionStatus.INTRANS
+    in_transaction = connection.info.transaction_status == _IN_TRANSACTION
     # Rows to classify may be read inside the transaction that holds the training table.
     if connection not in _in_own_transaction:
         cleanup.enter_context(explained(in_transaction))
     if not in_transaction:
         _in_own_transaction.add(connection)
         cleanup.callback(_in_own_transaction.discard, connection)
-    session = _Session(connection, in_transaction)
+    session = _Session(driver, in_transaction)
     session.runs_users_sql = selection.query is not None or selection.where is not None
     return _begin(session, selection, cleanup)
 
 
 @contextmanager
-def _translated(connection: Connection) -> Iterator[None]:
+def _translated(driver: Driver) -> Iterator[None]:
     try:
         yield
-    except psycopg.Error as error:
+    except driver.library.Error as error:
         hint = ""
-        if connection.closed:
+        if driver.connection.closed:
             hint = " The connection is closed: connect again, or pass a URL, which reconnects."
-        elif isinstance(error, psycopg.errors.NumericValueOutOfRange):
+        elif isinstance(error, driver.library.errors.NumericValueOutOfRange):
             hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
-        elif isinstance(error, psycopg.errors.CharacterNotInRepertoire):
+        elif isinstance(error, driver.library.errors.CharacterNotInRepertoire):
             hint = " If the database is SQL_ASCII, give its text's encoding as client_encoding."
         raise LazyNBError(f"PostgreSQL failed: {error_summary(error)}.{hint}") from None
 
 
 def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table at a URL, on a connection that `cleanup` closes."""
+    library = _driver(is_psycopg2=not find_spec("psycopg") and bool(find_spec("psycopg2"))).library
     try:
         timeout = {} if "connect_timeout" in url else {"connect_timeout": _CONNECT_SECONDS}
-        connection = psycopg.connect(psycopg.conninfo.make_conninfo(url, **timeout))
-    except (psycopg.Error, UnicodeError) as error:
+        connection = library.connect(url, **timeout)
+    except (library.Error, UnicodeError) as error:
         cause = error_summary(Exception(redacted(str(error), url)))
     else:
         return open_connection(cleanup.enter_context(closing(connection)), selection, cleanup)
