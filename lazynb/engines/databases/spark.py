@@ -17,11 +17,13 @@ from urllib.parse import urlsplit
 import polars as pl
 
 from lazynb.base.columns import Column, family_of
+from lazynb.base.libraries import is_a
 from lazynb.base.paths import Files
+from lazynb.engines.databases.records import DatabaseWithDrivers
 from lazynb.engines.files import exactly, files_at, fingerprint
 from lazynb.engines.sql.dialect import Dialect, text_literal
 from lazynb.engines.sql.results import Batches, Schema, conformed
-from lazynb.engines.sql.session import Database, NoSuchTableError, Session
+from lazynb.engines.sql.session import NoSuchTableError, Session
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary
 
@@ -55,7 +57,11 @@ SPARK = Dialect(
     text_literal=_text_literal,
     count_distinct_is_slow=True,
 )
-DATABASE = Database(SPARK, __name__, "pyspark.sql", ("DataFrame", "SparkSession"))
+# Spark Connect's frames are DataFrames, but its session is no SparkSession.
+_CONNECT = ("pyspark.sql.connect.session", "SparkSession")
+DATABASE = DatabaseWithDrivers(
+    SPARK, __name__, "pyspark.sql", ("DataFrame", "SparkSession"), others=(_CONNECT,)
+)
 _NO_SUCH_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 
 
@@ -122,12 +128,22 @@ class _Table(SqlTable):
 
     def __init__(self, session: Session, selection: Selection, names: Sequence[str] = ()) -> None:
         super().__init__(session, selection)
-        # Spark keeps the files that it first listed. Listed anew here, they serve every pass.
-        with _as_view(self._frame().selectExpr("TRUE AS kept")) as view:
-            self.session.spark.catalog.refreshTable(view)
+        self._list_files_anew()
         self._spelled = dict(zip(names or self.names, self.names, strict=False))
         self.names = list(self._spelled)
         self.described = {n: replace(self.described[self._spelled[n]], name=n) for n in self.names}
+
+    def _list_files_anew(self) -> None:
+        """Spark keeps the files that it first listed. The new list serves every pass."""
+        from pyspark.errors import AnalysisException
+
+        with _as_view(self._frame().selectExpr("TRUE AS kept")) as view:
+            try:
+                self.session.spark.catalog.refreshTable(view)
+            except AnalysisException as error:
+                # Databricks' serverless compute refuses every command that concerns caches.
+                if "NOT_SUPPORTED_WITH_SERVERLESS" not in str(error):
+                    raise
 
     def reference(self, name: str) -> str:
         return super().reference(self._spelled[name])
@@ -137,22 +153,25 @@ class _Table(SqlTable):
 
     @cached_property
     def files(self) -> Sequence[Files]:  # type: ignore[override]
-        from py4j.protocol import Py4JError
-        from pyspark.errors import PySparkException
-
         frame = self._frame()
-        folders = []
         # Only the JVM knows the folders, which a new file would join; Spark Connect has none.
-        with suppress(AttributeError, PySparkException):
-            for leaf in _items(frame._jdf.queryExecution().analyzed().collectLeaves()):
-                with suppress(Py4JError):  # it reads no files
-                    roots = _items(leaf.relation().location().rootPaths())
-                    folders += [root.toUri().toString() for root in roots]
+        folders = [] if is_a(self.session.spark, *_CONNECT) else _folders(frame)
         return [*exactly(_local(frame.inputFiles())), *files_at(_local(folders))]
 
     def file_state(self) -> object:
         files = sorted(self._frame().inputFiles())
         return files, [fingerprint(Path(path)) for path in _local(files)]
+
+
+def _folders(frame: Any) -> list[str]:
+    from py4j.protocol import Py4JError
+
+    folders = []
+    for leaf in _items(frame._jdf.queryExecution().analyzed().collectLeaves()):
+        with suppress(Py4JError):  # it reads no files
+            roots = _items(leaf.relation().location().rootPaths())
+            folders += [root.toUri().toString() for root in roots]
+    return folders
 
 
 def _items(sequence: Any) -> list[Any]:
@@ -182,12 +201,14 @@ def _positional(frame: Any) -> Any:
 @contextmanager
 def translated() -> Iterator[None]:
     """Turns Spark's errors into ours."""
-    from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
 
     try:
         yield
-    except (PySparkException, Py4JError, ConnectionError) as error:
+    except Exception as error:
+        is_java = is_a(error, "py4j.protocol", "Py4JError")  # a Connect client may lack py4j
+        if not (is_java or isinstance(error, PySparkException | ConnectionError)):
+            raise
         # Ctrl-C cancels the job, whose failure then hides the interrupt.
         earlier: BaseException | None = error
         while (earlier := earlier and earlier.__context__) is not None:
@@ -201,7 +222,7 @@ def translated() -> Iterator[None]:
 def open_connection(source: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a session, or a DataFrame as a view that `cleanup` drops."""
     cleanup.enter_context(translated())
-    if not hasattr(source, "sparkSession"):
+    if not is_a(source, "pyspark.sql", "DataFrame"):
         return _Table(_Session(source), selection)
     selection.refuse_table("A Spark DataFrame is a table already: leave out table and query.")
     if len(set(source.columns)) < len(source.columns):
