@@ -10,6 +10,7 @@ import pytest
 
 import lazynb
 from lazynb.engines.databases import DATABASES
+from lazynb.engines.databases.records import drivers_of
 
 PACKAGE = Path(lazynb.__file__).parent
 SHARED = [
@@ -17,7 +18,7 @@ SHARED = [
     *sorted((PACKAGE / "engines" / "sql").glob("*.py")),
     PACKAGE / "sources" / "opening.py",
 ]
-DRIVERS = {database.driver.split(".")[0] for database in DATABASES}
+DRIVERS = {"sqlalchemy", *(driver for database in DATABASES for driver in drivers_of(database))}
 NAMES = DRIVERS | {database.dialect.name for database in DATABASES}
 
 
@@ -43,8 +44,8 @@ def test_no_code_compares_a_dialects_name():
 def test_recognising_a_source_imports_no_driver():
     code = (
         "import sys; from lazynb.sources.opening import engine_of; "
-        "print([engine_of(x) for x in (object(), 'a.csv', 'postgres://')], "
+        "print([engine_of(x) for x in (object(), 'a.csv', 'postgres://', 'sqlite:///a')], "
         f"{DRIVERS} & set(sys.modules))"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert run.stdout.strip() == "[None, None, 'postgresql'] set()"
+    assert run.stdout.strip() == "[None, None, 'postgresql', 'sqlite'] set()"
