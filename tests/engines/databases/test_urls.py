@@ -1,5 +1,6 @@
 """URLs as SQLAlchemy writes them, and what is said of databases that lazynb does not speak."""
 
+import duckdb
 import pytest
 from pytest import approx
 from sqlalchemy import make_url
@@ -92,3 +93,11 @@ def test_another_database_is_told_of_those_that_are_spoken(source):
 @pytest.mark.parametrize("start", ["s3", "S3", "gs", "az", "abfs", "abfss", "https", "file", "C"])
 def test_the_url_of_a_file_is_no_database(start):
     assert engine_of(f"{start}://folder/t.parquet") is None
+
+
+def test_a_duckdb_file_that_is_open_with_other_settings(tmp_path):
+    path = tmp_path / "t.duckdb"
+    with duckdb.connect(path, config={"custom_user_agent": "an engine's"}):
+        model = NaiveBayes(f"duckdb:///{path}", "y")
+        with pytest.raises(LazyNBError, match="Pass lazynb that connection"):
+            model.predict(ROW)

@@ -217,6 +217,11 @@ def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
         except duckdb.ConnectionException:
             # This process has the file open for writing, and DuckDB allows only one mode.
             connection, is_shared = duckdb.connect(path), True
+    except duckdb.ConnectionException:
+        raise LazyNBError(
+            f"This process has {title} open with settings of its own, and DuckDB allows only one "
+            "set. Pass lazynb that connection, or its SQLAlchemy engine."
+        ) from None
     except duckdb.Error as error:
         if "lock" in str(error).lower():
             raise LazyNBError(
