@@ -154,13 +154,21 @@ class _Table(SqlTable):
     @cached_property
     def files(self) -> Sequence[Files]:  # type: ignore[override]
         frame = self._frame()
+        paths = _local(frame.inputFiles())
         # Only the JVM knows the folders, which a new file would join; Spark Connect has none.
-        folders = [] if is_a(self.session.spark, *_CONNECT) else _folders(frame)
-        return [*exactly(_local(frame.inputFiles())), *files_at(_local(folders))]
+        if is_a(self.session.spark, *_CONNECT):
+            return [*exactly(paths), *map(_beside, {Path(path).parent for path in paths})]
+        return [*exactly(paths), *files_at(_local(_folders(frame)))]
 
     def file_state(self) -> object:
         files = sorted(self._frame().inputFiles())
         return files, [fingerprint(Path(path)) for path in _local(files)]
+
+
+def _beside(folder: Path) -> Files:
+    """Where a new file would join those of a folder, if Spark was given the folder."""
+    root = next(above for above in (folder, *folder.parents) if "=" not in above.name)
+    return Files(str(root / "*" if root == folder else root), [], "", root)
 
 
 def _folders(frame: Any) -> list[str]:

@@ -82,13 +82,18 @@ def test_a_spark_connect_frame_is_classified_on_the_cluster(remote):
 
 
 def test_spark_connect_follows_and_guards_files(remote, tmp_path):
-    TABLE.write_parquet(tmp_path / "0.parquet")
-    model = NaiveBayes(remote.connection.read.parquet(str(tmp_path)), "y")
-    assert model.predict_proba(ROW) == approx(ANSWER)
-    TABLE.with_columns(y=pl.lit("C")).write_parquet(tmp_path / "1.parquet")
-    assert "C" in model.predict_proba({})
-    with pytest.raises(LazyNBError, match="somewhere else"):
-        model.classify(TABLE, to=tmp_path / "1.parquet")
+    for name, part in (("flat", "."), ("split", "day=1")):
+        folder = tmp_path / name
+        (folder / part).mkdir(parents=True)
+        TABLE.write_parquet(folder / part / "0.parquet")
+        model = NaiveBayes(remote.connection.read.parquet(str(folder)), "y", features=["x", "c"])
+        assert model.predict_proba(ROW) == approx(ANSWER)
+        TABLE.with_columns(y=pl.lit("C")).write_parquet(folder / part / "1.parquet")
+        assert "C" in model.predict_proba({})
+        for guarded in (folder / part / "1.parquet", folder / "new.parquet"):
+            with pytest.raises(LazyNBError, match="somewhere else"):
+                model.classify(TABLE, to=guarded)
+        assert model.classify(TABLE, to=tmp_path / "out.parquet") == 5
 
 
 def test_ctrl_c_cancels_a_spark_connect_query(remote):
