@@ -3,10 +3,11 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Protocol, TypeVar
 from urllib.parse import unquote
 
 from lazynb.errors import LazyNBError, short_repr
@@ -29,6 +30,7 @@ _SIGNATURES = {
     b"PK\3\4": "excel",
     b"[{]": "jsonl",
 }
+SIGNATURE_BYTES = 12
 DATABASES = ("duckdb", "sqlite", "database")
 # What people keep beside a table's files.
 _NOTES = {"readme", "license", "licence", "copying", "notice", "notes", "changelog", "makefile"}
@@ -39,12 +41,22 @@ _OTHER_SUFFIXES = {
 }
 
 
-def path_repr(path: os.PathLike[str] | str) -> str:
+class Named(Protocol):
+    """A local or a remote file, as far as its name goes."""
+
+    @property
+    def name(self) -> str: ...
+
+
+F = TypeVar("F", bound=Named)
+
+
+def path_repr(path: Named | os.PathLike[str] | str) -> str:
     """A path or a glob, for a message."""
     return short_repr(str(path), 200)
 
 
-def format_by_name(path: Path) -> str | None:
+def format_by_name(path: Named) -> str | None:
     """The format that a file's extension names, if any."""
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
@@ -58,7 +70,11 @@ def format_of(path: Path) -> str:
     if path.suffix.lower() == ".db":
         return "database"
     with path.open("rb") as file:
-        start = file.read(12)
+        return format_by_start(file.read(SIGNATURE_BYTES))
+
+
+def format_by_start(start: bytes) -> str:
+    """The format of a file that begins with these bytes."""
     signed = (name for signature, name in _SIGNATURES.items() if re.match(signature, start, re.S))
     return next(signed, "csv")
 
@@ -72,23 +88,26 @@ class Files:
     format: str
     root: Path | None = None  # partition folders are read below it; None for a single file
 
-    def partition(self, path: Path) -> dict[str, str | None]:
-        """The `name=value` folders above a file."""
-        if self.root is None:
-            return {}
-        below = path.parent if self.root == Path() else path.parent.relative_to(self.root)
-        pairs = (map(unquote, folder.split("=", 1)) for folder in below.parts if "=" in folder)
+    def partitions(self) -> list[dict[str, str | None]]:
+        """The `name=value` folders above each file."""
+        return [self._partition(path.parts) for path in self.paths]
+
+    def _partition(self, parts: Sequence[str]) -> dict[str, str | None]:
+        below = () if self.root is None else parts[len(self.root.parts) : -1]
+        pairs = (map(unquote, folder.split("=", 1)) for folder in below if "=" in folder)
         return {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs}
 
-    def holds(self, path: Path) -> bool:
+    def holds(self, path: Named) -> bool:
         """Whether `path` is one of these files, under any name."""
+        if not isinstance(path, Path):
+            return False
         return path.exists() and any(p.exists() and path.samefile(p) for p in self.paths)
 
-    def would_read(self, path: Path) -> bool:
+    def would_read(self, path: Named) -> bool:
         """Whether a file written at `path` would replace one of these, or join them."""
         if self.holds(path):
             return True
-        if self.root is None:
+        if self.root is None or not isinstance(path, Path):
             return False
         pattern = Path(self.location)
         pattern = pattern / "**" if pattern.is_dir() else pattern
@@ -96,17 +115,18 @@ class Files:
         target, folders = Path(os.path.realpath(path)), {file.parent for file in self.paths}
         linked = (folder / target.name for folder in folders if folder.resolve() == target.parent)
         forms, names = (pattern.absolute(), pattern.resolve()), (path, target, *linked)
-        return any(_matches(n.absolute().parts, form.parts) for n in names for form in forms)
+        return any(matches(n.absolute().parts, form.parts) for n in names for form in forms)
 
 
-def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+def matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """Whether a glob reaches a path. Both are given as their parts."""
     if not (parts and pattern):
         return not parts and not pattern
     if pattern[0] == "**":
-        return any(_matches(parts[start:], pattern[1:]) for start in range(len(parts) + 1))
+        return any(matches(parts[start:], pattern[1:]) for start in range(len(parts) + 1))
     if parts[0] != pattern[0] and not fnmatch(parts[0], pattern[0]):
         return False
-    return (len(pattern) == 1 and _holds_parts(parts[0])) or _matches(parts[1:], pattern[1:])
+    return (len(pattern) == 1 and _holds_parts(parts[0])) or matches(parts[1:], pattern[1:])
 
 
 def find_files(location: str) -> Files:
@@ -127,8 +147,14 @@ def find_files(location: str) -> Files:
         raise LazyNBError(f"{title} is not a regular file. For a pipe, use - and standard input.")
     listed = _below(path, {path.resolve()}) if is_folder else _matching(location)
     asked = "" if is_folder else path.suffix
-    formats = {file: format_of(file) for file in sorted(set(listed)) if _is_data(file, asked)}
+    data = (file for file in sorted(set(listed)) if is_data(file, asked) and file.stat().st_size)
+    formats = {file: format_of(file) for file in data}
     refuse_delta_parts((file for file in formats if formats[file] == "parquet"), location)
+    return Files(location, *one_table(formats, is_folder, title), path if is_folder else Path())
+
+
+def one_table(formats: dict[F, str], is_folder: bool, title: str) -> tuple[list[F], str]:
+    """The table's files and their format, given those of all that a folder or glob holds."""
     if is_folder:
         formats = _without_strays(formats, title)
     if not formats:
@@ -139,7 +165,7 @@ def find_files(location: str) -> Files:
     if len(examples) > 1:
         mixed = ", ".join(f"{path_repr(file)} is {name}" for name, file in examples.items())
         raise LazyNBError(f"{title} mixes formats: {mixed}. Use a glob that picks one.")
-    return Files(location, list(formats), next(iter(examples)), path if is_folder else Path())
+    return list(formats), next(iter(examples))
 
 
 def _is_hidden(name: str) -> bool:
@@ -164,31 +190,36 @@ def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _matching(pattern: str) -> Iterator[Path]:
-    # A hidden name counts where the pattern asks for one, as in `_raw/*.csv`.
-    spelled = [part for part in Path(pattern).parts if _is_hidden(part)]
+    asked = Path(pattern).parts
     for path in map(Path, glob.glob(pattern, recursive=True)):  # noqa: PTH207
-        hidden = filter(_is_hidden, path.parts)
-        if all(any(name == part or fnmatch(name, part) for part in spelled) for name in hidden):
+        if is_visible(path.parts, asked):
             if not path.is_dir():
                 yield path
             elif _holds_parts(path.name):
                 yield from _below(path, {path.resolve()})
 
 
-def _is_data(path: Path, asked: str) -> bool:
-    """`asked` is the extension that a glob ends in."""
+def is_visible(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """A hidden name counts only where the glob asks for one, as in `_raw/*.csv`."""
+    spelled, hidden = [*filter(_is_hidden, pattern)], filter(_is_hidden, parts)
+    return all(any(name == part or fnmatch(name, part) for part in spelled) for name in hidden)
+
+
+def is_data(file: Named, asked: str) -> bool:
+    """Whether its name allows it to be data. `asked` is the extension that a glob ends in."""
+    path = Path(file.name)
     suffix = path.suffix.lower()
     is_note = path.stem.lower() in _NOTES and suffix in ("", ".txt")
     is_other = path.suffix != asked and (suffix in _OTHER_SUFFIXES or path.name.endswith("~"))
-    return not (is_note or is_other) and path.stat().st_size > 0
+    return not (is_note or is_other)
 
 
-def _without_strays(formats: dict[Path, str], title: str) -> dict[Path, str]:
+def _without_strays(formats: dict[F, str], title: str) -> dict[F, str]:
     """Any file can be read as CSV, so in a folder its name has to say that it is a part."""
     kept = {}
     is_text = set(formats.values()) == {"csv"}
     for path, name in formats.items():
-        is_plain_text = path.suffix.lower() == ".txt"
+        is_plain_text = Path(path.name).suffix.lower() == ".txt"
         is_numbered = not Path(path.name.removesuffix(".gz")).suffix and re.search(r"\d", path.name)
         if name != "csv" or is_numbered or (format_by_name(path) and not is_plain_text):
             kept[path] = name
@@ -210,8 +241,13 @@ def delta_root(paths: Iterable[Path]) -> Path | None:
 def refuse_delta_parts(paths: Iterable[Path], location: str) -> None:
     """Raise if a Parquet file belongs to a Delta table, whose old files hold deleted rows."""
     if root := delta_root(paths):
-        raise LazyNBError(
-            f"{path_repr(location)} reaches files of the Delta table {path_repr(root)}, and only "
-            "its log tells which rows are current. Give that folder as the source, and choose rows "
-            "with where."
-        )
+        raise reaches_delta_parts(location, root)
+
+
+def reaches_delta_parts(location: str, root: Named) -> LazyNBError:
+    """The error for a source that holds files of the Delta table at `root`."""
+    return LazyNBError(
+        f"{path_repr(location)} reaches files of the Delta table {path_repr(root)}, and only "
+        "its log tells which rows are current. Give that folder as the source, and choose rows "
+        "with where."
+    )

@@ -84,7 +84,7 @@ def open_files(
 
 def _add_partitions(files: Files, parts: list[Part]) -> None:
     """Gives each file the values of the `name=value` folders above it."""
-    partitions = [files.partition(path) for path in files.paths]
+    partitions = files.partitions()
     for name in dict.fromkeys(name for partition in partitions for name in partition):
         cells = pl.Series("cells", [partition.get(name) for partition in partitions], pl.String)
         dtype = narrowest([cells.to_frame()], TEXT_MARKS).get("cells")
