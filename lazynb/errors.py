@@ -3,12 +3,26 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from urllib.parse import unquote
 
 # A user's name may hold an @, and a Path keeps only one of the two slashes.
 _URL_PASSWORD = re.compile(r":/+[^:/]*:(.+)@", re.DOTALL)
-_PASSWORD_SETTING = re.compile(r"password\s*=\s*('[^']*'|[^&\s]+)", re.IGNORECASE)
+_PASSWORD_SETTING = re.compile(
+    r"(?:password|access_key(?:_id)?|account_key|sas_key|client_secret"
+    r"|(?:aws|session|sas|bearer)_token)\s*=\s*('[^']*'|[^&\s]+)",
+    re.IGNORECASE,
+)
+# A web address's query may be what grants access. Elsewhere a question mark may be a glob's.
+_URL_QUERY = re.compile(
+    r"""(https?:/[^\s?]*\?|\?(?=[^\s'"]*\b(?:sig|signature|credential)=))[^\s'"\]]+""",
+    re.IGNORECASE,
+)
+# S3 answers a bad request by quoting it, with the key's id and any session token.
+_S3_ERROR = re.compile(
+    r"(?:<\?xml[^>]*>\s*)?<Error>\s*<Code>(\w+)</Code>\s*<Message>([^<]*).*?(?:</Error>|\Z)",
+    re.DOTALL,
+)
 _SEPARATE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -69,11 +83,28 @@ def error_summary(error: BaseException) -> str:
 
 
 def redacted(text: str, address: str | None = None) -> str:
-    """`text` without any password that `address` (by default the text itself) holds."""
+    """`text` without any password or key that `address` (by default the text itself) holds."""
+    text = _S3_ERROR.sub(r"[\1: \2]", _URL_QUERY.sub(r"\1***", text))
     address = text if address is None else address
     secrets = _URL_PASSWORD.findall(address) + _PASSWORD_SETTING.findall(address)
     # A driver that misparses a URL quotes the password in pieces.
     pieces = [piece for secret in secrets for piece in re.split(r"[@/:?#&]", secret) if piece]
-    for secret in sorted({*secrets, *pieces, *map(unquote, secrets)}, key=len, reverse=True):
+    return _without(text, {*secrets, *pieces, *map(unquote, secrets)})
+
+
+def _without(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "***", text)
     return text
+
+
+def redact_chain(error: BaseException | None, secrets: Collection[str] = ()) -> None:
+    """Take keys out of another library's error and those behind it, which ours will carry."""
+
+    def cleaned(text: str) -> str:
+        # obstore adds a dump of the whole request.
+        return redacted(_without(text.partition("\n\nDebug source:")[0], secrets))
+
+    while error is not None:
+        error.args = tuple(cleaned(a) if isinstance(a, str) else a for a in error.args)
+        error = error.__context__

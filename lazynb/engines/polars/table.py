@@ -22,7 +22,7 @@ from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.rows import enums_as_text
 from lazynb.engines.raw_counts import check_classes
 from lazynb.engines.table import MOST_SIMILAR, PASSED_ON, SEARCHED_ROWS, Table, TypeHint, log
-from lazynb.errors import LazyNBError, error_summary
+from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
@@ -205,7 +205,7 @@ def stream(plan: pl.LazyFrame, columns: int) -> Iterator[pl.DataFrame]:
 def pieces(plan: pl.LazyFrame) -> Iterable[pl.DataFrame]:
     """A plan's rows, in whatever pieces polars makes them."""
     if log.isEnabledFor(logging.DEBUG):
-        log.debug("polars scan:\n%s", plan.explain())
+        log.debug("polars scan:\n%s", redacted(plan.explain()))
     return plan.collect_batches()
 
 
