@@ -135,8 +135,8 @@ def find_files(location: str) -> Files:
     path, title = Path(location), path_repr(location)
     if "://" in location:
         raise LazyNBError(
-            f"lazynb cannot open {title}: it takes local files and postgresql:// URLs. For remote "
-            "files, pass a function that returns a polars scan of them."
+            f"lazynb cannot open {title}: it is not the URL of a database that it speaks, nor of "
+            "a file at s3://, gs://, az:// or https://."
         )
     if (path / "_delta_log").is_dir():
         return Files(location, [], "delta", path)

@@ -1,14 +1,16 @@
-"""The local files behind a table: which they are, and whether they have changed."""
+"""The files behind a table: which they are, and whether they have changed."""
 
 import glob
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
 
 from lazynb.base.paths import Files, find_files
+from lazynb.base.remote.files import unlisted
+from lazynb.base.remote.path import is_remote, remote_path
 from lazynb.engines.table import TableChangedError
 from lazynb.errors import LazyNBError
 
@@ -19,8 +21,12 @@ def exactly(paths: Iterable[str]) -> list[Files]:
 
 
 def files_at(locations: Iterable[str]) -> Iterator[Files]:
-    """What each path, folder or glob holds, if it is local and there."""
+    """What each path, folder or glob holds, if it is there. Remote ones are not listed."""
     for given in locations:
+        if is_remote(given):
+            with suppress(LazyNBError):  # the engine takes URLs that lazynb does not
+                yield unlisted(remote_path(given, {}))
+            continue
         location = os.path.expanduser(given.removeprefix("file://"))  # noqa: PTH111
         if os.path.isfile(location):  # noqa: PTH113
             yield from exactly([location])

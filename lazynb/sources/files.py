@@ -11,9 +11,11 @@ from lazynb.base.columns import name_key
 from lazynb.base.libraries import require
 from lazynb.base.missing import TEXT_MARKS
 from lazynb.base.paths import Files, path_repr
+from lazynb.base.remote.files import RemoteFiles
 from lazynb.engines.polars.table import LazyTable, Where
 from lazynb.engines.table import Table
 from lazynb.sources.parts import FileFormat, Part, Parts
+from lazynb.sources.remote import downloaded, scanned_parts
 from lazynb.sources.text.csv_file import read_csv
 from lazynb.sources.text.decoding import as_utf8
 from lazynb.sources.text.excel import read_sheet
@@ -59,27 +61,37 @@ def open_files(
     if files.format == "delta":
         deltalake = require("deltalake", "delta")
         try:
-            return LazyTable(pl.scan_delta(files.location), where)
+            return LazyTable(_scan_delta(files), where)
         except deltalake.exceptions.DeltaError as error:
             raise OSError(str(error)) from None
     file_format = FILE_FORMATS[files.format]
     context = ReadContext(text, sheet, {name_key(name) for name in known} - {""}, cleanup)
 
-    def read(path: Path) -> Part:
-        title = path_repr(path)
+    def read(path: Path, title: str) -> Part:
         if not file_format.is_text:
             return file_format.read(path, title, context)
         decoded = as_utf8(path, text.encoding, cleanup)
         part = file_format.read(decoded, title, context)
         return replace(part, is_tiny=decoded.stat().st_size < _TINY_BYTES)
 
-    parts = [read(path) for path in files.paths]
+    if not isinstance(files, RemoteFiles):
+        parts = [read(path, path_repr(path)) for path in files.paths]
+    elif files.format == "parquet" and not files.place.bucket.is_web:
+        parts = scanned_parts(files)
+    else:
+        parts = [read(copy, path_repr(path)) for path, copy in downloaded(files, cleanup).items()]
     _add_partitions(files, parts)
     joined = Parts(parts, falls_back_to_text=not file_format.is_typed)
     if not file_format.is_typed:
         return TextTable(joined, file_format, text, where)
     plan = pl.concat((joined.plan(i, joined.schema) for i in range(len(parts))), parallel=False)
     return LazyTable(plan, where)
+
+
+def _scan_delta(files: Files) -> pl.LazyFrame:
+    if isinstance(files, RemoteFiles):
+        return pl.scan_delta(files.place.url, **files.place.bucket.settings.for_polars())
+    return pl.scan_delta(files.location)
 
 
 def _add_partitions(files: Files, parts: list[Part]) -> None:

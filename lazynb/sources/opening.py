@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
-from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
@@ -18,12 +17,15 @@ from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import warn
 from lazynb.base.options import Options
 from lazynb.base.paths import Files, find_files, path_repr
+from lazynb.base.remote.files import RemoteFiles, find_remote_files
+from lazynb.base.remote.path import is_remote, remote_path
+from lazynb.base.remote.settings import checked_options
 from lazynb.engines.databases.opening import engine_of, open_database
 from lazynb.engines.files import change_check, checked_at_exit, fingerprint
 from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
-from lazynb.errors import LazyNBError, error_summary
+from lazynb.errors import LazyNBError, error_summary, redact_chain
 from lazynb.sources.files import open_files
 from lazynb.sources.frames import frame_table
 from lazynb.sources.rows import Rows, of_batch
@@ -127,12 +129,13 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
     try:
         if isinstance(origin, str | os.PathLike):
             location = str(os.fspath(origin))
-            origin = location if engine_of(location) else find_files(location)
+            origin = location if engine_of(location) else _files(location, source)
         kind = next(kind for kind in _KINDS if kind.recognises(origin))
         with ExitStack() as cleanup:
             table = kind.open(origin, _Call(source, known, cleanup))
             yield table
     except _READ_ERRORS as error:
+        redact_chain(error)
         if isinstance(error, UnicodeError) or re.search("utf-?8", str(error).lower()):
             raise LazyNBError(
                 f"{source} is not {source.text.encoding or 'UTF-8'} text ({error_summary(error)}). "
@@ -143,11 +146,18 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
         warn(warning)
 
 
+def _files(location: str, source: Source) -> Files:
+    options = checked_options(source.storage_options)
+    if is_remote(location):
+        return find_remote_files(remote_path(location, options))
+    return find_files(location)
+
+
 def _open_files(files: Files, call: _Call) -> Table:
     selection, text = call.source.selection, call.source.text
     if files.format != "excel" or selection.query is not None:
         selection.refuse_table(_NOT_A_DATABASE)
-    check = _watch(files.paths, call)
+    check = _watch([files], call)
     table = open_files(files, selection.table, selection.where, text, call.known, call.cleanup)
     table.files, table.check_unchanged = [files], check
     return table
@@ -159,7 +169,7 @@ def _open_plan(plan: pl.LazyFrame, call: _Call) -> Table:
     # and the printed plan is the one cheap way to tell them.
     if " SCAN [" in plan.explain(optimized=False):
         scanned = scanned_files(plan)
-        check = _watch([path for files in scanned for path in files.paths], call)
+        check = _watch(scanned, call)
         table = LazyTable(rescanned(plan), selection.where)
         table.files, table.check_unchanged = scanned, check
     else:
@@ -178,9 +188,16 @@ def _open_frame(frame: Any, call: _Call) -> Table:
     return table
 
 
-def _watch(paths: list[Path], call: _Call) -> Callable[[], None]:
+def _watch(watched: list[Files], call: _Call) -> Callable[[], None]:
     complaint = f"{call.source} changed while it was being read. Try again when its writer is done."
-    check = change_check(lambda: [fingerprint(path) for path in paths], complaint)
+    paths = [path for files in watched for path in files.paths]
+    check_local = change_check(lambda: [fingerprint(path) for path in paths], complaint)
+
+    def check() -> None:
+        check_local()
+        if any(files.have_changed() for files in watched if isinstance(files, RemoteFiles)):
+            raise TableChangedError(complaint)
+
     call.cleanup.enter_context(checked_at_exit(check))
     return check
 
