@@ -10,6 +10,7 @@ import polars as pl
 
 from lazynb.base.libraries import require
 from lazynb.base.paths import Files, format_by_name, path_repr
+from lazynb.base.remote.path import RemotePath, path_at
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 from lazynb.sinks.atomic import atomically, refuse_url
 from lazynb.sinks.columnar import write_arrow, write_parquet
@@ -48,7 +49,7 @@ class _ReadError(Exception):
 class Output:
     """A file or standard output, and its format."""
 
-    path: Path | None  # None is standard output
+    path: Path | RemotePath | None  # None is standard output
     sink: Sink
     formulas: Formulas
 
@@ -65,7 +66,7 @@ class Output:
             raise LazyNBError(
                 f"to must be a path, or '-' for standard output, not {short_repr(to)}."
             )
-        path = None if to == "-" else Path(os.path.expanduser(to))  # noqa: PTH111
+        path = None if to == "-" else path_at(to, storage_options)
         extension, named = "", "csv"
         if path is not None:
             refuse_url(path)
