@@ -133,6 +133,8 @@ def find_files(location: str) -> Files:
     """The data files at a path, in a folder or under a glob."""
     location = os.path.expanduser(location)  # noqa: PTH111
     path, title = Path(location), path_repr(location)
+    if re.match(r"(s3a?|gs|az|abfss?|https?):[/\\](?!/)", location) and not path.exists():
+        raise LazyNBError(f"{title} has lost a slash, as a URL does in a Path. Give it as text.")
     if "://" in location:
         raise LazyNBError(
             f"lazynb cannot open {title}: it is not the URL of a database that it speaks, nor of "

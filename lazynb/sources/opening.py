@@ -17,6 +17,7 @@ from lazynb.base.forks import refuse_after_fork
 from lazynb.base.notices import warn
 from lazynb.base.options import Options
 from lazynb.base.paths import Files, find_files, path_repr
+from lazynb.base.remote.bucket import at_once
 from lazynb.base.remote.files import RemoteFiles, find_remote_files
 from lazynb.base.remote.path import is_remote, remote_path
 from lazynb.base.remote.settings import checked_options
@@ -191,11 +192,12 @@ def _open_frame(frame: Any, call: _Call) -> Table:
 def _watch(watched: list[Files], call: _Call) -> Callable[[], None]:
     complaint = f"{call.source} changed while it was being read. Try again when its writer is done."
     paths = [path for files in watched for path in files.paths]
+    remote = [files for files in watched if isinstance(files, RemoteFiles)]
     check_local = change_check(lambda: [fingerprint(path) for path in paths], complaint)
 
     def check() -> None:
         check_local()
-        if any(files.have_changed() for files in watched if isinstance(files, RemoteFiles)):
+        if remote and any(at_once(RemoteFiles.have_changed, remote)):
             raise TableChangedError(complaint)
 
     call.cleanup.enter_context(checked_at_exit(check))

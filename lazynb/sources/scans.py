@@ -5,12 +5,14 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from lazynb.base.paths import Files, path_repr, refuse_delta_parts
+from lazynb.base.remote.bucket import Bucket, at_once
 from lazynb.base.remote.files import scanned_objects, unlisted
 from lazynb.base.remote.path import RemotePath, is_remote, remote_path
 from lazynb.engines.files import paths_under
@@ -35,7 +37,7 @@ def scanned_files(plan: pl.LazyFrame) -> list[Files]:
     remote = {place: scan.get("cloud_options") for place, scan in places if is_remote(place)}
     return [
         *(_listed(place, globs) for place, globs in local.items() if "://" not in place),
-        *(_listed_remotely(place, cloud) for place, cloud in remote.items()),
+        *_listed_remotely(remote),
     ]
 
 
@@ -63,17 +65,27 @@ def _listed(location: str, globs: bool) -> Files:
     return Files(location, paths, "", Path())
 
 
-def _listed_remotely(location: str, cloud: dict[str, Any] | None) -> Files:
-    """The scan has its own keys. Where lazynb cannot use them, only its place is known."""
-    options = _s3_options(cloud) if location.startswith("s3") else None
-    place = remote_path(location, options or {})
-    if options is None or not place.bucket.can_connect():
-        return unlisted(place)
+def _listed_remotely(scans: dict[str, dict[str, Any] | None]) -> list[Files]:
+    """A scan has its own keys. Where lazynb cannot use them, only its place is known."""
+    buckets: dict[object, Bucket] = {}  # a scan may name thousands of files in one
+    listable, others = [], []
+    for location, cloud in scans.items():
+        options = _s3_options(cloud) if location.startswith("s3") else None
+        place = remote_path(location, options or {})
+        bucket = buckets.setdefault((place.bucket.url, *(options or {}).items()), place.bucket)
+        if options is not None and bucket.can_connect:
+            listable.append(replace(place, bucket=bucket))
+        else:
+            others.append(unlisted(place))
+    return [*at_once(_objects, listable), *others]
+
+
+def _objects(place: RemotePath) -> Files:
     try:
         files = scanned_objects(place)
     except PermissionError:  # the keys may read, but not list
         return unlisted(place)
-    _refuse_unfinished(files.objects, location)
+    _refuse_unfinished(files.objects, str(place))
     return files
 
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import tempfile
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import obstore
@@ -196,6 +197,22 @@ def test_a_delta_table_is_read_by_its_log(bucket, tmp_path, held):
 def test_a_presigned_link(bucket, key, form):
     bucket.put(key, content("AB", form))
     assert labels(obstore.sign(bucket.store, "GET", key, timedelta(hours=1))) == "AB"
+
+
+def test_a_scan_of_listed_files(bucket):
+    urls = [bucket.put(f"{label}.parquet", content(label)) for label in "ABC"]
+    assert labels(pl.scan_parquet(urls, storage_options=bucket.options)) == "ABC"
+
+
+@pytest.mark.parametrize("key", ["t", "t.csv"])
+def test_an_empty_object(bucket, key):
+    with pytest.raises(LazyNBError, match="is empty"):
+        labels(bucket.put(key, b""))
+
+
+def test_a_url_in_a_path(bucket):
+    with pytest.raises(LazyNBError, match="Give it as text"):
+        labels(Path(bucket.url) / "t.csv")
 
 
 def test_a_database_file_is_refused(bucket):

@@ -77,6 +77,34 @@ def test_options_of_the_wrong_type(bucket, options):
     )
 
 
+@pytest.mark.parametrize(
+    ("changed", "message"),
+    [
+        ({"aws_endpoint_url": "127.0.0.1:1"}, "must be a URL"),
+        ({"aws_endpoint_url": "http://127.0.0.1:port"}, "Cannot read"),
+        ({"aws_access_key_id": KEY + "\n"}, "aws_access_key_id holds a line break"),
+        ({"max_retries": "some"}, "must be a whole number"),
+        ({"aws_profile": "work"}, "a profile or keys"),
+    ],
+)
+def test_malformed_options(bucket, changed, message):
+    options = bucket.options | changed
+    assert message in failure(lambda: labels(f"{bucket.url}/t.csv", storage_options=options))
+
+
+@pytest.mark.parametrize(
+    ("url", "keys", "endpoint"),
+    [
+        ("gs://b/t.csv", {"token": WRONG}, "base_url"),
+        ("az://b/t.csv", {"account_name": "a", "account_key": "ZHVtbXk="}, "endpoint"),
+    ],
+)
+def test_other_services_take_their_own_options(bucket, url, keys, endpoint):
+    options = keys | {endpoint: f"http://127.0.0.1:{free_port()}", "max_retries": 0}
+    message = failure(lambda: labels(url, storage_options=options))
+    assert f"{options[endpoint]} does not answer" in message
+
+
 def test_keys_in_the_url(bucket):
     url = f"s3://{KEY}:{SECRET}@{bucket.name}/t.csv"
     assert "do not belong" in failure(lambda: labels(url))

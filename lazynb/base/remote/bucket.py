@@ -56,6 +56,7 @@ class Bucket:
     def _store(self) -> Any:
         return _store(self.url, self.settings, _READING)
 
+    @cached_property
     def can_connect(self) -> bool:
         """Whether the libraries are installed, and take these options. No object is asked for."""
         try:
@@ -142,7 +143,10 @@ def _explained(settings: Settings) -> Iterator[None]:
         yield
     except LazyNBError:
         raise
-    except Exception as error:  # each cloud's library for keys has its own
+    except BaseException as error:
+        # Each cloud's library for keys has its own errors, and a panic's class has no module.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         redact_chain(error, settings.secrets)
         cause = _cause(str(error)) or error_summary(error)
         is_denied = cause.startswith("access was denied")

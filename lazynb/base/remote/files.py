@@ -82,7 +82,8 @@ def _found(place: RemotePath) -> RemoteFiles:
         return RemoteFiles(location, [], remote_format(place), place=place, objects={place: None})
     if single := _single(place):
         again = partial(_single, place)
-        file_format = remote_format(place)
+        is_empty = not any(version and version.size for version in single.values())
+        file_format = (format_by_name(place) or "csv") if is_empty else remote_format(place)
         return RemoteFiles(location, [], file_format, place=place, objects=single, list_again=again)
     is_folder = place.bucket.is_folder(place.key)
     folder, again = place, partial(_below, place)

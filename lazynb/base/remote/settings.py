@@ -1,6 +1,7 @@
 """Works out `storage_options` once, so that listing, reading and writing all use the same."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -119,7 +120,10 @@ def settings_for(url: str, options: dict[str, str]) -> Settings:
     if url.startswith("http"):  # options for a bucket are not a web server's business
         own = {n: v for n, v in options.items() if n.startswith(_OF_POLARS + _OF_THE_CLIENT)}
         return Settings(_DEFAULTS | own)
-    return Settings(_DEFAULTS | options | _found(_provider(url, options)))
+    found = _found(_provider(url, options))
+    # polars hands on a `token` for Google as `bearer_token`, which is the name that obstore knows.
+    others = {name: value for name, value in options.items() if not (found and name == "token")}
+    return Settings(_DEFAULTS | others | found)
 
 
 def _s3_settings(url: str, given: dict[str, str]) -> Settings:
@@ -139,6 +143,7 @@ def _s3_settings(url: str, given: dict[str, str]) -> Settings:
     elif "profile" in given:
         raise LazyNBError("Give storage_options a profile or keys, not both.")
     values = _DEFAULTS | environment | found | given
+    _refuse_malformed(values)
     values.setdefault("region", values.get("default_region", "us-east-1"))
     if os.getenv("AWS_ENDPOINT_URL_S3"):  # the libraries would let it overrule any other
         values["endpoint_url_s3"] = values["endpoint"]
@@ -146,6 +151,15 @@ def _s3_settings(url: str, given: dict[str, str]) -> Settings:
     named = {n if n.startswith(plain) else f"aws_{n}": v for n, v in values.items()}
     named.pop("aws_profile", None)
     return Settings(named, provider)
+
+
+def _refuse_malformed(values: dict[str, str]) -> None:
+    """obstore would panic on these."""
+    if not re.fullmatch(r"https?://[^/\s]+\S*", values.get("endpoint", "https://default")):
+        raise LazyNBError("The S3 endpoint must be a URL that starts with https:// or http://.")
+    for name in ("access_key_id", "secret_access_key", "session_token", "region"):
+        if not values.get(name, "").isprintable():
+            raise LazyNBError(f"The setting aws_{name} holds a line break. Remove it.")
 
 
 def _s3_names(options: Mapping[str, str]) -> dict[str, str]:
