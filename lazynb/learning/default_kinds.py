@@ -147,10 +147,10 @@ class _IsPhrase:
         return pl.when(inputs[1] > 0).then(is_phrase) if inputs[1:] else is_phrase
 
     def sql(self, dialect: SqlDialect, *inputs: str) -> str:
-        x = f"trim(CAST({inputs[0]} AS {dialect.text}))"
-        size, length = dialect.byte_length.format(x), f"length({x})"
+        x = f"trim({dialect.exact_text.format(inputs[0])})"
+        size, length = dialect.byte_length.format(x), dialect.length.format(x)
         has_letter = f"({size} > {length} OR lower({x}) <> upper({x}))"
-        is_spaced = f"replace({x}, ' ', '') <> {x} AND {has_letter}"
+        is_spaced = f"replace({x}, ' ', {dialect.literal('')}) <> {x} AND {has_letter}"
         is_phrase = f"({is_spaced}) OR ({length} > 1 AND {size} > 2 * {length})"
         counts = " AND ".join([f"{inputs[0]} IS NOT NULL", *(f"{w} > 0" for w in inputs[1:])])
         return f"CASE WHEN {counts} THEN CASE WHEN {is_phrase} THEN 1 ELSE 0 END END"

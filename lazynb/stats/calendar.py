@@ -29,6 +29,9 @@ class CalendarDialect(Protocol):
     def hours(self) -> str: ...
     @property
     def month(self) -> str: ...
+    @property
+    def remainder(self) -> str: ...
+    def cast(self, x: str, type_name: str) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class DatePart:
     name: str
     levels: tuple[str, ...]
     in_polars: Callable[[pl.Expr], pl.Expr]  # from whole seconds
-    in_sql: str  # from {hours} and {month}
+    in_sql: str  # from {hours}, {month} and the operator {mod}
     output = INTEGER
 
     def expression(self, *inputs: pl.Expr) -> pl.Expr:
@@ -58,7 +61,7 @@ class CalendarCode:
         return _month(seconds) * _WEEK + _hours(seconds) % _WEEK
 
     def sql(self, dialect: CalendarDialect, *inputs: str) -> str:
-        return _sql(f"({{month}} - 1) * {_WEEK} + {{hours}} % {_WEEK}", dialect, *inputs)
+        return _sql(f"({{month}} - 1) * {_WEEK} + {{hours}} {{mod}} {_WEEK}", dialect, *inputs)
 
 
 def _whole_seconds(x: pl.Expr) -> pl.Expr:
@@ -74,22 +77,25 @@ def _month(seconds: pl.Expr) -> pl.Expr:
 
 
 def _sql(template: str, dialect: CalendarDialect, x: str) -> str:
-    value = template.format(hours=f"({dialect.hours.format(x)})", month=dialect.month.format(x))
-    return f"CASE WHEN {x} >= {FIRST_SECOND} AND {x} < {_END} THEN CAST({value} AS BIGINT) END"
+    hours, month = f"({dialect.hours.format(x)})", dialect.month.format(x)
+    value = template.format(hours=hours, month=month, mod=dialect.remainder)
+    return (
+        f"CASE WHEN {x} >= {FIRST_SECOND} AND {x} < {_END} THEN {dialect.cast(value, 'BIGINT')} END"
+    )
 
 
 WEEKDAY = DatePart(
     "weekday",
     tuple(_WEEKDAYS.split()),
     lambda seconds: _hours(seconds) // 24 % 7,
-    f"({{hours}} % {_WEEK} - {{hours}} % 24) / 24",  # exact, whether or not `/` rounds
+    f"({{hours}} {{mod}} {_WEEK} - {{hours}} {{mod}} 24) / 24",  # exact, whether or not `/` rounds
 )
 MONTH = DatePart("month", tuple(_MONTHS.split()), _month, "{month} - 1")
 HOUR = DatePart(
     "hour",
     tuple(f"{hour}h" for hour in range(24)),
     lambda seconds: _hours(seconds) % 24,
-    "{hours} % 24",
+    "{hours} {mod} 24",
 )
 PARTS = (WEEKDAY, MONTH, HOUR)
 CALENDAR_CODE = CalendarCode()

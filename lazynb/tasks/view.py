@@ -39,8 +39,8 @@ def prediction_sql(table: Table, options: Options, rows_table: str, prefix: str)
     """One SELECT that classifies another table of the same database."""
     if not isinstance(table, SqlTable) or not table.session.names_its_table:
         raise LazyNBError(
-            "sql() needs a table or query in a database (DuckDB, PostgreSQL, SQLite or a "
-            "SparkSession), since the statement has to name it."
+            "sql() needs a table or query in a database or a SparkSession, since the statement "
+            "has to name it."
         )
     if options.time is not None or options.calibrate:
         raise LazyNBError(
@@ -167,7 +167,7 @@ class View:
             stored = given if fits else column
             return dialect.guarded(x, replace(stored, is_forced=column.is_forced))
         if column.family == "float" or (alias in self.request.keys and column.family != "text"):
-            x = x if dialect.is_loosely_typed else f"CAST({x} AS {column.type})"
+            x = x if dialect.is_loosely_typed else dialect.cast(x, column.type)
         return dialect.level(x, column)
 
     def _scores(self) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from lazynb.base.sql_text import window
 from lazynb.stats.features import SqlDialect
 
 
@@ -20,7 +19,7 @@ class SqlContext:
     @property
     def each_group(self) -> str:
         """A window over the classes of one group."""
-        return window(self.keys)
+        return self.dialect.partitioned(self.keys)
 
     def count(self, x: str | None = None) -> str:
         """An aggregate: the rows, or those that have a value in `x`, by their weights."""

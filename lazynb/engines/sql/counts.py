@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lazynb.base.sql_text import group_by, named, nested, select, window
+from lazynb.base.sql_text import group_by, named, nested, select
 from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.sql.dialect import LARGEST, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows, one_of
@@ -154,7 +154,7 @@ class Counting:
 
     def _centre(self, x: str) -> str:
         """The stratum's mean, or exactly its value if it has only one."""
-        over = window(self.request.stratum)
+        over = self.dialect.partitioned(self.request.stratum)
         mean = f"avg({x}) {over}"
         if self.request.is_weighted:
             value = self.dialect.above_underflow(x)
@@ -181,7 +181,7 @@ class Counting:
             # A grouping of one column has made its values distinct already.
             once = "" if packs is not None and len(pack) == 1 else "DISTINCT "
             numbers = {f"{alias}.distinct": f"count({once}{alias})" for alias in pack}
-            yield Part("how many values each column holds", source, keys, numbers)
+            yield Part("how many values each column holds", source, keys, numbers, sorts=True)
 
 
 def _chunks(aliases: Sequence[str]) -> list[list[str]]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
 from lazynb.base.columns import Column, Family
+from lazynb.base.sql_text import window
 from lazynb.base.words import DOTTED_I, FINAL_SIGMA
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.stats.calendar import FIRST_SECOND
@@ -38,16 +39,21 @@ class Dialect:
     explode: str = "unnest({0})"  # a select item that gives a row for each element
     explode_join: str = ""  # or, where there is no such item, a table to join
     pieces: str | None = None  # what `explode` turns into the runs between spaces
+    long_texts_are_slow: bool = False  # in `words`, which is then only ever given `pieces`
     # Of seconds since 1970, in UTC: the whole hours since the year 1 began, and the month from 1.
     hours: str = f"CAST(floor({{0}} / 3600) AS BIGINT) + {-FIRST_SECOND // 3600}"
     month: str = "date_part('month', DATE '1970-01-01' + CAST(floor({0} / 86400) AS INTEGER))"
     double: str = "DOUBLE"
     text: str = "TEXT"
+    type_name: Callable[[str], str] = str  # how a CAST spells a column's type, or a standard one
     lower: str | None = "lower({0})"  # None: `words` has lower-cased them
     byte_length: str = "octet_length({0})"  # of a text
+    length: str = "length({0})"  # in characters
+    sort_key: str = "{0}"  # what keeps values apart when they are grouped by sorting
     row_id: str = "row_number() OVER ()"
+    remainder: str = "%"
     least: str = "least"
-    finite: str = _BETWEEN
+    finite: str | None = _BETWEEN  # None: it has no NaN and no infinity
     count_if: str = "count(*) FILTER (WHERE {0})"
     materialized: str = "MATERIALIZED "
     placeholder: str = "${0}"
@@ -55,6 +61,9 @@ class Dialect:
     never_in_names: tuple[str, ...] = ("\0",)
     text_literal: Callable[[str], str] = text_literal
     text_holds_nul: bool = True
+    times_take_offsets: bool = True  # otherwise a time with a zone is written in UTC
+    # By type: what makes a cell an ordinary value of its family, before anything else is done.
+    readers: Mapping[str, str] = field(default_factory=dict)
     # Values of these families need more than a cast to be compared as categories.
     # {1} stands for `otherwise`.
     levels: Mapping[Family, str] = field(default_factory=lambda: {"time": IN_CALENDAR})
@@ -104,19 +113,34 @@ class Dialect:
         """One of a column's levels, written into a statement."""
         return Parameters(self, inline=True)(value, column)
 
+    def cast(self, x: str, type_name: str) -> str:
+        """A value as a column's type, or as a standard one such as BIGINT."""
+        return f"CAST({x} AS {self.type_name(type_name)})"
+
+    def partitioned(self, keys: Iterable[str]) -> str:
+        """A window over the rows that share these keys."""
+        return window(map(self.sort_key.format, keys))
+
+    def read(self, x: str, column: Column) -> str:
+        """A cell as an ordinary value of its family."""
+        return self.readers.get(column.type, "{0}").format(x)
+
     def number(self, x: str, column: Column) -> str:
         """A column as a double, which may be NaN or infinite."""
+        if column.family == "boolean":
+            return f"CAST({self.cast(self.level(x, column), 'INTEGER')} AS {self.double})"
+        x = self.read(x, column)
         if column.family == "time":
             return self.seconds.format(x)
-        if column.family == "boolean":
-            x = f"CAST({self.level(x, column)} AS INTEGER)"
-        elif self.is_loosely_typed or column.type.upper() == self.double:
+        if self.is_loosely_typed or column.type.upper() == self.double:
             return x
         return f"CAST({x} AS {self.double})"
 
     def guarded(self, x: str, column: Column) -> str:
         """A column as a double, with null in place of NaN or an infinity."""
         number = self.number(x, column)
+        if self.finite is None:
+            return number
         value = f"CAST({number} AS REAL)" if self.is_loosely_typed else number
         return f"CASE WHEN {self.finite.format(number)} THEN {value} {self.otherwise(x, column)}END"
 
@@ -131,28 +155,30 @@ class Dialect:
 
     def level(self, x: str, column: Column) -> str:
         """A column as categories."""
+        if column.family == "float":
+            return self.guarded(x, column)
+        x = self.read(x, column)
         if column.family == "text":
             x = self.type_levels.get(column.type, "{0}").format(x)
             text = f"CAST({x} AS {self.text})"
             if column.ignores == "case":
                 return self.lowered(text)
             return self.exact_text.format(f"rtrim({text})" if column.ignores else x)
-        if column.family == "float":
-            return self.guarded(x, column)
         return self.levels.get(column.family, "{0}").format(x, self.otherwise(x, column))
 
     def lowered(self, text: str) -> str:
         """The SQL form of `words.lowered`."""
         if self.lower is None:
             return text
-        lower = self.lower.format("replace({}, '{}', '{}')".format(text, *DOTTED_I))
-        return self.exact_text.format("replace({}, '{}', '{}')".format(lower, *FINAL_SIGMA))
+        replaced, spelled = "replace({}, {}, {})".format, self.text_literal
+        lower = self.lower.format(replaced(text, *map(spelled, DOTTED_I)))
+        return self.exact_text.format(replaced(lower, *map(spelled, FINAL_SIGMA)))
 
     def level_type(self, column: Column) -> str:
         """The SQL type of what `level` gives."""
         if column.family in ("text", "list") or self.is_loosely_typed:
             return self.text
-        return self.double if column.family == "float" else column.type
+        return self.double if column.family == "float" else self.type_name(column.type)
 
 
 class Parameters:
@@ -163,12 +189,15 @@ class Parameters:
         self.values: list[Any] = []
 
     def __call__(self, value: Any, column: Column | None = None) -> str:
+        dialect = self._dialect
         if column is not None and isinstance(value, date | Decimal):
+            if isinstance(value, datetime) and value.tzinfo and not dialect.times_take_offsets:
+                value = value.astimezone(UTC).replace(tzinfo=None)
             text = format(value, "f") if isinstance(value, Decimal) else str(value)
-            return f"CAST({self(text)} AS {column.type})"
-        if not self._dialect.text_holds_nul and isinstance(value, str) and "\0" in value:
+            return dialect.cast(self(text), column.type)
+        if not dialect.text_holds_nul and isinstance(value, str) and "\0" in value:
             return "NULL"
         if self._inline:
-            return self._dialect.literal(value)
+            return dialect.literal(value)
         self.values.append(value)
-        return self._dialect.placeholder.format(len(self.values))
+        return dialect.placeholder.format(len(self.values))

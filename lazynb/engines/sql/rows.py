@@ -117,10 +117,10 @@ class TrainingRows:
             age = f"({newest} - {time}) / {dialect.literal(request.half_life or 0.0)}"
             return f"power(0.5e0, {dialect.least}({age}, {dialect.literal(OLDEST_HALF_LIVES)}))"
 
-        newest = f"max(time) {window(request.stratum)}"
+        newest = f"max(time) {dialect.partitioned(request.stratum)}"
         dated = {"decay": decay(newest, "time")}
         if any(spec.measure == "presence" for spec in request.specs):
-            dated["scale"] = decay(f"max(time) {window(request.keys)}", newest)
+            dated["scale"] = decay(f"max(time) {dialect.partitioned(request.keys)}", newest)
         frequency = "1" if request.weight is None else "weight"
         items = [alias for alias in [*self.aliases, *dated] if alias != "weight"]
         items += [f"{frequency} AS frequency", f"{frequency} * decay AS weight"]

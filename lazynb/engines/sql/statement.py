@@ -32,6 +32,7 @@ class Part:
     value: tuple[str, Column] | None = None
     role: str = "numbers"  # or "labels" or "times", or the alias whose pairs these are
     fixed_label: str | None = None  # the part is about one class, so it needs no grouping
+    sorts: bool = False  # it counts distinct values, for which a database may group by sorting
 
 
 class Statement:
@@ -79,6 +80,8 @@ class Statement:
         if part.value is not None:
             given[self._slots[self._type(part.value[1])]] = part.value[0]
             grouped.append(part.value[0])
+        if part.sorts:
+            grouped = [*dict.fromkeys([*map(self.dialect.sort_key.format, grouped), *grouped])]
         items = {"part": str(number)}
         for name, column in self._typed.items():
             items[name] = given.get(name) or f"CAST(NULL AS {self.dialect.level_type(column)})"

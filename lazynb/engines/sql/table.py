@@ -271,7 +271,7 @@ class SqlTable(Table):
 
     def similar(self, column: Column, start: str) -> list[str]:
         bind, dialect = self.parameters(), self.session.dialect
-        text = f"CAST({self.reference(column.name)} AS {dialect.text}) AS x"
+        text = f"{dialect.exact_text.format(self.reference(column.name))} AS x"
         first = nested(select([text], self.relation.source, tail=f"LIMIT {SEARCHED_ROWS}"), "s")
         alike = f"substr(lower(trim(x)), 1, {len(start)}) = {bind(start)}"
         sql = select(["DISTINCT x"], first, [alike], f"LIMIT {MOST_SIMILAR}")

@@ -19,7 +19,9 @@ def word_parts(rows: TrainingRows, alias: str, spec: FeatureSpec, bind: Paramete
     if spec.values is None:
         return parts
     distinct = {f"{alias}.distinct": "count(DISTINCT word)"}
-    parts.append(Part(f"the size of {alias}'s vocabulary", table, request.keys, distinct))
+    parts.append(
+        Part(f"the size of {alias}'s vocabulary", table, request.keys, distinct, sorts=True)
+    )
     if spec.measure == "words":
         total = {f"{alias}.total": "sum(n)"}
         return [*parts, Part(f"all the words of {alias}", table, request.stratum, total)]
@@ -49,11 +51,12 @@ def _word_counts(rows: TrainingRows, alias: str, spec: FeatureSpec, bind: Parame
         source = _explode(dialect, carried, "piece", "token", source)
         word = dialect.exact_text.format("token")
     else:
-        if dialect.pieces is not None and not once_a_row:
+        text = "piece"
+        if dialect.pieces is not None and (dialect.long_texts_are_slow or not once_a_row):
             # Splitting at spaces is far cheaper than the pattern, which then sees each piece once.
-            source = _explode(dialect, carried, dialect.pieces.format("piece"), "run", source)
-            source = nested(summed("run", source), "counted_runs")
-        text = "piece" if dialect.pieces is None or once_a_row else "run"
+            text = "run"
+            source = _explode(dialect, carried, dialect.pieces.format("piece"), text, source)
+            source = source if once_a_row else nested(summed(text, source), "counted_runs")
         pattern = bind(word_pattern()) if "{1}" in dialect.words else ""
         source = _explode(dialect, carried, dialect.words.format(text, pattern), "token", source)
         word = dialect.lowered("token")
@@ -80,6 +83,6 @@ def _absent_words(rows: TrainingRows, alias: str, spec: FeatureSpec, table: str)
     possible = f"rest > {EMPTY_SHARE} * filled"
     numbers = {
         f"{alias}.absent": f"sum(CASE WHEN {possible} THEN ln(rest / (filled + {alpha})) END)",
-        f"{alias}.certain": dialect.count_if.format(f"NOT {possible}"),
+        f"{alias}.certain": dialect.count_if.format(f"rest <= {EMPTY_SHARE} * filled"),
     }
     return Part(f"the words that a row of {alias} lacks", source, request.stratum, numbers)
