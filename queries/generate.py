@@ -21,7 +21,7 @@ from lazynb.sources.rows import in_memory_rows
 from lazynb.tasks.view import View
 
 FOLDER = Path(__file__).parent
-DIALECTS = [database.dialect for database in DATABASES]
+DIALECTS = [database.dialect for database in DATABASES if (FOLDER / database.dialect.name).is_dir()]
 SCHEMA = {
     "species": pl.String(),
     "island": pl.String(),

@@ -1,11 +1,13 @@
 """Puts a polars frame into each real engine, so that one test can run on all of them."""
 
 import itertools
+import math
 import sqlite3
-from datetime import date
+from datetime import UTC, date, datetime
 
 import duckdb
 import polars as pl
+from pymysql.cursors import Cursor
 
 from lazynb import NaiveBayes
 
@@ -19,6 +21,7 @@ def quoted(name):
 class Engine:
     name = ""
     connection = None
+    quoted = staticmethod(quoted)
 
     def load(self, frame, table=None):
         """Create or replace a table, and return its name."""
@@ -105,6 +108,57 @@ class Postgres(Engine):
         with self.connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
             for row in frame.iter_rows():
                 copy.write_row(row)
+
+
+def backticked(name):
+    return "`" + name.replace("`", "``") + "`"
+
+
+class MySQL(Engine):
+    """MySQL or MariaDB. Neither has NaN or infinities, so those are stored as null."""
+
+    quoted = staticmethod(backticked)
+
+    def __init__(self, server):
+        self.name, self.url, self.server = server.name, server.url, server
+        self.connection = server.connect()
+
+    def close(self):
+        if self.connection.open:
+            self.connection.close()
+
+    def run(self, sql):
+        with self.connection.cursor(Cursor) as cursor:
+            cursor.execute(sql)
+            return list(cursor.fetchall())
+
+    def _load(self, frame, table):
+        def spelled(column):
+            dtype = column.dtype
+            if isinstance(dtype, pl.Decimal):
+                return f"DECIMAL({dtype.precision}, {dtype.scale})"
+            if isinstance(dtype, pl.Datetime):
+                fits = dtype.time_zone and column.dt.year().is_between(1971, 2037).all()
+                return "TIMESTAMP(6) NULL" if fits else "DATETIME(6)"
+            if dtype.base_type() in _TYPES:
+                return "FLOAT" if dtype == pl.Float32 else _TYPES[dtype.base_type()]
+            longest = column.alias("").cast(pl.String).str.len_chars().max() or 1
+            return f"VARCHAR({longest})" if longest < 200 else "LONGTEXT"
+
+        def stored(value):
+            if isinstance(value, datetime) and value.tzinfo:
+                return value.astimezone(UTC)
+            return None if isinstance(value, float) and not math.isfinite(value) else value
+
+        columns = ", ".join(f"{backticked(c.name)} {spelled(c)}" for c in frame)
+        self.run(f"DROP TABLE IF EXISTS {table}")
+        self.run(f"CREATE TABLE {table} ({columns})")
+        [(zone,)] = self.run("SELECT @@time_zone")
+        self.run("SET time_zone = '+00:00'")
+        rows = [[*map(stored, row)] for row in frame.iter_rows()]
+        marks = ", ".join(["%s"] * frame.width)
+        self.connection.cursor().executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        self.run(f"SET time_zone = '{zone}'")
 
 
 class Spark(Engine):

@@ -2,17 +2,18 @@ import importlib.util
 import logging
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from tests import backends, command_line
+from tests import backends, command_line, mysql_server
 from tests.postgres_server import Cluster, server_programs
 
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
-DATABASES = ["duckdb", "sqlite", "postgresql", "spark"]
+DATABASES = ["duckdb", "sqlite", "postgresql", "mysql", "mariadb", "spark"]
 ENGINES = ["polars", *DATABASES]
 
 
@@ -39,6 +40,23 @@ def cluster():
         yield running
 
 
+def _server(name, how):
+    if mysql_server.server_program(name) is None:
+        lacking(f"The {name} server is not on PATH ({how})")
+    with mysql_server.Server(name) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def mysql_running():
+    yield from _server("mysql", "conda install -c conda-forge mysql-server")
+
+
+@pytest.fixture(scope="session")
+def mariadb_running():
+    yield from _server("mariadb", "apt-get install mariadb-server")
+
+
 @pytest.fixture(scope="session")
 def polars_engine():
     return backends.Polars()
@@ -62,6 +80,18 @@ def sqlite_engine():
 def postgresql_engine(cluster):
     engine = backends.Postgres(cluster.url)
     with engine.connection:
+        yield engine
+
+
+@pytest.fixture
+def mysql_engine(mysql_running):
+    with closing(backends.MySQL(mysql_running)) as engine:
+        yield engine
+
+
+@pytest.fixture
+def mariadb_engine(mariadb_running):
+    with closing(backends.MySQL(mariadb_running)) as engine:
         yield engine
 
 

@@ -36,7 +36,7 @@ def test_a_database_table(database):
     assert_follows(model, lambda state: database.load(state, "live"))
 
 
-@pytest.mark.parametrize("name", ["duckdb", "sqlite", "postgresql"])
+@pytest.mark.parametrize("name", ["duckdb", "sqlite", "postgresql", "mysql", "mariadb"])
 def test_each_statement_shows_in_the_next_answer(name, request):
     database = request.getfixturevalue(f"{name}_engine")
     table = database.load(START)

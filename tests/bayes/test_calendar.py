@@ -11,9 +11,7 @@ import pytest
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes, load
-from lazynb.engines.databases.duckdb import DUCKDB
-from lazynb.engines.databases.postgres import POSTGRESQL
-from lazynb.engines.databases.sqlite import SQLITE
+from lazynb.engines.databases import DATABASES
 from lazynb.snapshots.checks import check_estimate
 from lazynb.stats import calendar
 from tests import reference
@@ -67,6 +65,9 @@ def abroad(engine):
         engine.run("SET TIME ZONE 'America/St_Johns'")
         yield engine
         engine.connection.conf.set("spark.sql.session.timeZone", zone)
+    elif engine.name in ("mysql", "mariadb"):
+        engine.run("SET time_zone = '-03:30'")
+        yield engine
     else:
         engine.run("SET TimeZone = 'America/St_Johns'")
         yield engine
@@ -100,9 +101,7 @@ def test_each_part_is_the_same_in_numpy_polars_and_sql(engine):
             t.expression(pl.col("x")).alias(str(i)) for i, t in enumerate(transforms)
         ).rows()
     else:
-        dialect = {"duckdb": DUCKDB, "postgresql": POSTGRESQL, "sqlite": SQLITE}.get(engine.name)
-        if dialect is None:
-            from lazynb.engines.databases.spark import SPARK as dialect
+        [dialect] = [d.dialect for d in DATABASES if d.dialect.name == engine.name]
         items = ", ".join(transform.sql(dialect, "x") for transform in transforms)
         found = engine.run(f"SELECT {items} FROM {engine.load(frame)} ORDER BY i")
     assert [row[:3] for row in found] == expected

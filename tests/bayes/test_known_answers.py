@@ -130,7 +130,9 @@ def test_one_columns_units_do_not_affect_another(model):
 
 
 def test_more_columns_than_one_select_allows(engine, model):
-    half = {"postgresql": 790, "sqlite": 999, "spark": 150}.get(engine.name, 1000)
+    # InnoDB allows 1,017 columns, and fewer if their widths add up to half a page.
+    most = {"postgresql": 790, "sqlite": 999, "spark": 150, "mysql": 500, "mariadb": 500}
+    half = most.get(engine.name, 1000)
     names = [f"c{i}" for i in range(2 * half)]
     table = pl.DataFrame({name: ["a", "b"] for name in names} | {"y": ["A", "B"]})
     row = dict(zip(names, "a" * (half + 1) + "b" * (half - 1), strict=True))

@@ -47,7 +47,7 @@ def test_one_definition_of_a_word(engine):
         (name, form)
         for name in ENGINES
         for form in ("text", "list", "columns")
-        if (name, form) != ("sqlite", "list")  # it has no list type
+        if form != "list" or name not in ("sqlite", "mysql", "mariadb")  # they have no list type
     ],
     indirect=["engine"],
 )

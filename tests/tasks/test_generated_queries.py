@@ -13,6 +13,7 @@ def test_they_are_current(dialect):
     assert written == files(dialect), "run make queries"
 
 
+@pytest.mark.parametrize("database", [dialect.name for dialect in DIALECTS], indirect=True)
 def test_they_run(database, penguins):
     table = penguins.select(*SCHEMA)
     database.load(table, "penguins")

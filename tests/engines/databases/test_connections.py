@@ -26,7 +26,10 @@ ROW = {"x": 4, "c": "q"}
 ANSWER = NaiveBayes(TABLE, "y").predict_proba(ROW)
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgresql"])
+TRANSACTIONAL = ["duckdb", "sqlite", "postgresql", "mysql", "mariadb"]
+
+
+@pytest.fixture(params=TRANSACTIONAL)
 def transactional(request):
     return request.getfixturevalue(f"{request.param}_engine")
 
@@ -102,7 +105,8 @@ def test_schemas_views_and_queries(database):
     using = "USING parquet" if database.name == "spark" else ""
     database.run("DROP TABLE IF EXISTS crm.leads")
     database.run(f"CREATE TABLE crm.leads {using} AS SELECT * FROM {table}")
-    database.run(f"CREATE TEMPORARY VIEW v{table} AS SELECT x + 0 AS x, c, y FROM {table}")
+    temporary = "TEMPORARY" if database.name in ("duckdb", "sqlite", "postgresql", "spark") else ""
+    database.run(f"CREATE {temporary} VIEW v{table} AS SELECT x + 0 AS x, c, y FROM {table}")
     for options in (
         {"table": "crm.leads"},
         {"table": f"v{table}"},
@@ -112,8 +116,8 @@ def test_schemas_views_and_queries(database):
 
 
 def test_a_table_name_stays_a_name(transactional):
-    name = 'a.b"; DROP TABLE t; --'
-    transactional.load(TABLE, backends.quoted(name))
+    name = 'a.b"`; DROP TABLE t; --'
+    transactional.load(TABLE, transactional.quoted(name))
     assert NaiveBayes(transactional.connection, "y", table=name).predict_proba(ROW) == approx(
         ANSWER
     )
@@ -122,7 +126,9 @@ def test_a_table_name_stays_a_name(transactional):
 def test_a_collation_does_not_merge_values(database):
     table = database.load(labelled(A="aaA", a="AAb"))
     collation = {"duckdb": "NOCASE", "sqlite": "NOCASE", "spark": "UTF8_LCASE"}.get(database.name)
-    if collation is None:
+    if database.name in ("mysql", "mariadb"):
+        collation = "utf8mb4_general_ci"
+    elif collation is None:
         collation = "blind"
         database.run(
             "CREATE COLLATION IF NOT EXISTS blind "
@@ -155,9 +161,12 @@ def test_sqlite_without_maths_functions(sqlite_engine):
         sqlite_engine.model(TABLE).sql(sqlite_engine.load(TABLE))
 
 
-@pytest.mark.parametrize("name", ["duckdb", "sqlite", "postgresql"])
+@pytest.mark.parametrize("name", TRANSACTIONAL)
 def test_each_answer_is_that_of_one_state(name, tmp_path, request):
-    if name == "postgresql":
+    if name in ("mysql", "mariadb"):
+        server = request.getfixturevalue(f"{name}_running")
+        reader, writer = backends.MySQL(server), backends.MySQL(server)
+    elif name == "postgresql":
         url = request.getfixturevalue("cluster").url
         reader, writer = backends.Postgres(url), backends.Postgres(url)
     else:
@@ -200,7 +209,7 @@ def test_threads_share_a_model(engine):
     assert found == [approx(ANSWER)] * len(found)
 
 
-@pytest.mark.parametrize("name", ["duckdb", "sqlite", "postgresql", "spark"])
+@pytest.mark.parametrize("name", [*TRANSACTIONAL, "spark"])
 def test_ctrl_c_cancels_the_query(name, request):
     database = request.getfixturevalue(f"{name}_engine")
     table = database.load(pl.DataFrame({"n": np.arange(3_000)}))

@@ -1,0 +1,220 @@
+"""MySQL and MariaDB connections and URLs, through PyMySQL."""
+
+import re
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import polars as pl
+import pymysql
+from pymysql.constants import ER
+from pymysql.cursors import SSCursor
+
+from lazynb.base.columns import Column
+from lazynb.engines.databases.mysql import MARIADB, MYSQL, is_mariadb
+from lazynb.engines.databases.mysql.columns import column_of_field, parsed
+from lazynb.engines.databases.mysql.link import Link, linked
+from lazynb.engines.polars.spool import Spool
+from lazynb.engines.sql.decimals import wide_decimal_as_key
+from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
+from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.table import Selection, SqlTable
+from lazynb.engines.table import TypeHint
+from lazynb.errors import LazyNBError, comma_list, error_summary, redacted, short_repr
+
+_NO_SUCH_TABLE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.NO_DB_ERROR, ER.WRONG_TABLE_NAME)
+_OUT_OF_RANGE, _TABLE_CHANGED = 1690, 1412
+_ADVICE = {
+    _OUT_OF_RANGE: " A column may hold numbers too large to square; rescale, exclude or bin it.",
+    _TABLE_CHANGED: " A table was reloaded after the transaction began. Commit or roll back first.",
+    ER.WARN_ALLOWED_PACKET_OVERFLOWED: " Raise that setting, or shorten the text in a query.",
+}
+# After these, the server goes on with null in place of a value.
+_LOST_VALUES = (ER.WARN_ALLOWED_PACKET_OVERFLOWED, ER.REGEXP_ERROR)
+_URL_SETTINGS = ("ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset")
+_TRUE = ("true", "1")
+
+
+class _Session(Session):
+    binds = False  # PyMySQL would only write the values into the statement itself
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.dialect = MARIADB if is_mariadb(link.connection) else MYSQL
+
+    def describe(self, source: str) -> list[Column]:
+        try:
+            cursor = self.link.run(f"SELECT * FROM {source} LIMIT 0")
+        except pymysql.Error as error:
+            if error.args[0] in _NO_SUCH_TABLE:
+                raise NoSuchTableError(error.args[1]) from None
+            if error.args[0] == ER.DUP_FIELDNAME:
+                raise LazyNBError(
+                    "Two columns of the query have the same name. Rename one with AS."
+                ) from None
+            raise
+        # A cursor's public description lacks the character set and the sign.
+        return [column_of_field(field) for field in cursor._result.fields]
+
+    def tables(self) -> list[str]:
+        """Those of the connection's database or, if it has none, of all but the server's own."""
+        sql = (
+            "SELECT database(), table_schema, table_name FROM information_schema.tables "
+            "WHERE table_schema = database() OR (database() IS NULL AND table_schema "
+            "NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys'))"
+        )
+        found = self.link.run(sql)
+        return sorted(self.dialect.table_name(name[1:] if own else name) for own, *name in found)
+
+    def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
+        # An unread result blocks the connection, and the server drops a reader that pauses.
+        yield from self.link.cancellably(lambda: Spool(self._read(sql, schema)))
+
+    def _read(self, sql: str, schema: Schema) -> Batches:
+        with SSCursor(self.link.connection) as cursor:
+            cursor.execute(sql)
+            yield parsed(cursor.fetchmany(ROWS_AT_ONCE), schema)
+            while rows := cursor.fetchmany(ROWS_AT_ONCE):
+                yield parsed(rows, schema)
+            has_warnings = cursor.warning_count
+        for _, code, message in self.link.connection.show_warnings() if has_warnings else ():
+            if int(code) in _LOST_VALUES:
+                raise pymysql.DataError(int(code), message)
+
+    def hold_state(self) -> None:
+        if self.link.isolation == "READ-COMMITTED":
+            raise LazyNBError(
+                "This call reads the table more than once, and the connection's open READ "
+                "COMMITTED transaction could show it changing in between. Commit or roll "
+                "back first, or use REPEATABLE READ."
+            )
+
+
+class _Table(SqlTable):
+    session: _Session
+    checked_families = ("time",)
+
+    @cached_property
+    def _flags(self) -> set[str]:
+        """The TINYINT(1) columns that may yet prove to hold more than 0 and 1."""
+        return {name for name, column in self.described.items() if column.type == "boolean"}
+
+    def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
+        flags = [name for name in names if name in self._flags]
+        beyond = self.survey({name: f"max({self.reference(name)} NOT IN (0, 1))" for name in flags})
+        self._flags.difference_update(flags)
+        for name in filter(beyond.get, flags):
+            self.described[name] = Column(name, "tinyint", "integer", pl.Int16())
+        return super().columns(names, hints)
+
+    def as_key(self, column: Column) -> Column:
+        if column.type != "wide decimal":
+            return column
+        x = self.reference(column.name)
+        fraction = f"trim(TRAILING '0' FROM substring_index(abs({x}) MOD 1, '.', -1))"
+        lengths = {"whole": f"truncate(abs({x}), 0)", "scale": fraction}
+        digits = self.survey({name: f"max(char_length({sql}))" for name, sql in lengths.items()})
+        return wide_decimal_as_key(column, **digits)
+
+    def type_check(self, column: Column) -> str | None:
+        if column.type == "boolean":
+            return f"max({self.reference(column.name)} NOT IN (0, 1))"
+        return super().type_check(column)
+
+    def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
+        x, dialect = self.reference(column.name), self.session.dialect
+        if column.type == "boolean" and checked:
+            return x, pl.Int16()
+        if column.type == "wide decimal":
+            return dialect.level(x, replace(column, family="text")), pl.String()
+        if checked or column.dtype == pl.Unknown:
+            return f"CAST({x} AS {dialect.text})", pl.String()
+        # The server would spell a FLOAT with six digits.
+        read = dialect.number if column.type == "float" else dialect.read
+        return read(x, column), column.dtype
+
+    def values(self, cells: pl.Series, column: Column, numeric: bool) -> pl.Series:
+        cells = super().values(cells, column, numeric)
+        if cells.dtype != pl.String or column.family != "time":
+            return cells
+        day = cells.str.head(10)
+        is_unreal = day.str.to_date("%Y-%m-%d", strict=False).is_null() | (day < "0001")
+        return cells.set(day.str.contains(r"^\d{4}-\d\d-\d\d$") & is_unreal, None)
+
+    def file_state(self) -> object:
+        """A checksum of a table whose storage engine, such as MyISAM, keeps no snapshots."""
+        if self.name.startswith("("):
+            return ()
+        [(_, definition, *_)] = self.session.link.run(f"SHOW CREATE TABLE {self.name}")
+        if not re.search(r"^\) ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV)\b", definition, re.M):
+            return ()
+        return self.session.link.run(f"CHECKSUM TABLE {self.name}").fetchall()
+
+
+@contextmanager
+def _translated(connection: Any) -> Iterator[None]:
+    try:
+        yield
+    except pymysql.Error as error:
+        product = "MariaDB" if is_mariadb(connection) else "MySQL"
+        cause = error_summary(Exception(error.args[-1] or "it cannot be reached"))
+        hint = _ADVICE.get(error.args[0], "")
+        if not connection.open:
+            hint = " The connection is closed: connect again, or pass a URL, which reconnects."
+        raise LazyNBError(f"{product} failed: {cause}.{hint}") from None
+
+
+def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a connection, which `cleanup` gives back as it came."""
+    cleanup.enter_context(connection_lock(connection))
+    cleanup.enter_context(_translated(connection))
+    link = cleanup.enter_context(linked(connection))
+    if link.isolation == "READ-UNCOMMITTED":
+        raise LazyNBError(
+            "The connection's open READ UNCOMMITTED transaction could show rows that are half "
+            "written. Commit or roll back first."
+        )
+    return _Table(_Session(link), selection)
+
+
+def _arguments(url: str) -> dict[str, Any]:
+    """PyMySQL's arguments for a URL."""
+    parts = urlsplit(url)
+    settings = dict(parse_qsl(parts.query))
+    if unknown := [name for name in settings if name not in _URL_SETTINGS]:
+        raise ValueError(
+            f"the setting {short_repr(unknown[0])} is not one of {comma_list(_URL_SETTINGS)}; "
+            "for others, pass a PyMySQL connection"
+        )
+    arguments: dict[str, Any] = {
+        "host": parts.hostname,
+        "port": parts.port,
+        "user": unquote(parts.username or ""),
+        "password": unquote(parts.password or "").encode(),
+        "database": unquote(parts.path[1:]) or None,
+        "unix_socket": settings.get("unix_socket"),
+    }
+    if (wanted := settings.get("ssl", "false").lower()) not in (*_TRUE, "false", "0"):
+        raise ValueError("ssl is true or false")
+    if wanted in _TRUE or settings.keys() & {"ssl_ca", "ssl_cert"}:
+        arguments["ssl"] = context = ssl.create_default_context(cafile=settings.get("ssl_ca"))
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which MySQL's own certificates fail
+        if "ssl_cert" in settings:
+            context.load_cert_chain(settings["ssl_cert"], settings.get("ssl_key"))
+    return arguments
+
+
+def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table at a URL, on a connection that `cleanup` closes."""
+    try:
+        connection = pymysql.connect(**_arguments(url))
+    except (pymysql.Error, ValueError, OSError, RuntimeError) as error:
+        cause = error_summary(Exception(redacted(str(error.args[-1]), url)))
+    else:
+        return open_connection(cleanup.enter_context(connection), selection, cleanup)
+    # Raised out here, so that the driver's error, which may hold the password, is not attached.
+    raise LazyNBError(f"Cannot connect to {redacted(url)}: {cause}.")
