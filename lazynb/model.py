@@ -51,6 +51,8 @@ class NaiveBayes(Predictor):
         where: learn from the rows that meet this SQL condition or polars expression. Like
             `query`, it is code: never build it from untrusted text.
         cost: `{(actual, predicted): cost}`. The label of least expected cost is predicted.
+        threshold: `{label: p}`. Predict that label once its probability reaches p, and else the
+            likeliest other. Not with `cost`.
         weight: a column that says how many rows each row stands for.
         by: column(s) whose every group gets a model of its own.
         time, half_life, as_of: rows dated after `as_of` (now) are left out, and a row's weight
@@ -78,6 +80,7 @@ class NaiveBayes(Predictor):
         ddof: int = 0,
         where: str | pl.Expr | None = None,
         cost: Cost | None = None,
+        threshold: Mapping[Any, float] | None = None,
         weight: str | None = None,
         by: str | Iterable[str] | None = None,
         time: str | None = None,
@@ -106,10 +109,13 @@ class NaiveBayes(Predictor):
             ddof=ddof,
             where=where,
             cost=checks.checked_cost(cost),
+            threshold=checks.checked_threshold(threshold),
             weight=None if weight is None else checks.column_name(weight, "weight"),
             by=checks.column_names(by, "by"),
             time=None if time is None else checks.column_name(time, "time"),
-            half_life=checks.half_life_seconds(half_life),
+            half_life=None
+            if half_life is None
+            else checks.duration_seconds(half_life, "half_life"),
             as_of=checks.as_of_seconds(as_of),
             calibrate=calibrate,
             interactions=interactions,

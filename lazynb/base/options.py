@@ -44,6 +44,7 @@ class Options:
     ddof: int = 0
     where: str | pl.Expr | None = None
     cost: Cost = field(default_factory=dict)
+    threshold: Mapping[Any, float] = field(default_factory=dict)  # for one label at most
     weight: str | None = None
     by: tuple[str, ...] = ()
     time: str | None = None
@@ -62,6 +63,10 @@ class Options:
         for name, flag in (("calibrate", self.calibrate), ("interactions", self.interactions)):
             if flag not in (True, False):
                 raise LazyNBError(f"{name} must be True or False, not {short_repr(flag)}.")
+        if self.threshold and self.cost:
+            raise LazyNBError(
+                "Give threshold or cost, not both: each says when to predict a class."
+            )
         if self.time is None and (self.half_life is not None or self.as_of is not None):
             raise LazyNBError("half_life and as_of need time, the column that dates each row.")
         if self.half_life is not None and self.ddof:
@@ -129,20 +134,28 @@ def checked_cost(cost: object) -> Cost:
     return {pair: float(amount) for pair, amount in costs.items()}
 
 
-def half_life_seconds(half_life: object) -> float | None:
-    """The `half_life` option, in seconds."""
-    if half_life is None:
-        return None
+def checked_threshold(threshold: object) -> dict[Any, float]:
+    """The `threshold` option."""
+    form = "{label: probability} for one label"
+    if len(given := _mapping(threshold, "threshold", form)) > 1:
+        raise LazyNBError(f"threshold must be {form}, not {len(given)}. For several, use cost.")
+    for label, probability in given.items():
+        check_probability(probability, f"The threshold of {short_repr(label)}")
+    return {label: float(probability) for label, probability in given.items()}
+
+
+def duration_seconds(duration: object, option: str) -> float:
+    """An option that is a length of time, in seconds."""
     seconds = 0.0
-    if isinstance(half_life, timedelta):
-        seconds = half_life.total_seconds()
-    elif isinstance(half_life, str) and re.fullmatch(f"(?:{_DURATION_PART})+", half_life.strip()):
-        parts = re.findall(_DURATION_PART, half_life)
+    if isinstance(duration, timedelta):
+        seconds = duration.total_seconds()
+    elif isinstance(duration, str) and re.fullmatch(f"(?:{_DURATION_PART})+", duration.strip()):
+        parts = re.findall(_DURATION_PART, duration)
         seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
     if seconds <= 0:
         raise LazyNBError(
-            f"half_life must be a positive timedelta or text such as '30d' (units: "
-            f"{', '.join(_SECONDS)}), not {short_repr(half_life)}."
+            f"{option} must be a positive timedelta or text such as '30d' (units: "
+            f"{', '.join(_SECONDS)}), not {short_repr(duration)}."
         )
     return seconds
 

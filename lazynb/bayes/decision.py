@@ -27,7 +27,7 @@ class Classes:
 
     def __init__(self, labels: pl.Series, target: Column, options: Options) -> None:
         self.labels: list[Any] = labels.to_list()
-        self._options = options
+        self._options, self._target = options, target
         self._given: Floats | None = None
         if not isinstance(options.prior, str):
             given = dict(zip(as_labels(options.prior, target), options.prior.values(), strict=True))
@@ -38,13 +38,22 @@ class Classes:
             self._given = np.array([[given[label]] for label in self.labels])
         self._costs = []
         for pair, cost in options.cost.items():
-            actual, predicted = Index(self.labels).find(as_labels(pair, target))
-            if min(actual, predicted) < 0:
-                raise LazyNBError(
-                    f"cost names {short_repr(pair[int(actual >= 0)])}, which is not a class. "
-                    f"The classes are {comma_list(self.labels)}."
-                )
+            actual, predicted = (self.position(label, "cost") for label in pair)
             self._costs.append((actual, predicted, cost - (actual != predicted)))
+        self.threshold: tuple[int, float] | None = None  # a class, and its least probability
+        for label, least in options.threshold.items():
+            self.threshold = self.position(label, "threshold"), least
+
+    def position(self, label: Any, option: str) -> int:
+        """Where the class that an option names stands among the labels."""
+        return class_position(self.labels, label, self._target, option)
+
+    def cost_matrix(self) -> Floats:
+        """Actual by predicted classes."""
+        costs = 1 - np.eye(len(self.labels))
+        for actual, predicted, beyond_default in self._costs:
+            costs[actual, predicted] += beyond_default
+        return costs
 
     def prior(self, size: Floats) -> Floats:
         """0 for a class without rows."""
@@ -60,7 +69,7 @@ class Classes:
         return prior
 
     def choose(self, joint: Floats, present: np.ndarray) -> Indices:
-        """The class of least expected cost for each row. Among ties, the first."""
+        """For each row, the class of least expected cost, or the one that the threshold gives."""
         merit = joint
         if self._costs:
             chances = posterior(joint)
@@ -68,14 +77,38 @@ class Classes:
             for actual, predicted, beyond_default in self._costs:
                 merit[predicted] -= beyond_default * chances[actual]
             merit = np.where(present, merit, -np.inf)
-        best = merit.max(axis=0)
-        # The first true in each column; `argmax` would go through the columns one by one.
-        rank = np.arange(len(merit), 0, -1, dtype=np.int16)[:, None]
-        choice: Indices = len(merit) - ((merit >= best - TIE_TOLERANCE) * rank).max(axis=0).astype(
-            np.intp
+        if self.threshold is not None:
+            label, least = self.threshold
+            is_reached = (posterior(joint)[label] >= least - TIE_TOLERANCE) & present[label]
+            return np.where(is_reached, label, best_other(joint, label))
+        return first_best(merit)
+
+
+def class_position(labels: list[Any], label: Any, target: Column, option: str) -> int:
+    """As `Classes.position`."""
+    [position] = Index(labels).find(as_labels([label], target))
+    if position < 0:
+        raise LazyNBError(
+            f"{option} names {short_repr(label)}, which is not a class. "
+            f"The classes are {comma_list(labels)}."
         )
-        choice[~np.isfinite(best)] = NO_CHOICE
-        return choice
+    return int(position)
+
+
+def first_best(merit: Floats) -> Indices:
+    """For each row, the first class of the greatest merit; NO_CHOICE if none is possible."""
+    best = merit.max(axis=0)
+    # The first true in each column; `argmax` would go through the columns one by one.
+    rank = np.arange(len(merit), 0, -1, dtype=np.int16)[:, None]
+    first = ((merit >= best - TIE_TOLERANCE) * rank).max(axis=0).astype(np.intp)
+    choice: Indices = len(merit) - first
+    choice[~np.isfinite(best)] = NO_CHOICE
+    return choice
+
+
+def best_other(joint: Floats, label: int | Indices) -> Indices:
+    """As `first_best`, without this class, or without one class for each row."""
+    return first_best(np.where(np.arange(len(joint))[:, None] == label, -np.inf, joint))
 
 
 def posterior(joint: Floats) -> Floats:

@@ -217,6 +217,11 @@ def _cost(given: list[str]) -> dict[tuple[str, ...], float]:
     return costs
 
 
+def _threshold(text: str) -> dict[str, float]:
+    given = _settings([text], "--threshold LABEL=P")
+    return {label: _number(p, "--threshold") for label, p in given.items()}
+
+
 def _kinds(given: list[str]) -> dict[str, str]:
     return _settings(given, "--kind COLUMN=KIND")
 
@@ -253,6 +258,9 @@ _MODEL_FLAGS = (
     _Flag("prior", "PRIOR", _PRIORS, list[str], _prior),
     _Flag("ddof", "0|1", "1 for the sample variance.", int),
     _Flag("cost", "ACTUAL,PREDICTED=COST", "Of a mistake, if not 1. Repeatable.", list[str], _cost),
+    _Flag(
+        "threshold", "LABEL=P", "Predict LABEL once its probability reaches P.", parse=_threshold
+    ),
     _Flag("weight", "COLUMN", "How many rows each row stands for."),
     _list_flag("by", "A separate model for each group."),
     _Flag("time", "COLUMN", "The column that dates each row."),

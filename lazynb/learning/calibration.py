@@ -38,9 +38,10 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     features = counted.layout.features
     if not features or not len(counted.statistics.size):
         return replace(counted, weights=np.zeros((len(features), 1)))
-    # The intercepts would undo a prior that the user chose. A cost plays no part here, and may
-    # name a class that this group or fold lacks.
-    scorer = Scorer(replace(counted, options=replace(counted.options, prior="smoothed", cost={})))
+    # The intercepts would undo a prior that the user chose. A cost or a threshold plays no part
+    # here, and may name a class that this group or fold lacks.
+    plain = replace(counted.options, prior="smoothed", cost={}, threshold={})
+    scorer = Scorer(replace(counted, options=plain))
     held = HeldOut(_canonical(sample), scorer)
     if (held.label < 0).any():
         raise TableChangedError(_CHANGED)

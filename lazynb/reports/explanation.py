@@ -29,8 +29,10 @@ class Explanation(Report):
             return "No prediction: every class has probability 0"
         chances = {label: self.probabilities[label] or 0.0 for label in self._compared()}
         said = [f"{format_value(label, exact=True)} ({p:.1%})" for label, p in chances.items()]
-        is_by_cost = max(chances.values()) > chances[self.prediction] + _TIE
-        return (", at less expected cost than " if is_by_cost else ", ahead of ").join(said)
+        is_by_rule = max(chances.values()) > chances[self.prediction] + _TIE
+        return (", which the cost or threshold prefers to " if is_by_rule else ", ahead of ").join(
+            said
+        )
 
     def _compared(self) -> list[Any]:
         compared = [label for label in (self.prediction, self.runner_up) if label is not None]

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.columns import Column, Names, column_of
-from lazynb.base.options import Options, checked_cost, checked_prior
+from lazynb.base.options import Options, checked_cost, checked_prior, checked_threshold
 from lazynb.base.paths import format_by_name, path_repr
 from lazynb.base.spellings import Spellings
 from lazynb.base.values import to_text
@@ -33,7 +33,7 @@ from lazynb.stats.layout import Layout
 from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
 
 T = TypeVar("T")
-FORMAT, VERSION = "lazynb snapshot", 2
+FORMAT, VERSION = "lazynb snapshot", 3
 # Each maps the format's names, which never change, to attributes, which may.
 _COLUMN = {
     "name": "name",
@@ -96,7 +96,7 @@ def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
     needs_2 = estimate.calibrations or any(f.kind == "calendar" for f in layout.features)
     manifest = {
         "format": FORMAT,
-        "version": 2 if needs_2 else 1,
+        "version": 3 if options.threshold else 2 if needs_2 else 1,
         "names": list(layout.names),
         "left_out": layout.left_out,
         "columns": [{"use": use} | _column_entry(column) for use, column in columns],
@@ -111,6 +111,8 @@ def _content(estimate: Estimate, exact_sums: ExactSums) -> bytes:
         "weights": None if estimate.weights is None else estimate.weights.tolist(),
         "exact": [[*map(_spelled, exact_sums.get(k, []))] for k in statistics.strata.iter_rows()],
     }
+    if options.threshold:
+        manifest["threshold"] = [[to_text(label), p] for label, p in options.threshold.items()]
     members: dict[str, Any] = {
         "types": pl.DataFrame(schema={f"c{i}": c.dtype for i, (_, c) in enumerate(columns)}),
         "cells": statistics.strata,
@@ -268,6 +270,7 @@ def _options(layout: Layout, manifest: dict[str, Any]) -> Options:
         kinds={feature.name: feature.kind for feature in layout.features},
         prior=checked_prior(prior if isinstance(prior, str) else dict(prior)),
         cost=checked_cost({(actual, predicted): cost for actual, predicted, cost in costs}),
+        threshold=checked_threshold(dict(manifest["threshold"]) if manifest["version"] > 2 else {}),
         where=manifest["where"],
         time=None if layout.time is None else layout.time.name,
         **_attributes(manifest["options"], _OPTIONS),

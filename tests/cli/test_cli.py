@@ -53,6 +53,7 @@ FLAGS = {
     "ddof": ("--ddof 1", 1),
     "where": ("--where 'a > 1'", "a > 1"),
     "cost": ("--cost A,B=4", {("A", "B"): 4}),
+    "threshold": ("--threshold yes=0.2", {"yes": 0.2}),
     "weight": ("--weight w", "w"),
     "by": ("--by a,b", ["a", "b"]),
     "interactions": ("--no-interactions", False),

@@ -164,7 +164,7 @@ def test_damaged_and_newer_files(tmp_path):
             except LazyNBError as error:
                 assert "damaged" in str(error)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": "lazynb snapshot", "version": 3}))
+        archive.writestr("manifest.json", json.dumps({"format": "lazynb snapshot", "version": 99}))
     with pytest.raises(LazyNBError, match="newer lazynb"):
         lazynb.load(path)
 
