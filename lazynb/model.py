@@ -4,25 +4,26 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import polars as pl
 
 from lazynb.base import options as checks
 from lazynb.base.options import Cost, Options, Prior
 from lazynb.engines.sql.table import Selection
-from lazynb.errors import LazyNBError, short_repr, suggestion
-from lazynb.predictor import Predictor
-from lazynb.reports.evaluation import Evaluation
+from lazynb.errors import LazyNBError, short_repr
+from lazynb.predictor import Predictor, Reading
+from lazynb.reports.evaluation import Backtest, Evaluation
 from lazynb.sinks.output import Output
 from lazynb.snapshot import Snapshot
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import text_options
 from lazynb.tasks.answers import OutputColumns, Prediction
+from lazynb.tasks.backtest import backtest, check_periods
 from lazynb.tasks.classify import BatchClassifier, Job, live_classifier
 from lazynb.tasks.describe import describe
-from lazynb.tasks.evaluate import evaluate
+from lazynb.tasks.evaluate import cross_validate, evaluate_on
 from lazynb.tasks.fill import fill
 from lazynb.tasks.folds import checked_folds
 from lazynb.tasks.importance import importance
@@ -96,9 +97,10 @@ class NaiveBayes(Predictor):
         interactions: bool = True,
         **unknown: Any,
     ) -> None:
-        for name in unknown:
-            known = inspect.signature(NaiveBayes).parameters
-            raise LazyNBError(f"{short_repr(name)} is not an option.{suggestion(name, known)}")
+        if unknown:
+            checks.refuse_unknown(
+                unknown, inspect.signature(NaiveBayes).parameters.keys() - {"unknown"}
+            )
         self._options = Options(
             checks.column_name(target, "target"),
             features=None if features is None else checks.column_names(features, "features"),
@@ -149,9 +151,45 @@ class NaiveBayes(Predictor):
         """The columns by how much each alone tells about the class, in bits, best first."""
         return importance(self._source, self._options)
 
-    def evaluate(self, folds: int | str = 5) -> Evaluation:
-        """Cross-validate: over a number of folds, "loo" (leave one out), or a column of folds."""
-        return evaluate(self._source, self._options, checked_folds(folds))
+    def evaluate(
+        self,
+        folds: int | str = 5,
+        *,
+        test: Any = None,
+        positive: Any = None,
+        **reading: Unpack[Reading],
+    ) -> Evaluation:
+        """How good the model is on rows that it has not seen.
+
+        Args:
+            folds: cross-validate over so many folds, "loo" (leave one out), or a column of folds.
+            test: labelled rows to judge it on, in place of folds. `table`, `query` and the
+                options of text files say how to read them, as in `classify`.
+            positive: the class of interest; by default the threshold's, or the rarer of two.
+        """
+        if test is None:
+            checks.refuse_unknown(reading, Reading.__annotations__)
+            if reading:
+                raise LazyNBError(
+                    f"{next(iter(reading))} says how to read test, which is not given."
+                )
+            return cross_validate(self._source, self._options, checked_folds(folds), positive)
+        if folds != 5:
+            raise LazyNBError("Give folds or test, not both.")
+        return evaluate_on(self._classifier(Job(self._table_of(test, reading))), positive)
+
+    def backtest(
+        self, every: str | timedelta, periods: int = 10, *, positive: Any = None
+    ) -> Backtest:
+        """How well each of the last periods is predicted from the rows before it. Needs `time`.
+
+        Args:
+            every: the length of a period, such as "7d" or "1mo", counted back from the newest row.
+            periods: how many.
+            positive: as for `evaluate`.
+        """
+        check_periods(self._options, every, periods)
+        return backtest(self._source, self._options, every, periods, positive)
 
     def fill(
         self,

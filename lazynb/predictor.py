@@ -3,14 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import polars as pl
 
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.libraries import is_a
+from lazynb.base.options import refuse_unknown
 from lazynb.engines.sql.table import Selection
-from lazynb.errors import LazyNBError
 from lazynb.reports.explanation import Explanation
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source
@@ -18,9 +18,23 @@ from lazynb.sources.rows import Rows, header_only, in_memory_rows, is_stored
 from lazynb.sources.text.options import TextOptions, text_options
 from lazynb.tasks.answers import OutputColumns, Prediction
 from lazynb.tasks.classify import BatchClassifier, Job, classify_on_spark, write_classified
+from lazynb.tasks.evaluate import accuracy_on
 from lazynb.tasks.explain import explain
 
 T = TypeVar("T")
+
+
+class Reading(TypedDict, total=False):
+    """Which rows of a database or workbook to take, and how to read them if not as the model."""
+
+    table: str | None
+    query: str | None
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    header: bool | Iterable[str] | None
+    missing: Iterable[str] | None
+    storage_options: Mapping[str, Any] | None
 
 
 class Predictor(ABC):
@@ -59,10 +73,12 @@ class Predictor(ABC):
         """log P(class) + the sum of log P(value | class), before normalising."""
         return self._predict(self._rows(rows), Prediction.joint_log_probabilities)
 
-    def score(self, rows: Any) -> float:
-        """The share of the labelled rows whose own label is predicted."""
-        refuse_after_fork()
-        return self._predict(self._rows(rows), Prediction.accuracy)
+    def score(self, rows: Any, **reading: Unpack[Reading]) -> float:
+        """The share of the labelled rows whose own label is predicted.
+
+        `table`, `query` and the options of text files say how to read the rows, as in `classify`.
+        """
+        return accuracy_on(self._classifier(Job(self._table_of(rows, reading))))
 
     def explain(self, row: Any) -> Explanation:
         """What the prior and each column contributed to the answer for one row."""
@@ -78,14 +94,7 @@ class Predictor(ABC):
         to: str | os.PathLike[str] | None = None,
         format: str | None = None,
         escape_formulas: bool = True,
-        table: str | None = None,
-        query: str | None = None,
-        encoding: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        header: bool | Iterable[str] | None = None,
-        missing: Iterable[str] | None = None,
-        storage_options: Mapping[str, Any] | None = None,
+        **reading: Unpack[Reading],
     ) -> Any:
         """`rows` plus `prediction` and its `probability`. A Spark frame gives a Spark frame.
 
@@ -101,14 +110,9 @@ class Predictor(ABC):
             encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
             storage_options: for remote `rows` and `to`, if not the model's.
         """
-        refuse_after_fork()
         columns = OutputColumns(prefix, probabilities, min_probability)
-        text = text_options(encoding, separator, decimal, header, missing).over(self._text)
-        if not is_stored(rows) and (table is not None or query is not None):
-            raise LazyNBError("table and query are for databases; these rows are a table already.")
-        selection = Selection(table, query)
-        storage = self._storage if storage_options is None else storage_options
-        asked = Source(rows, selection, text, storage) if is_stored(rows) else in_memory_rows(rows)
+        asked = self._table_of(rows, reading)
+        storage = reading.get("storage_options") or self._storage
         if to is not None:
             output = Output.at(to, format, escape_formulas, storage)
             return write_classified(self._classifier(Job(asked, columns, output)), output)
@@ -116,6 +120,19 @@ class Predictor(ABC):
             job = Job(header_only(rows.columns), columns)
             return classify_on_spark(self._classifier(job), rows)
         return self._predict(asked, columns.beside)
+
+    def _table_of(self, rows: Any, reading: Reading) -> Rows | Source:
+        """Rows that may have to be streamed."""
+        refuse_after_fork()
+        given: dict[str, Any] = dict(reading)
+        refuse_unknown(given, Reading.__annotations__)
+        selection = Selection(given.pop("table", None), given.pop("query", None))
+        storage = given.pop("storage_options", None) or self._storage
+        text = text_options(**given).over(self._text)
+        if is_stored(rows):
+            return Source(rows, selection, text, storage)
+        selection.refuse_table("table and query are for databases; these rows are a table already.")
+        return in_memory_rows(rows)
 
     def _rows(self, rows: Any) -> Rows | Source:
         """Stored rows are not read yet: the table's names will help to locate their header."""

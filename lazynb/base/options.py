@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from numbers import Real
@@ -78,6 +78,13 @@ class Options:
     def learns_bins(self) -> bool:
         """Whether a sample of all the features is needed before counting."""
         return self.calibrate or "binned" in self.kinds.values()
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    """Raise if an option's name is misspelled."""
+    if unknown := [name for name in given if name not in known]:
+        name = unknown[0]
+        raise LazyNBError(f"{short_repr(name)} is not an option.{suggestion(name, known)}")
 
 
 def column_name(name: object, option: str) -> str:

@@ -34,13 +34,16 @@ class EncodedRows:
         return given
 
     def taken(self, rows: Indices) -> "EncodedRows":
-        """The features of these rows."""
-        asked = {
-            name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
-            for name, values in self.asked.items()
-        }
+        """These rows, which must be in order, none of them left out."""
+
+        def taken(values: Any) -> Any:
+            if len(rows) == self.length:
+                return values
+            return [values[row] for row in rows] if isinstance(values, list) else values[rows]
+
+        asked = {name: taken(values) for name, values in self.asked.items()}
         absent = {name: lacking[rows] for name, lacking in self.absent.items()}
-        return EncodedRows(len(rows), asked, [], self.notices, absent)
+        return EncodedRows(len(rows), asked, [*map(taken, self.keys)], self.notices, absent)
 
     def part(self, rows: slice) -> "EncodedRows":
         """A range of the rows, none of them left out."""

@@ -14,17 +14,24 @@ from lazynb.stats.statistics import decay
 
 
 class HeldOut:
-    """`rows` are what `Table.training_rows` gives for all of the scorer's features."""
+    """Labelled rows, and the scorer that judges them.
 
-    def __init__(self, rows: pl.DataFrame, scorer: Scorer) -> None:
+    Unless they come `encoded`, `rows` are what `Table.training_rows` gives for all its features.
+    """
+
+    def __init__(
+        self, rows: pl.DataFrame, scorer: Scorer, encoded: EncodedRows | None = None
+    ) -> None:
         self.rows, self.scorer = rows, scorer
         layout = scorer.estimate.layout
-        aliases, asked = input_aliases(i for f in layout.features for i in f.inputs), {}
+        aliases = input_aliases(i for f in layout.features for i in f.inputs)
         self.inputs = list(aliases.values())  # the columns of `rows` that features are made from
-        for feature in layout.features:
-            values = rows[aliases[feature.column.name, feature.inputs[0].form]]
-            asked[feature.name] = feature.inputs[0].encode(values, Notices())
-        self.encoded = EncodedRows(len(rows), asked, [rows[f"k{i}"] for i in range(len(layout.by))])
+        if encoded is None:
+            encoded = EncodedRows(len(rows), {}, [rows[f"k{i}"] for i in range(len(layout.by))])
+            for feature in layout.features:
+                values = rows[aliases[feature.column.name, feature.inputs[0].form]]
+                encoded.asked[feature.name] = feature.inputs[0].encode(values, Notices())
+        self.encoded = encoded
         self.label = Index(scorer.grid.labels).find(rows["label"])  # -1 for a class it lacks
         self.frequency: Floats = (
             rows["weight"].to_numpy() if "weight" in rows else np.ones(len(rows))

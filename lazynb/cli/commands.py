@@ -25,6 +25,8 @@ _FORMAT_HELP = "By default the output's extension; else a table on a terminal, C
 _ESCAPE_HELP = "In CSV, put an apostrophe before text that a spreadsheet would run."
 _OUTPUT_HELP = "A .csv, .tsv, .jsonl, .parquet, .arrow or .xlsx file; else standard output."
 _INPUT_HELP = "A file, glob or database, or - for standard input."
+_TEST_HELP = "Labelled rows to judge it on, in place of folds."
+_CHART_HELP = "Which to --plot: roc, precision_recall, gains, confusion or reliability."
 _RowsFormat = Literal["table", "json", "csv", "jsonl", "parquet", "arrow", "xlsx"]
 
 Row = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help=_ROW_HELP)]
@@ -32,6 +34,11 @@ Format = Annotated[Literal["table", "json", "csv"], Option("--format", "-f", hel
 RowsFormat = Annotated[_RowsFormat | None, Option("--format", "-f", help=_FORMAT_HELP)]
 Escape = Annotated[bool, Option("--escape-formulas/--no-escape-formulas", help=_ESCAPE_HELP)]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="A chart: .png, .svg, .pdf or .html.")]
+Chart = Annotated[str | None, Option(metavar="NAME", help=_CHART_HELP)]
+Folds = Annotated[str, Option(metavar="N|loo|COLUMN", help="How to hold rows out.")]
+Test = Annotated[str | None, Option("--test", "--input", "-i", metavar="ROWS", help=_TEST_HELP)]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="The class of interest.")]
+Thresholds = Annotated[bool, Option("--thresholds", help="Print only the table of thresholds.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Goes before the names of the new columns.")]
 MinProbability = Annotated[float, Option(metavar="P", help="Leave less likely predictions empty.")]
 Input = Annotated[str | None, Option("--input", "-i", metavar="ROWS", help=_INPUT_HELP)]
@@ -62,6 +69,23 @@ def lazynb(
 
 def _command(function: Callable[..., None]) -> object:
     return app.command()(with_model(function))
+
+
+def _folds(text: str) -> int | str:
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
+
+def _check_plot(path: Path | None, read: list[str | None], chart: str | None = None) -> None:
+    if chart is not None and path is None:
+        raise LazyNBError("Say where to save the chart, with --plot FILE.")
+    refuse_replacing(path, [location for location in read if location])
+
+
+def _save_chart(draw: Callable[[], Any], path: Path | None) -> None:
+    if path is not None:
+        from lazynb.reports.charts.saving import save
+
+        save(draw(), path)
 
 
 def _row(pairs: list[str] | None) -> dict[str, str | None]:
@@ -113,15 +137,11 @@ def classify(
     **input_options: Any,
 ) -> None:
     """Add a prediction to each row of a table."""
-    if rows is None and not {"table", "query"} & input_options.keys():
-        raise LazyNBError("Say which rows to classify, with --input or --input-table.")
-    if rows == "-" == model.source:
-        raise LazyNBError("Standard input can be SOURCE or --input, not both.")
     is_shown = _is_shown(output, form)
     if model.is_snapshot and output is not None:
         refuse_replacing(Path(output), [model.source])
     result = model.predictor().classify(
-        model.readable(rows or model.source),
+        model.rows(rows, input_options),
         prefix=prefix,
         probabilities=probabilities,
         min_probability=min_probability,
@@ -172,34 +192,68 @@ def explain(
     model: Model, row: Row = None, form: Format = "table", escape: Escape = True, plot: Plot = None
 ) -> None:
     """Show what each column adds to one row's prediction."""
-    refuse_replacing(plot, [model.source])
+    _check_plot(plot, [model.source])
     report = model.predictor().explain(_row(row))
-    print_report(report, report.table, form, escape, plot)
+    _save_chart(report.plot, plot)
+    print_report(report, report.table, form, escape)
 
 
 @_command
 def evaluate(
     model: Model,
-    folds: Annotated[str, Option(metavar="N|loo|COLUMN", help="How to hold rows out.")] = "5",
+    folds: Folds = "5",
+    test: Test = None,
+    positive: Positive = None,
+    thresholds: Thresholds = False,
     form: Format = "table",
     escape: Escape = True,
     plot: Plot = None,
+    chart: Chart = None,
+    **input_options: Any,
 ) -> None:
-    """Cross-validate the model against a baseline."""
-    refuse_replacing(plot, [model.source])
-    report = model.lazy().evaluate(int(folds) if folds.removeprefix("-").isdecimal() else folds)
-    print_report(report, report.per_class, form, escape, plot)
+    """Judge the model on rows that it has not seen, against a baseline."""
+    _check_plot(plot, [model.source, test], chart)
+    rows = model.rows(test, input_options) if test or input_options else None
+    report = model.lazy().evaluate(_folds(folds), test=rows, positive=positive, **input_options)
+    _save_chart(lambda: report.plot(chart), plot)
+    _print_evaluation(report, report.per_class, thresholds, form, escape)
 
 
 @_command
-def score(
+def backtest(
     model: Model,
-    rows: Annotated[
-        str, Option("--input", "-i", metavar="ROWS", help="Labelled rows, or - for standard input.")
-    ],
+    every: Annotated[str, Option(metavar="AGE", help="The length of a period, as 7d or 1mo.")],
+    periods: Annotated[int, Option(metavar="N", help="How many, back from the newest row.")] = 10,
+    positive: Positive = None,
+    thresholds: Thresholds = False,
+    form: Format = "table",
+    escape: Escape = True,
+    plot: Plot = None,
+    chart: Chart = None,
 ) -> None:
+    """Judge the model period by period, knowing only the past."""
+    _check_plot(plot, [model.source], chart)
+    report = model.lazy().backtest(every, periods, positive=positive)
+    _save_chart(lambda: report.plot(chart), plot)
+    _print_evaluation(report, report.periods, thresholds, form, escape)
+
+
+def _print_evaluation(
+    report: Any, main_table: Any, thresholds: bool, form: str, escape: bool
+) -> None:
+    if not thresholds:
+        return print_report(report, main_table, form, escape)
+    if report.positive is None:
+        raise LazyNBError("Say which class the thresholds are for, with --positive.")
+    return print_frame(report.thresholds, form, escape)
+
+
+@_command
+def score(model: Model, rows: Input = None, form: Format = "table", **input_options: Any) -> None:
     """Print the accuracy on other labelled rows."""
-    print(model.predictor().score(model.readable(rows)))
+    accuracy = model.predictor().score(model.rows(rows, input_options), **input_options)
+    forms = {"table": "{}", "json": '{{"accuracy": {}}}', "csv": "accuracy\n{}"}
+    print(forms[form].format(accuracy))
 
 
 @_command

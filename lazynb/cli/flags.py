@@ -27,7 +27,7 @@ SNAPSHOT_SUFFIX = ".lnb"
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _SOURCE = Argument(
     metavar="SOURCE",
-    help="A file, folder, glob, database file, postgresql:// URL, saved snapshot (.lnb), "
+    help="A file, folder, glob, database file or URL, saved snapshot (.lnb), "
     "or - for standard input.",
 )
 
@@ -88,6 +88,14 @@ class Model:
     def is_snapshot(self) -> bool:
         """Whether the source is named as a saved snapshot."""
         return self.source.lower().endswith(SNAPSHOT_SUFFIX)
+
+    def rows(self, location: str | None, input_options: dict[str, Any]) -> str:
+        """Where the rows of --input are. A table or query alone is one of SOURCE."""
+        if location is None and not {"table", "query"} & input_options.keys():
+            raise LazyNBError("Say which rows, with --input or --input-table.")
+        if location == "-" == self.source:
+            raise LazyNBError("Standard input can be SOURCE or --input, not both.")
+        return self.readable(location or self.source)
 
     def readable(self, location: str) -> str:
         """Standard input as a file, since a table is read more than once."""

@@ -5,7 +5,6 @@ import math
 import re
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lazynb.errors import escape_controls
@@ -77,15 +76,14 @@ def print_prediction(label: Any, chances: dict[Any, Any], form: str, escape_form
 
 
 def print_report(
-    report: Any, main_table: "pl.DataFrame", form: str, escape_formulas: bool, plot: Path | None
+    report: Any,
+    main_table: "pl.DataFrame",
+    form: str,
+    escape_formulas: bool,
 ) -> None:
-    """CSV gets only the main table. The chart is saved at `plot`, if that is given."""
-    from lazynb.reports.charts import save
-
-    if plot is not None:
-        save(report.plot(), plot)
+    """CSV gets only the main table."""
     if form == "json":
-        _print_json(vars(report))
+        _print_json({name: part for name, part in vars(report).items() if name[0] != "_"})
     elif form == "csv":
         print_frame(main_table, form, escape_formulas)
     else:

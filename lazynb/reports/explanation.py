@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from lazynb.errors import LazyNBError
-from lazynb.reports import charts
+from lazynb.reports.charts.waterfall import waterfall
 from lazynb.reports.render import Report, format_value
 
 STATISTICS = ("count", "total", "mean", "variance")
@@ -71,7 +71,7 @@ class Explanation(Report):
         rows = zip(self.table.iter_rows(named=True), self._log_odds().fill_nan(0), strict=True)
         steps = [(_step_name(row), odds) for row, odds in rows if self._is_used(row)]
         winner, rival = (format_value(label, exact=True) for label in self._compared())
-        return charts.waterfall(steps, winner, rival, self._headline())
+        return waterfall(steps, winner, rival, self._headline())
 
     def _is_used(self, row: dict[str, Any]) -> bool:
         """Whether a line is part of the score: one that was skipped has no statistics."""

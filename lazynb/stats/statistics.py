@@ -213,6 +213,12 @@ def selected(statistics: Statistics, keep: np.ndarray) -> Statistics:
     )
 
 
+def of_fold(statistics: Statistics, fold: object) -> Statistics:
+    """The statistics of one fold, as if there were no others."""
+    own = selected(statistics, statistics.strata["fold"].eq_missing(fold).to_numpy())
+    return replace(own, strata=own.strata.drop("fold"))
+
+
 def without_fold(statistics: Statistics, fold: object, half_life: float | None) -> Statistics:
     """The statistics of all other folds, merged rather than subtracted to keep their precision."""
     rest = selected(statistics, statistics.strata["fold"].ne_missing(fold).to_numpy())

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Indices, as_series
+from lazynb.base.arrays import Floats, Indices
 from lazynb.base.columns import name_key
 from lazynb.base.options import check_probability
 from lazynb.bayes.decision import NO_CHOICE, log_posterior, posterior
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer, Scores
 from lazynb.errors import LazyNBError, comma_list, short_repr
-from lazynb.learning.encoding import read_levels
 from lazynb.sources.frames import to_pandas
 from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
@@ -50,19 +49,6 @@ class Prediction:
     def joint_log_probabilities(self) -> Any:
         """log P(class, row)."""
         return self._by_class(lambda joint: joint)
-
-    def accuracy(self) -> float:
-        """The share of the labelled rows whose own label is predicted."""
-        target = self.layout.target
-        title = short_repr(target.name)
-        if target.name not in self.matched:
-            raise LazyNBError(f"To be scored, the rows need their true labels in {title}.")
-        labels = read_levels(self.rows, self.matched[target.name], target)
-        actual = as_series(labels, target.level_dtype)
-        if not actual.count():
-            raise LazyNBError(f"None of the rows has a label in {title}.")
-        predicted = self.scorer.labels_of(self._choices()).cast(actual.dtype)
-        return float((predicted == actual).sum()) / actual.count()
 
     def _choices(self) -> Indices:
         choose = self.scorer.classes.choose

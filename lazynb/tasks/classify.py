@@ -1,7 +1,7 @@
 """Classifies tables that may not fit in memory: the statistics are taken once, then rows stream."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.base.paths import path_repr
+from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.polars.table import PolarsTable
 from lazynb.engines.table import Table, TableChangedError
@@ -32,7 +33,7 @@ class Job:
     """Rows to classify, the columns to add to them, and where the result goes."""
 
     rows: Rows | Source
-    columns: OutputColumns
+    columns: OutputColumns | None = None
     output: Output | None = None
 
 
@@ -42,7 +43,7 @@ class BatchClassifier:
     scorer: Scorer
 
     def __init__(self, job: Job, layout: Layout) -> None:
-        self.job, self.notices = job, Notices()
+        self.job, self.columns, self.notices = job, job.columns or OutputColumns(), Notices()
         self.verbatim: list[str] = []  # the columns that are in the output's format already
         self.header = job.rows if isinstance(job.rows, Rows) else self._header(job.rows, layout)
         self.matched = match_columns(self.header, layout, self.notices)
@@ -61,13 +62,44 @@ class BatchClassifier:
         used = layout.narrowed(self.matched, options)
         self.scorer = Scorer(estimate(table, used, options, request_for(used, options)))
 
+    @contextmanager
+    def _opened(self, source: Source) -> Iterator[Table]:
+        try:
+            with open_table(source, self.scorer.estimate.layout.names) as table:
+                if table.names != self.header.names:
+                    raise TableChangedError(f"The columns of {source} changed. Try again.")
+                yield table
+        except TableChangedError as error:  # rows may have gone out, so there is no second try
+            raise LazyNBError(str(error)) from None
+
+    def batches(self) -> Iterator[Rows]:
+        """The job's rows."""
+        if isinstance(rows := self.job.rows, Rows):
+            yield rows
+            return
+        with self._opened(rows) as table:
+            yield from (of_batch(batch, table) for batch in table.rows())
+
+    def batches_for(self, file_format: str) -> Iterator[tuple[Rows, pl.DataFrame]]:
+        """The job's rows, each batch with what an output in this format gets of it."""
+        if isinstance(rows := self.job.rows, Rows):
+            yield rows, rows.frame()
+            return
+        # The rows are closed before the output takes its place, which may be theirs.
+        with self._opened(rows) as table:
+            yield from checked_rows(table, file_format)
+
+    def encoded(self, rows: Rows) -> EncodedRows:
+        """A batch in the form that the scorer takes."""
+        return encode_rows(rows, self.matched, self.scorer.estimate.layout, self.notices)
+
     def added_columns(self, rows: Rows) -> Iterator[pl.DataFrame]:
         """The rows' predictions, in parts that stay small however many the classes."""
-        encoded = encode_rows(rows, self.matched, self.scorer.estimate.layout, self.notices)
-        size = _OUTPUT_VALUES_AT_ONCE // len(self.job.columns.names(self.scorer))
+        encoded = self.encoded(rows)
+        size = _OUTPUT_VALUES_AT_ONCE // len(self.columns.names(self.scorer))
         for start in range(0, max(rows.length, 1), size):
             part = encoded.part(slice(start, start + size))
-            yield self.job.columns.of(self.scorer, part)
+            yield self.columns.of(self.scorer, part)
 
 
 @with_stable_table
@@ -77,43 +109,29 @@ def live_classifier(table: Table, options: Options, job: Job) -> BatchClassifier
         job.output.refuse_overwriting(table.files)
     layout = lay_out(table, options)
     classifier = BatchClassifier(job, layout)
-    job.columns.refuse_clash(classifier.header.names, None)
+    if job.columns is not None:
+        job.columns.refuse_clash(classifier.header.names, None)
     classifier.count(table, options, layout)
     return classifier
 
 
 def write_classified(classifier: BatchClassifier, output: Output) -> int:
     """Stream the job's rows to the output with their predictions, and return their number."""
-    classifier.job.columns.refuse_clash(classifier.header.names, classifier.scorer)
+    classifier.columns.refuse_clash(classifier.header.names, classifier.scorer)
     written = 0
 
     def classified() -> Generator[pl.DataFrame, None, None]:
         nonlocal written
-        for rows, frame in _batches(classifier, output):
+        for rows, frame in classifier.batches_for(output.format):
             written += rows.length
             for added in classifier.added_columns(rows):
                 yield frame.head(len(added)).hstack(added)
                 frame = frame.slice(len(added))
 
-    try:
-        with closing(classified()) as batches:
-            output.write(batches, classifier.verbatim)
-    except TableChangedError as error:
-        raise LazyNBError(str(error)) from None
+    with closing(classified()) as batches:
+        output.write(batches, classifier.verbatim)
     classifier.notices.warn()
     return written
-
-
-def _batches(classifier: BatchClassifier, output: Output) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    rows = classifier.job.rows
-    if isinstance(rows, Rows):
-        yield rows, rows.frame()
-        return
-    # The rows are closed before the output takes its place, which may be theirs.
-    with open_table(rows, classifier.scorer.estimate.layout.names) as table:
-        if table.names != classifier.header.names:
-            raise TableChangedError(f"The columns of {rows} changed. Try again.")
-        yield from checked_rows(table, output.format)
 
 
 def checked_rows(table: Table, file_format: str | None) -> Iterator[tuple[Rows, pl.DataFrame]]:
@@ -139,7 +157,7 @@ def classify_on_spark(classifier: BatchClassifier, frame: Any) -> Any:
     """A Spark frame with the predictions, which its executors compute."""
     from lazynb.engines.databases import spark
 
-    classifier.job.columns.refuse_clash(frame.columns, classifier.scorer)
+    classifier.columns.refuse_clash(frame.columns, classifier.scorer)
     classifier.notices.warn()
     used = {column.name for column in classifier.scorer.estimate.layout.asked_columns}
     read = [given for name, given in classifier.matched.items() if name in used]

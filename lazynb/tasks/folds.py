@@ -37,7 +37,7 @@ Reader = Callable[[Request], Iterable[pl.DataFrame]]
 LEAVE_ONE_OUT = "loo"
 MOST_FOLDS = 1_000
 _MOST_RECOUNTS = 5_000
-_ROWS_OF_A_FOLD = 100_000  # that a thread scores at a time
+_MOST_ROWS, _MOST_SCORES = 100_000, 4_000_000  # that a thread holds at a time
 
 
 def checked_folds(folds: object) -> int | str:
@@ -56,14 +56,9 @@ class Folds(ABC):
     """Labelled rows, and the models that judge them."""
 
     method: str
-    layout: Layout
+    scorer: Scorer  # one of the models
     statistics: Statistics  # of all the rows
     batches: Iterable[pl.DataFrame]  # to be read once
-
-    @property
-    def labels(self) -> pl.Series:
-        """Every class, in the order that all the models have them."""
-        return self.statistics.strata["label"].unique().sort()
 
     @abstractmethod
     def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
@@ -134,6 +129,11 @@ def scorer_of(counted: Estimate, labels: pl.Series) -> Scorer:
     return Scorer(replace(counted, statistics=replace(counted.statistics, labels=labels)))
 
 
+def rows_at_once(scorer: Scorer) -> int:
+    """How many rows to give a thread."""
+    return min(_MOST_SCORES // len(scorer.grid.labels), _MOST_ROWS)
+
+
 class ByFold(Folds):
     """Rows whose column `fold` says which estimate judges them."""
 
@@ -145,8 +145,9 @@ class ByFold(Folds):
         batches: Iterable[pl.DataFrame],
     ) -> None:
         self.method, self.statistics, self.batches = method, statistics, batches
-        self.layout, labels = next(iter(estimates.values())).layout, self.labels
+        labels = statistics.strata["label"].unique()
         self._scorers = {fold: scorer_of(counted, labels) for fold, counted in estimates.items()}
+        self.scorer = next(iter(self._scorers.values()))
 
     def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
         def of_slice(part: pl.DataFrame) -> Iterator[tuple[Indices, T]]:
@@ -156,7 +157,9 @@ class ByFold(Folds):
                     raise LazyNBError("The table changed while it was being read. Try again.")
                 yield of_fold["place"].to_numpy(), work(held)
 
-        slices = rows.with_row_index("place").iter_slices(_ROWS_OF_A_FOLD * len(self._scorers))
+        slices = rows.with_row_index("place").iter_slices(
+            rows_at_once(self.scorer) * len(self._scorers)
+        )
         done = thread_map(lambda part: [*of_slice(part)], list(slices))
         return [result for results in done for result in results]
 
@@ -174,8 +177,9 @@ class _LeaveOneOut(Folds):
                 "folds='loo' cannot be used with binned columns or calibrate, whose bins would "
                 "have seen each row. Use a number of folds."
             )
-        self.layout, self._options, self._request = layout, options, request
+        self._layout, self._options, self._request = layout, options, request
         self.statistics = checked_statistics(table, request, options)
+        self.scorer = Scorer(Estimate(layout, options, self.statistics))
         if options.half_life is not None and not layout.weight:
             _check_recounts(self.statistics.frequency.sum())
         self.batches = [rows := pl.concat(read(request))]
@@ -185,8 +189,7 @@ class _LeaveOneOut(Folds):
     def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
         # Subtraction fails for a row that holds nearly all of its class's spread, and decay is
         # measured from a row that may be the one left out. Those rows are counted out exactly.
-        scorer = Scorer(Estimate(self.layout, self._options, self.statistics))
-        is_fragile = np.ones(len(rows), dtype=bool)
+        scorer, is_fragile = self.scorer, np.ones(len(rows), dtype=bool)
         if self._options.half_life is None:
             encoded = HeldOut(rows, scorer).subtracted().encoded
             parts = scorer.score(encoded, lambda scores: np.isnan(scores.joint).any(axis=0))
@@ -199,11 +202,11 @@ class _LeaveOneOut(Folds):
 
     def _recounted(self, rows: pl.DataFrame, at: int, whole: Scorer) -> HeldOut:
         row, others = rows[at : at + 1], RowsTable([pl.concat([rows[:at], rows[at + 1 :]])])
-        asked = request_for(self.layout, self._options, HeldOut(row, whole).encoded)
+        asked = request_for(self._layout, self._options, HeldOut(row, whole).encoded)
         specs = tuple(replace(spec, distinct=True) for spec in asked.specs)
         counted = others.aggregate(replace(self._request, specs=specs, groups=asked.groups))
         return HeldOut(
-            row, scorer_of(Estimate(self.layout, self._options, counted), whole.grid.labels)
+            row, scorer_of(Estimate(self._layout, self._options, counted), whole.grid.labels)
         )
 
 

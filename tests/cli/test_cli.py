@@ -196,7 +196,7 @@ def test_databases(lazynb, name, penguins, tmp_path, request):
         (["predict", *MODEL, "Biscoe"], "NAME=VALUE"),
         (["predict", *MODEL, "--kind", "year"], "COLUMN=KIND"),
         (["classify", *MODEL, "-i", PENGUINS, "-o", "out.doc"], "formats are"),
-        (["predict", "mysql://me:sw0rdfish@127.0.0.1/db", "-t", "y"], "me:***@"),
+        (["predict", "oracle://me:sw0rdfish@127.0.0.1/db", "-t", "y"], "me:***@"),
     ],
 )
 def test_a_mistake_is_one_line(lazynb, arguments, message):

@@ -51,8 +51,21 @@ def test_a_rare_class_that_is_hardly_ever_predicted(calibrate):
 def test_cost_and_prior_help_a_rare_class_and_explain_the_lost_accuracy(options):
     found = NaiveBayes(table(0.6), "y", **options).evaluate()
     assert found.per_class.filter(label="rare")["recall"].item() > 0.5
-    [only] = found.notes
-    assert f"your {next(iter(options))}" in only and "Try" not in only
+    assert "no better" not in repr(found) and "Try" not in repr(found)
+    if "cost" in options:
+        assert found.cost < found.baseline_cost and "cost for a row" in repr(found)
+    else:
+        assert "your prior" in found.notes[0]
+
+
+def test_a_model_that_ranks_well_is_not_called_useless():
+    [verdict, _] = NaiveBayes(table(0.8), "y").evaluate().notes
+    assert "ranks the rows well (AUC 0.7" in verdict and "thresholds" in verdict
+
+
+def test_the_verdict_goes_by_cost():
+    assert "saves nothing" in note(table(0), "At your costs", cost=COST)
+    assert "cost" not in note(table(0), "At your costs", cost=COST).split(". ")[-1]
 
 
 def test_a_cost_that_is_too_small_is_not_suggested_again():

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from lazynb import NaiveBayes
-from lazynb.reports.charts import save
+from lazynb.reports.charts.saving import save
 from tests.tables import labelled, messy
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
