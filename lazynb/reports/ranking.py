@@ -27,9 +27,10 @@ class Scored:
         reached = last + 1.0 if weights is None else weights[order].cumsum()[last]
         if len(last) > most:
             # Precision rests on the first few rows, so the runs start short and grow.
-            ends = reached[
-                np.unique(reached.searchsorted(np.geomspace(1 / rows, 1, most) * reached[-1]))
-            ]
+            growing = reached.searchsorted(
+                np.geomspace(1 / rows, 1, most - most // 8) * reached[-1]
+            )
+            ends = reached[np.union1d(np.arange(most // 8), growing)]
             middles = ends - np.diff(ends, prepend=0) / 2
             last, reached = last[reached.searchsorted(middles)], ends
         return cls(scores[last], np.diff(reached, prepend=0), rows)
