@@ -11,7 +11,7 @@ import polars as pl
 from lazynb.base.arrays import Floats, Indices
 from lazynb.base.options import Options
 from lazynb.base.threads import thread_map
-from lazynb.bayes.calibration.terms import Calibration
+from lazynb.bayes.calibration.terms import Calibration, CellTerm, Curve
 from lazynb.bayes.decision import NO_CHOICE, Classes
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
@@ -49,6 +49,18 @@ class Scores:
     joint: Floats  # NaN for a row whose group is not in the table
     log_prior: Floats
     present: np.ndarray
+    terms: list[Floats]  # for each likelihood: classes by its features by rows
+
+
+@dataclass(frozen=True, slots=True)
+class FurtherTerm:
+    """One of a calibration's terms, for the rows of its group."""
+
+    term: CellTerm | Curve
+    group: int
+    rows: Indices
+    encoded: EncodedRows  # those rows
+    terms: Floats  # classes by those rows, times the weight
 
 
 Finish = Callable[[Scores], T]
@@ -118,7 +130,7 @@ class Scorer:
             elif np.count_nonzero(joint[0] == -np.inf):
                 encoded.notices.impossible |= bool((joint.max(axis=0) == -np.inf).any())
             span = slice(start + rows.start, start + rows.stop)
-            results.append(finish(Scores(span, joint, log_prior, present)))
+            results.append(finish(Scores(span, joint, log_prior, present, terms)))
         return results
 
     @cached_property
@@ -143,6 +155,16 @@ class Scorer:
         for group, rows, of_group in self._by_group(encoded):
             total[np.ix_(self.classes_of_groups[group], rows)] = calibrations[group].total(of_group)
         return total
+
+    def further_terms(self, encoded: EncodedRows) -> Iterator[FurtherTerm]:
+        """What `_calibrated_terms` adds to the intercepts, term by term."""
+        for group, rows, of_group in self._by_group(encoded) if self.estimate.calibrations else ():
+            for term in self.estimate.calibrations[group].terms:
+                if (is_given := of_group.gives(term.names)).any():
+                    terms = np.zeros((self.grid.shape[0], len(rows)))
+                    own = term.weight * is_given * term.log_term(of_group)
+                    terms[self.classes_of_groups[group]] = own
+                    yield FurtherTerm(term, group, rows, of_group, terms)
 
     def weights_of(self, encoded: EncodedRows) -> Floats | None:
         """What each feature's own term is multiplied by: features by rows of known groups."""
@@ -179,9 +201,11 @@ class Scorer:
                     block *= weights[positions, rows]
             yield rows, log_prior, terms
 
-    def in_feature_order(self, terms: list[Floats], rows: int) -> Floats:
+    def in_feature_order(self, terms: list[Floats], rows: int, classes: int = 0) -> Floats:
         """The blocks of `terms` as one array: classes by features by rows."""
-        ordered = np.empty((self.grid.shape[0], len(self.estimate.layout.features), rows))
+        ordered = np.empty(
+            (classes or self.grid.shape[0], len(self.estimate.layout.features), rows)
+        )
         for block, (_, positions) in zip(terms, self.likelihoods, strict=True):
             ordered[:, positions] = block
         return ordered

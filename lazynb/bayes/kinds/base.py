@@ -38,6 +38,12 @@ class Evidence:
     statistics: dict[str, Floats] = field(default_factory=dict)
     note: str = ""
 
+    @classmethod
+    def of_share(cls, count: Floats, total: Floats, outcomes: float, alpha: float) -> "Evidence":
+        """Of a share that is smoothed over so many outcomes."""
+        fraction = {"numerator": count + alpha, "denominator": total + alpha * outcomes}
+        return cls({"count": count, "total": total} | fraction)
+
 
 @dataclass(frozen=True, slots=True)
 class Conditionals:

@@ -114,7 +114,12 @@ class Categorical(Likelihood):
         if slots[0] == UNKNOWN:
             return Evidence(note=MISSING if asked[0] is None else "skipped: never seen")
         shares = self._shares(slots)
-        return Evidence({name: shares[name][:, 0] for name in ("count", "total")})
+        count, total, levels = (
+            shares["count"][:, 0],
+            shares["total"][:, 0],
+            self.levels[position, group],
+        )
+        return Evidence.of_share(count, total, levels, self.settings.alpha)
 
     def conditionals(self, position: int) -> Conditionals:
         slots, values = self.lookup.of_table(position)

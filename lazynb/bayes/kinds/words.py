@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Indices, Values, distinct
+from lazynb.base.arrays import Floats, Indices, Values, as_series, distinct
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
@@ -38,6 +38,17 @@ class _Bag:
         return np.array([sum_by(self.row, amounts, len(self.non_null)) for amounts in by_word])
 
 
+@dataclass(frozen=True, slots=True)
+class WordTerms:
+    """An entry for each known word of each row, in row order."""
+
+    row: Indices
+    word: Indices  # its position in `vocabulary`
+    vocabulary: pl.Series
+    slot: Indices
+    terms: Floats  # classes by entries, with every occurrence counted
+
+
 class Words(Likelihood):
     """What the kinds of text share."""
 
@@ -53,11 +64,11 @@ class Words(Likelihood):
 
     @classmethod
     def spec(cls, feature: Feature, asked: Any, alpha: float) -> FeatureSpec:
-        words = None if asked is None else distinct(_flattened(asked)[1])
+        words = None if asked is None else distinct(flattened(asked)[1])
         return FeatureSpec(feature, cls.measure, words, smoothing=alpha)
 
     def _bag(self, position: int, asked: Any, group: Indices | None) -> _Bag:
-        lengths, words = _flattened(asked)
+        lengths, words = flattened(asked)
         row = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 0))
         slot = self.lookup.find(position, words, None if group is None else group[row])
         width = max(self.lookup.slots, 1)
@@ -85,6 +96,30 @@ class Words(Likelihood):
         """Classes by rows. `removed` is each row's own weight in each class."""
 
     @abstractmethod
+    def word_terms(
+        self, position: int, bag: _Bag, group: Indices, removed: Floats | None
+    ) -> Floats:
+        """As `log_terms`, for each entry of the bag."""
+
+    def by_word(self, position: int, encoded: EncodedRows) -> WordTerms:
+        """A feature's terms for the words that the rows hold. Their groups must be known."""
+        bag = self._bag(position, encoded.asked[self.names[position]], encoded.group)
+        group = np.zeros(encoded.length, np.intp) if encoded.group is None else encoded.group
+        removed = None if encoded.own_weight is None else encoded.own_weight[:, 0] * bag.non_null
+        word = self.lookup.value[bag.slot] - self.lookup.offsets[position]
+        vocabulary = as_series(self.tables[position].values, pl.String())
+        terms = self.word_terms(position, bag, group, removed)
+        return WordTerms(bag.row, word, vocabulary, bag.slot, terms)
+
+    def word_evidence(self, position: int, slot: int, group: int) -> Evidence:
+        """What stands behind one word's term."""
+        shares = self._shares_of(position, np.array([slot]))
+        outcomes = 2 if self.measure == "presence" else self.vocabulary[position][group]
+        return Evidence.of_share(
+            shares["count"][:, 0], shares["total"][:, 0], outcomes, self.settings.alpha
+        )
+
+    @abstractmethod
     def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
         """Each word's `count`, `total` and `probability`."""
 
@@ -92,14 +127,7 @@ class Words(Likelihood):
         if asked[0] is None:
             return Evidence(note=MISSING)
         bag = self._bag(position, asked, np.array([group]))
-        shares = self._shares_of(position, bag.slot)
         note = f"{len(bag.slot):,} of {len(set(asked[0])):,} different words are known"
-        if len(bag.slot):
-            logs = np.log(shares["probability"][self.grid.present[:, group]])
-            telling = np.argsort(-np.ptp(logs, axis=0) * bag.times, kind="stable")[:5]
-            known = self.lookup.indexes[position].known
-            values = self.lookup.value[bag.slot[telling]] - self.lookup.offsets[position]
-            note += "; most telling: " + ", ".join(known[int(value)] for value in values)
         count = self.lookup.counts(bag.slot).sum(axis=1)
         return Evidence({"count": count, "total": self.totals[position][:, group]}, note)
 
@@ -135,12 +163,17 @@ class MultinomialWords(Words):
         return {"count": count, "total": total, "probability": share}
 
     def log_terms(self, position: int, bag: _Bag, group: Indices, removed: Floats | None) -> Floats:
+        return bag.by_row(self.word_terms(position, bag, group, removed))
+
+    def word_terms(
+        self, position: int, bag: _Bag, group: Indices, removed: Floats | None
+    ) -> Floats:
         count, vocabulary = self._counts_without(position, bag, group, removed)
         total = of_rows(self.totals[position], group)
         if removed is not None:
             total = subtract_or_zero(total, removed * sum_by(bag.row, bag.times, len(group)))
         share = self.shares(count, total[:, bag.row], vocabulary[bag.row])["probability"]
-        return bag.by_row(np.where(count.any(axis=0), self.sign * bag.times * np.log(share), 0.0))
+        return np.where(count.any(axis=0), self.sign * bag.times * np.log(share), 0.0)
 
 
 class ComplementWords(MultinomialWords):
@@ -181,6 +214,15 @@ class BernoulliWords(Words):
         terms = vocabulary * lacking + absent[0] + bag.by_row(np.where(known, holding, 0) - held[0])
         return np.where(absent[1] - bag.by_row(held[1]) > 0.5, -np.inf, terms)
 
+    def word_terms(
+        self, position: int, bag: _Bag, group: Indices, removed: Floats | None
+    ) -> Floats:
+        count, _ = self._counts_without(position, bag, group, removed)
+        rows = of_rows(self.totals[position], group)
+        rows = rows if removed is None else subtract_or_zero(rows, removed)
+        share = smoothed(count, rows[:, bag.row], 2, self.settings.alpha)
+        return np.where(count.any(axis=0), np.log(share), 0.0)
+
     def _recount_absent(
         self, position: int, absent: Floats, rows: Floats, group: Indices, removed: Floats
     ) -> None:
@@ -204,11 +246,11 @@ def _note_unknown(name: str, bag: _Bag, encoded: EncodedRows) -> None:
     if name in encoded.notices.unseen or not is_unknown.any():
         return
     asked = encoded.asked[name]
-    if len(rows := np.flatnonzero(is_unknown & (_flattened(asked)[0] > 0))):
+    if len(rows := np.flatnonzero(is_unknown & (flattened(asked)[0] > 0))):
         encoded.notices.add_unknown_text(name, " ".join(asked[int(rows[0])]))
 
 
-def _flattened(asked: Any) -> tuple[Indices, Values]:
+def flattened(asked: Any) -> tuple[Indices, Values]:
     """Each row's number of words (-1 if it is missing), and all the words."""
     if isinstance(asked, list):
         lengths = [-1 if words is None else len(words) for words in asked]

@@ -9,15 +9,19 @@ from lazynb.base.libraries import require
 from lazynb.reports.charts.style import BLUE, GREY, ORANGE, distinct_names, shortened
 
 _MOST_BARS = 14
+_NEGLIGIBLE = 0.05  # of the longest bar
 
 
 def waterfall(steps: list[tuple[str, float]], winner: str, rival: str, title: str) -> Any:
-    """`steps` are the prior's and then each column's log odds for the winner."""
+    """`steps` are the prior's and then each term's log odds for the winner."""
     alt = require("altair", "plot")
     prior, *columns = steps
     columns.sort(key=lambda step: -abs(step[1]))
-    if len(rest := columns[_MOST_BARS:]) > 1:
-        columns[_MOST_BARS:] = [(f"{len(rest)} other columns", sum(odds for _, odds in rest))]
+    sizes = [abs(odds) for _, odds in columns]
+    least = _NEGLIGIBLE * max(filter(np.isfinite, sizes), default=0)
+    kept = min(sum(size > least for size in sizes), _MOST_BARS)
+    if len(rest := columns[kept:]) > 1:
+        columns[kept:] = [(f"{len(rest)} smaller terms", sum(odds for _, odds in rest))]
     names, odds = zip(prior, *columns, strict=True)
     # A zero count under alpha=0 is infinite evidence; it is drawn as the longest bar.
     longest = 1.5 * max([abs(step) for step in odds if np.isfinite(step)] + [1.0])
