@@ -3,15 +3,18 @@
 import contextlib
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
 from lazynb.base.missing import TEXT_MARKS
+from lazynb.base.times import are_dates
 from lazynb.errors import LazyNBWarning, comma_list, nearest, short_repr
 
 _OWN_CODE = (str(Path(__file__).parent.parent), contextlib.__file__)
+_recorded: ContextVar[list[str] | None] = ContextVar("recorded", default=None)
 _EXAMPLES = 3
 _MOST_WORDS_IN_A_CATEGORY = 3
 
@@ -25,10 +28,14 @@ class Notices:
     near: dict[str, str] = field(default_factory=dict)  # and a known value that is like it
     texts: set[str] = field(default_factory=set)  # the `unseen` columns that are bags of words
     impossible: bool = False
+    drifted: str = ""  # the columns that are far from the table's, and how
 
     def add_unseen(self, column: str, value: object) -> None:
-        """Note a value that the column never held. A mark such as NA is simply missing."""
-        if not (isinstance(value, str) and value in TEXT_MARKS):
+        """Note a value that the column never held. A mark such as NA is simply missing.
+
+        A date that is held as text is new every day, which is no mistake.
+        """
+        if not (isinstance(value, str) and (value in TEXT_MARKS or are_dates([value]))):
             self.unseen.setdefault(column, value)
 
     def add_unknown_text(self, column: str, text: str) -> None:
@@ -55,6 +62,12 @@ class Notices:
             messages["absent"] = f"The rows lack these columns, which were skipped: {absent}."
         if self.unseen:
             messages["unseen"] = f"Values never seen in the table were skipped: {self._examples()}"
+        if self.drifted:
+            messages["drifted"] = (
+                f"The rows are far from the table in {self.drifted}, so their predictions may be "
+                "wrong. drift() (lazynb drift) shows more, and strict=True (--strict) stops such "
+                "a run."
+            )
         if self.impossible:
             messages["impossible"] = (
                 "Every class has probability 0 for some rows, so their prediction is null. "
@@ -80,8 +93,21 @@ class Notices:
         return "; ".join(examples) + "." + (advice if words > _MOST_WORDS_IN_A_CATEGORY else "")
 
 
+@contextlib.contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """The warnings of this thread, which are still issued too."""
+    recorded: list[str] = []
+    token = _recorded.set(recorded)
+    try:
+        yield recorded
+    finally:
+        _recorded.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the caller's line, however deep in the package the warning starts."""
+    if (recorded := _recorded.get()) is not None:
+        recorded.append(message)
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(_OWN_CODE):

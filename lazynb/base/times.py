@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime
+from typing import Any
 
 import polars as pl
 
@@ -11,6 +12,9 @@ _YEAR_FIRST = r"^(\d{4}-|\d{8}(\D|$|\d{6}$))"
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _DAYS = ("%Y-%m-%d", "%Y%m%d")
 _CLOCKS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y%m%d %H%M%S", "%Y%m%d%H%M%S")
+
+
+_DATE_AS_TEXT = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])($|-[0-3]\d($|[T _-]\d))")
 
 
 def read_times(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -43,6 +47,12 @@ def in_calendar(times: pl.Series) -> pl.Series:
     """With null for a database's 'infinity' and any other year that Python has no date for."""
     days = times.cast(pl.Date).to_physical()
     return times.set(~days.is_between(_FIRST_DAY, _LAST_DAY).fill_null(True), None)
+
+
+def are_dates(values: list[Any] | pl.Series) -> bool:
+    """Whether the first values are all texts that start as 2024-01 or 2024-01-31 does."""
+    first = list(values[:100])
+    return bool(first) and all(isinstance(v, str) and _DATE_AS_TEXT.match(v) for v in first)
 
 
 def to_moment(value: str | date) -> datetime:

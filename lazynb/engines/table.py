@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -40,6 +40,7 @@ class Table(ABC):
     names: list[str]
     naming_advice = ""  # for a name that is no column's
     files: Sequence[Files] = ()  # that it is read from
+    date_partitions: Collection[str] = ()  # the columns whose folders say when rows came
     pandas: Any = None  # the frame, if it is one
 
     # Raises TableChangedError if its files are not as they were when it was opened.

@@ -58,6 +58,8 @@ def lay_out(
         named.update(candidates)
         for name in set(table.names).difference(candidates):
             left_out.setdefault(name, "not in features")
+    for name in set(table.date_partitions) - named:
+        left_out.setdefault(name, "a partition's date; name it in kinds to use it")
     candidates = [name for name in candidates if name not in left_out]
     if asked is not None and not options.learns_bins:
         candidates = [n for n in candidates if n in asked or kinds.get(n) in POOLED_KINDS]

@@ -1,5 +1,6 @@
 """The formats of data files, and how files in them open as one polars table."""
 
+import re
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
@@ -25,6 +26,8 @@ from lazynb.sources.text.options import ReadContext, TextOptions
 from lazynb.sources.text.table import TextTable
 
 _TINY_BYTES = 16_000
+_PARTITION_DATE = re.compile(r"(19|20)\d\d(-?(0[1-9]|1[0-2])(-?[0-3]\d([T _-]?\d[\d:.+Z-]*)?)?)?")
+_DATE_PARTS = ("month", "week", "day", "hour")
 
 
 def _read_parquet(path: Path, title: str, _: ReadContext) -> Part:
@@ -92,6 +95,21 @@ def _scan_delta(files: Files) -> pl.LazyFrame:
     if isinstance(files, RemoteFiles):
         return pl.scan_delta(files.place.url, **files.place.bucket.settings.for_polars())
     return pl.scan_delta(files.location)
+
+
+def date_partitions(files: Files) -> list[str]:
+    """The `name=value` folders whose values are dates, or the smaller parts that go with one."""
+    partitions = [] if files.format == "delta" else files.partitions()
+    names = dict.fromkeys(name for partition in partitions for name in partition)
+    values = {name: {partition.get(name) for partition in partitions} - {None} for name in names}
+    dated = [n for n in names if values[n] and all(_is_a_date(n, str(v)) for v in values[n])]
+    return dated and [name for name in names if name in dated or name_key(name) in _DATE_PARTS]
+
+
+def _is_a_date(name: str, value: str) -> bool:
+    # Four or six digits may as well be a shop's number.
+    is_named_so = re.search("date|day|month|year|period|^(dt|ds|yr|ym)$", name_key(name))
+    return bool(_PARTITION_DATE.fullmatch(value) and (is_named_so or len(value) > 6))
 
 
 def _add_partitions(files: Files, parts: list[Part]) -> None:

@@ -27,7 +27,7 @@ from lazynb.engines.polars.table import LazyTable, rescanned
 from lazynb.engines.sql.table import Selection
 from lazynb.engines.table import Table, TableChangedError, WrongGuessError
 from lazynb.errors import LazyNBError, error_summary, redact_chain
-from lazynb.sources.files import open_files
+from lazynb.sources.files import date_partitions, open_files
 from lazynb.sources.frames import frame_table
 from lazynb.sources.rows import Rows, of_batch
 from lazynb.sources.scans import scanned_files
@@ -161,6 +161,7 @@ def _open_files(files: Files, call: _Call) -> Table:
     check = _watch([files], call)
     table = open_files(files, selection.table, selection.where, text, call.known, call.cleanup)
     table.files, table.check_unchanged = [files], check
+    table.date_partitions = date_partitions(files)
     return table
 
 
