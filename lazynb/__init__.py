@@ -8,12 +8,18 @@ from lazynb.errors import LazyNBError, LazyNBWarning
 
 if TYPE_CHECKING:
     from lazynb.model import NaiveBayes
+    from lazynb.reports.charts.drift import plot_drift
     from lazynb.snapshot import Snapshot, load
 
-__all__ = ["LazyNBError", "LazyNBWarning", "NaiveBayes", "Snapshot", "load"]
+__all__ = ["LazyNBError", "LazyNBWarning", "NaiveBayes", "Snapshot", "load", "plot_drift"]
 
 # Imported on first use, so that `lazynb --help` does not wait for polars.
-_HOMES = {"NaiveBayes": "lazynb.model", "Snapshot": "lazynb.snapshot", "load": "lazynb.snapshot"}
+_HOMES = {
+    "NaiveBayes": "lazynb.model",
+    "Snapshot": "lazynb.snapshot",
+    "load": "lazynb.snapshot",
+    "plot_drift": "lazynb.reports.charts.drift",
+}
 
 
 def __getattr__(name: str) -> Any:

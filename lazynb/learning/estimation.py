@@ -55,7 +55,7 @@ def estimate(table: Table, layout: Layout, options: Options, request: Request) -
     groups = overview.strata.drop("label").unique(maintain_order=True)
     if not len(groups):
         edges = {feature.name: [np.empty(0)] for feature in layout.features}
-        nothing = table.aggregate(_binned(request, edges))
+        nothing = table.aggregate(binned(request, edges))
         return Estimate(layout, options, nothing, edges)
     # Bins and weights are learned for each group as its own model would learn them.
     whole = request.with_specs(*(replace(spec, values=None) for spec in request.specs))
@@ -91,13 +91,14 @@ def _learned(table: Table, layout: Layout, options: Options, request: Request) -
         sampled = RowsTable([sample]).aggregate(whole)
     else:
         sampled = table.aggregate(numbers)
-    edges = {name: [_edges(sampled, name, options)] for name in sampled.counts}
-    statistics = checked_statistics(table, _binned(request, edges), options)
+    edges = {name: [sampled_edges(sampled, name, options)] for name in sampled.counts}
+    statistics = checked_statistics(table, binned(request, edges), options)
     counted = Estimate(layout, options, replace(statistics, labels=None), edges)
     return calibration.calibrated(counted, sample, table, request) if options.calibrate else counted
 
 
-def _binned(request: Request, edges: dict[str, list[Floats]]) -> Request:
+def binned(request: Request, edges: dict[str, list[Floats]]) -> Request:
+    """With its binned features counted by these edges."""
     specs = list(request.specs)
     for at, spec in enumerate(specs):
         if spec.feature.kind == "binned":
@@ -106,9 +107,10 @@ def _binned(request: Request, edges: dict[str, list[Floats]]) -> Request:
     return request.with_specs(*specs)
 
 
-def _edges(sampled: Statistics, name: str, options: Options) -> Floats:
+def sampled_edges(sampled: Statistics, name: str, options: Options, bins: int = 0) -> Floats:
+    """Where to cut a column, from the counts of its different values in a sample."""
     counts = sampled.counts[name]
     values = np.asarray(counts.values, dtype=np.float64)
     scale = Grid(sampled, options.half_life).scale[counts.stratum]
     weights, order = sum_by(counts.value, counts.count * scale, len(values)), values.argsort()
-    return quantile_edges(values[order], weights[order], sampled.frequency.sum())
+    return quantile_edges(values[order], weights[order], sampled.frequency.sum(), bins)
