@@ -19,6 +19,7 @@ import polars as pl
 from lazynb.base.columns import Column, Names, column_of
 from lazynb.base.options import Options, checked_cost, checked_prior, checked_threshold
 from lazynb.base.paths import format_by_name, path_repr
+from lazynb.base.remote.path import RemotePath
 from lazynb.base.spellings import Spellings
 from lazynb.base.values import to_text
 from lazynb.bayes.scorer import Estimate
@@ -67,10 +68,13 @@ _MOST_REPEATS = 2_000_000
 _DAMAGE = (Exception, pl.exceptions.PanicException)
 
 
-def write(path: Path, estimate: Estimate, exact_sums: ExactSums) -> None:
+def write(path: Path | RemotePath, estimate: Estimate, exact_sums: ExactSums) -> None:
     """Save a snapshot, once it is known to read back."""
     named = format_by_name(path)
-    if named and path.is_file() and (named == "excel" or not zipfile.is_zipfile(path)):
+    if named and (
+        isinstance(path, RemotePath)
+        or (path.is_file() and (named == "excel" or not zipfile.is_zipfile(path)))
+    ):
         raise LazyNBError(f"Saving as {path_repr(path)} would replace a table. Use .lnb.")
     content = _content(estimate, exact_sums)
     try:
@@ -185,13 +189,13 @@ def _spelled(sums: PowerSums) -> list[Any]:
     return [*([hex(f.numerator), hex(f.denominator)] for f in fractions), sums.noise]
 
 
-def read(path: Path) -> tuple[Estimate, ExactSums]:
+def read(path: Path | RemotePath) -> tuple[Estimate, ExactSums]:
     """What `write` saved."""
     title = path_repr(path)
     try:
         content = path.read_bytes()
     except OSError as error:
-        raise LazyNBError(f"Cannot read {title}: {error.strerror}.") from None
+        raise LazyNBError(f"Cannot read {title}: {error.strerror or error}.") from None
     try:
         archive = Archive(content)
         manifest = archive.manifest()

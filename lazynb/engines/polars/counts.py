@@ -12,6 +12,7 @@ from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
 from lazynb.engines.table import log
+from lazynb.errors import redacted
 from lazynb.stats.request import OLDEST_HALF_LIVES, FeatureSpec, Request
 from lazynb.stats.statistics import Statistics
 
@@ -24,7 +25,7 @@ def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
     """The results of the plans, which are logged."""
     if log.isEnabledFor(logging.DEBUG):
         for plan in plans:
-            log.debug("polars plan:\n%s", plan.explain())
+            log.debug("polars plan:\n%s", redacted(plan.explain()))
     if len(plans) == 1:
         return [plans[0].collect(engine="streaming" if stream else "in-memory")]
     return pl.collect_all(plans, engine="streaming" if stream else "in-memory") if plans else []

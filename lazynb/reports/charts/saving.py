@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from lazynb.base.libraries import require
+from lazynb.base.remote.path import RemotePath
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sinks.atomic import atomically
 
 
-def save(chart: Any, path: Path) -> None:
+def save(chart: Any, path: Path | RemotePath) -> None:
     """Write a chart in the format that the extension names."""
     convert, kind = require("vl_convert", "plot"), path.suffix.lower()
     makers = {
