@@ -19,20 +19,24 @@ from lazynb.snapshot import Snapshot
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import text_options
-from lazynb.tasks.answers import OutputColumns, Prediction
+from lazynb.tasks.answers import Prediction
 from lazynb.tasks.backtest import backtest, check_periods
 from lazynb.tasks.classify import BatchClassifier, Job, live_classifier
+from lazynb.tasks.cross_classify import cross_classify, suspects
 from lazynb.tasks.describe import describe
+from lazynb.tasks.drift import drift
 from lazynb.tasks.evaluate import cross_validate, evaluate_on
 from lazynb.tasks.fill import fill
 from lazynb.tasks.folds import checked_folds
 from lazynb.tasks.importance import importance
+from lazynb.tasks.output_columns import OutputColumns
 from lazynb.tasks.predict import predict
 from lazynb.tasks.probabilities import probabilities
 from lazynb.tasks.snapshot import take_snapshot
 from lazynb.tasks.view import prediction_sql
 
 T = TypeVar("T")
+_MOST_SUSPECTS = 10_000_000
 
 
 class NaiveBayes(Predictor):
@@ -40,7 +44,8 @@ class NaiveBayes(Predictor):
 
     Args:
         source: a polars, pandas, Arrow or Spark frame; a path, folder or glob; a DuckDB, SQLite,
-            PostgreSQL or Spark connection; a `postgresql://` URL; or a function returning one.
+            PostgreSQL or Spark connection; a SQLAlchemy engine; a database's URL;
+            or a function returning one.
         target: the column to predict.
         table, query: which table of a database (or sheet of a workbook), or a SELECT.
         features, exclude: which columns may be used; by default all that fit a kind.
@@ -139,6 +144,9 @@ class NaiveBayes(Predictor):
     def _classifier(self, job: Job) -> BatchClassifier:
         return live_classifier(self._source, self._options, job)
 
+    def _drift(self, rows: Rows | Source) -> pl.DataFrame:
+        return drift(self._source, self._options, rows)
+
     def probabilities(self) -> pl.DataFrame:
         """The prior and every conditional table, with the counts behind them."""
         return probabilities(self._source, self._options)
@@ -190,6 +198,37 @@ class NaiveBayes(Predictor):
         """
         check_periods(self._options, every, periods)
         return backtest(self._source, self._options, every, periods, positive)
+
+    def cross_classify(
+        self,
+        folds: int | str = 5,
+        *,
+        prefix: str = "",
+        probabilities: bool = False,
+        min_probability: float = 0.0,
+        top: int = 1,
+        reasons: int = 0,
+        toward: Any = None,
+        to: str | os.PathLike[str] | None = None,
+        format: str | None = None,
+        escape_formulas: bool = True,
+    ) -> Any:
+        """The rows that the model learns from, each classified by a model that has not seen it.
+
+        `folds` is as for `evaluate`, and the other arguments as for `classify`.
+        """
+        columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
+        output = None if to is None else Output.at(to, format, escape_formulas, self._storage)
+        return cross_classify(self._source, self._options, checked_folds(folds), columns, output)
+
+    def suspects(self, n: int = 100, folds: int | str = 5, *, prefix: str = "") -> Any:
+        """The `n` labelled rows whose own label is least believable, worst first.
+
+        Each has its columns, the `prediction` and `probability` of a model that has not seen it,
+        and `label_probability`, which that model gives to the row's own label.
+        """
+        checks.check_count(n, "n", 1, _MOST_SUSPECTS)
+        return suspects(self._source, self._options, n, checked_folds(folds), prefix)
 
     def fill(
         self,

@@ -14,12 +14,21 @@ from lazynb.engines.sql.table import Selection
 from lazynb.reports.explanation import Explanation
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source
-from lazynb.sources.rows import Rows, header_only, in_memory_rows, is_stored
+from lazynb.sources.rows import Rows, in_memory_rows, is_stored
 from lazynb.sources.text.options import TextOptions, text_options
-from lazynb.tasks.answers import OutputColumns, Prediction
-from lazynb.tasks.classify import BatchClassifier, Job, classify_on_spark, write_classified
+from lazynb.tasks.answers import Prediction
+from lazynb.tasks.classify import (
+    BatchClassifier,
+    Job,
+    classified,
+    classify_on_spark,
+    with_columns,
+    write_classified,
+)
 from lazynb.tasks.evaluate import accuracy_on
 from lazynb.tasks.explain import explain
+from lazynb.tasks.output_columns import OutputColumns
+from lazynb.tasks.watch import Watch
 
 T = TypeVar("T")
 
@@ -54,6 +63,9 @@ class Predictor(ABC):
     def _classifier(self, job: Job) -> BatchClassifier: ...
 
     @abstractmethod
+    def _drift(self, rows: Rows | Source) -> pl.DataFrame: ...
+
+    @abstractmethod
     def probabilities(self) -> pl.DataFrame:
         """The prior and every conditional table, with the counts behind them."""
 
@@ -80,9 +92,12 @@ class Predictor(ABC):
         """
         return accuracy_on(self._classifier(Job(self._table_of(rows, reading))))
 
-    def explain(self, row: Any) -> Explanation:
-        """What the prior and each column contributed to the answer for one row."""
-        return self._predict(self._rows(row), explain, every_column=True)
+    def explain(self, row: Any, *, toward: Any = None) -> Explanation:
+        """What the prior and each column contributed to the answer for one row.
+
+        It compares the prediction with the runner-up, or the class `toward` with all the rest.
+        """
+        return self._predict(self._rows(row), lambda p: explain(p, toward), every_column=True)
 
     def classify(
         self,
@@ -91,6 +106,11 @@ class Predictor(ABC):
         prefix: str = "",
         probabilities: bool = False,
         min_probability: float = 0.0,
+        top: int = 1,
+        reasons: int = 0,
+        toward: Any = None,
+        strict: bool = False,
+        summary: str | os.PathLike[str] | None = None,
         to: str | os.PathLike[str] | None = None,
         format: str | None = None,
         escape_formulas: bool = True,
@@ -102,6 +122,12 @@ class Predictor(ABC):
             prefix: goes before the names of the new columns.
             probabilities: also add `p_<label>` for each class.
             min_probability: leave the prediction null below this.
+            top: with 3, also add `prediction_2`, `probability_2`, `prediction_3` and so on.
+            reasons: add `reason_1` and so on: the terms that most favour the prediction over the
+                runner-up, such as "plan = free (3.1x)".
+            toward: give the reasons for this class against all the rest, whatever is predicted.
+            strict: fail, leaving no output, if a feature is absent or has drifted far.
+            summary: write the run's counts, warnings and drift to this file, as JSON.
             to: stream the result to this file ("-" is standard output) and return the number
                 of rows. The file appears whole or not at all.
             format: "csv", "jsonl", "parquet", "arrow" or "xlsx", if `to` does not show it.
@@ -110,16 +136,27 @@ class Predictor(ABC):
             encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
             storage_options: for remote `rows` and `to`, if not the model's.
         """
-        columns = OutputColumns(prefix, probabilities, min_probability)
+        columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
         asked = self._table_of(rows, reading)
         storage = reading.get("storage_options") or self._storage
-        if to is not None:
-            output = Output.at(to, format, escape_formulas, storage)
-            return write_classified(self._classifier(Job(asked, columns, output)), output)
-        if is_a(rows, "pyspark.sql", "DataFrame"):
-            job = Job(header_only(rows.columns), columns)
-            return classify_on_spark(self._classifier(job), rows)
-        return self._predict(asked, columns.beside)
+        output = None if to is None else Output.at(to, format, escape_formulas, storage)
+        job = Job(asked, columns, output, Watch.of(strict, summary, output, storage))
+        with job.watch.summarised():
+            if output is not None:
+                return write_classified(self._classifier(job), output)
+            if is_a(rows, "pyspark.sql", "DataFrame"):
+                return classify_on_spark(self._classifier(job), rows)
+            if job.watch.is_thorough:
+                return classified(self._classifier(job))
+            return self._predict(asked, lambda prediction: with_columns(prediction, columns))
+
+    def drift(self, rows: Any, **reading: Unpack[Reading]) -> pl.DataFrame:
+        """How far the rows have moved from the table, for each column, worst first.
+
+        `drift` is the population stability index: under 0.1 is little, and over 0.25 is much.
+        `table`, `query` and the options of text files say how to read the rows, as in `classify`.
+        """
+        return self._drift(self._table_of(rows, reading))
 
     def _table_of(self, rows: Any, reading: Reading) -> Rows | Source:
         """Rows that may have to be streamed."""

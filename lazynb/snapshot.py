@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
 from lazynb.base.forks import refuse_after_fork
+from lazynb.base.remote.path import path_at
+from lazynb.bayes.drift import DriftMeter
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.errors import LazyNBError
 from lazynb.learning.checks import check_weights
@@ -20,7 +21,9 @@ from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import TextOptions
 from lazynb.tasks.answers import Prediction
+from lazynb.tasks.batches import RowBatches
 from lazynb.tasks.classify import BatchClassifier, Job
+from lazynb.tasks.drift import measured
 from lazynb.tasks.predict import predict_stored
 from lazynb.tasks.probabilities import probability_table
 from lazynb.tasks.snapshot import update_snapshot
@@ -57,9 +60,12 @@ class Snapshot(Predictor):
         """A snapshot that has forgotten these rows, which it must have learned."""
         return self._updated(rows, -1)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
+    ) -> None:
         """Write a file for `lazynb.load`. It appears whole or not at all."""
-        snapshot_file.write(Path(path).expanduser(), self._estimate, self._exact_sums)
+        storage = self._storage if storage_options is None else storage_options
+        snapshot_file.write(path_at(path, storage), self._estimate, self._exact_sums)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -77,15 +83,21 @@ class Snapshot(Predictor):
 
     def _classifier(self, job: Job) -> BatchClassifier:
         classifier = BatchClassifier(job, self._estimate.layout)
-        classifier.scorer = self._scorer
+        classifier.use(self._scorer)
         return classifier
+
+    def _drift(self, rows: Rows | Source) -> pl.DataFrame:
+        counted = self._scorer.estimate
+        return measured(DriftMeter(counted, is_thorough=True), RowBatches(rows, counted.layout))
 
     def _updated(self, rows: Any, sign: int) -> "Snapshot":
         updated = update_snapshot(self._estimate, self._exact_sums, self._rows(rows), sign)
         return Snapshot(*updated, self._text, self._storage)
 
 
-def load(path: str | os.PathLike[str]) -> Snapshot:
+def load(
+    path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
+) -> Snapshot:
     """The snapshot that `Snapshot.save` wrote. Loading runs no code from the file."""
     refuse_after_fork()
-    return Snapshot(*snapshot_file.read(Path(path).expanduser()))
+    return Snapshot(*snapshot_file.read(path_at(path, storage_options)), _storage=storage_options)

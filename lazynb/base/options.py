@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
 
 import polars as pl
@@ -182,6 +182,14 @@ def check_probability(value: object, option: str) -> None:
     """Raise unless it is a number from 0 to 1."""
     if not (isinstance(value, Real) and 0 <= float(value) <= 1):
         raise LazyNBError(f"{option} must be between 0 and 1, not {short_repr(value)}.")
+
+
+def check_count(value: object, option: str, least: int, most: int) -> None:
+    """Raise unless it is a whole number in this range."""
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise LazyNBError(
+            f"{option} must be a whole number from {least} to {most:,}, not {short_repr(value)}."
+        )
 
 
 def _check_amount(value: object, what: str) -> None:

@@ -2,6 +2,8 @@
 
 import html
 import io
+import json
+import math
 import shutil
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,6 +23,22 @@ def format_value(value: Any, exact: bool = False) -> str:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     text = escape_controls(str(value)[: _LONGEST_CELL + 1])
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+
+
+def json_text(value: Any, indent: int | None = None) -> str:
+    """A frame becomes a list of records."""
+    return json.dumps(_strict(value), default=str, indent=indent)
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, dict):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    if hasattr(value, "to_dicts"):
+        return _strict(value.to_dicts())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def text_table(frame: pl.DataFrame, width: int | None = None, exact: Iterable[str] = ()) -> str:

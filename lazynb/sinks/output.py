@@ -89,6 +89,12 @@ class Output:
         """One of `FORMATS`."""
         return self.sink.name
 
+    def is_at(self, path: Path | RemotePath) -> bool:
+        """Whether this is where it is written, however the two are spelled."""
+        if isinstance(self.path, Path) and isinstance(path, Path):
+            return self.path.resolve() == path.resolve()
+        return self.path == path
+
     def refuse_overwriting(self, training: Sequence[Files]) -> None:
         """Raise if writing here would change the training table."""
         if self.path is not None and any(files.would_read(self.path) for files in training):

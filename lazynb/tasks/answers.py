@@ -9,15 +9,13 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats, Indices
-from lazynb.base.columns import name_key
-from lazynb.base.options import check_probability
 from lazynb.bayes.decision import NO_CHOICE, log_posterior, posterior
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.scorer import Scorer, Scores
-from lazynb.errors import LazyNBError, comma_list, short_repr
+from lazynb.bayes.scorer import Scorer
 from lazynb.sources.frames import to_pandas
 from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
+from lazynb.tasks.output_columns import OutputColumns as OutputColumns
 
 
 @dataclass(slots=True)
@@ -66,58 +64,3 @@ class Prediction:
         if pandas is not None:
             return type(pandas)(table.T, index=pandas.index, columns=names)
         return pl.DataFrame(dict(zip(names, table, strict=True)), nan_to_null=True)
-
-
-@dataclass(frozen=True)
-class OutputColumns:
-    """The columns that `classify` adds."""
-
-    prefix: str = ""
-    probabilities: bool = False
-    min_probability: float = 0.0
-
-    def __post_init__(self) -> None:
-        check_probability(self.min_probability, "min_probability")
-        if not isinstance(self.prefix, str):
-            raise LazyNBError(f"prefix must be text, not {short_repr(self.prefix)}.")
-
-    def names(self, scorer: Scorer | None) -> list[str]:
-        """Without a scorer, those that do not depend on the classes."""
-        labels = scorer.classes.labels if scorer and self.probabilities else []
-        names = ["prediction", "probability", *(f"p_{label}" for label in labels)]
-        return [self.prefix + name for name in names]
-
-    def refuse_clash(self, names: list[str], scorer: Scorer | None) -> None:
-        """Raise if rows with these columns have one of the new ones already."""
-        taken = set(map(name_key, self.names(scorer)))
-        if clashes := [name for name in names if name_key(name) in taken]:
-            raise LazyNBError(
-                f"The rows already have {comma_list(clashes)}. Give the new columns a prefix, "
-                "such as prefix='nb_' (--prefix)."
-            )
-
-    def of(self, scorer: Scorer, encoded: EncodedRows) -> pl.DataFrame:
-        """The columns, for some rows."""
-
-        def decide(scores: Scores) -> tuple[Indices, Floats]:
-            choice = scorer.classes.choose(scores.joint, scores.present)
-            chances = posterior(scores.joint)
-            chosen = np.take_along_axis(chances, choice[None], axis=0)
-            choice[chosen[0] < self.min_probability] = NO_CHOICE
-            return choice, np.vstack([chosen, chances]) if self.probabilities else chosen
-
-        choices, chances = zip(*scorer.score(encoded, decide), strict=True)
-        columns = [scorer.labels_of(np.concatenate(choices)), *np.hstack(chances)]
-        return pl.DataFrame(dict(zip(self.names(scorer), columns, strict=True)), nan_to_null=True)
-
-    def beside(self, prediction: Prediction) -> Any:
-        """The prediction's rows with the columns added."""
-        rows = prediction.rows
-        self.refuse_clash(rows.names, prediction.scorer)
-        added = self.of(prediction.scorer, prediction.encoded)
-        if rows.pandas is not None:
-            return rows.pandas.assign(**{c.name: to_pandas(c, None).array for c in added})
-        frame = rows.frame()
-        if rows.is_positional:
-            frame = frame.rename({given: name for name, given in prediction.matched.items()})
-        return frame.hstack(added) if frame.width else added

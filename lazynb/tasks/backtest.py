@@ -15,7 +15,7 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.columns import INTEGER, Column
-from lazynb.base.options import Options, duration_seconds
+from lazynb.base.options import Options, check_count, duration_seconds
 from lazynb.bayes.held_out import HeldOut
 from lazynb.bayes.scorer import Estimate
 from lazynb.engines.polars.spool import Spool
@@ -44,10 +44,7 @@ def check_periods(options: Options, every: object, periods: object) -> None:
     if options.time is None:
         raise LazyNBError("backtest needs time (--time), the column that dates each row.")
     duration_seconds(every, "every")
-    if not (isinstance(periods, int | np.integer) and 1 <= periods <= MOST_FOLDS):
-        raise LazyNBError(
-            f"periods must be a number from 1 to {MOST_FOLDS:,}, not {short_repr(periods)}."
-        )
+    check_count(periods, "periods", 1, MOST_FOLDS)
 
 
 @with_stable_table

@@ -1,8 +1,9 @@
 """Classifies tables that may not fit in memory: the statistics are taken once, then rows stream."""
 
+from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -12,94 +13,84 @@ from lazynb.base.options import Options
 from lazynb.base.paths import path_repr
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer
+from lazynb.engines.polars.spool import Spool
 from lazynb.engines.polars.table import PolarsTable
-from lazynb.engines.table import Table, TableChangedError
+from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError
 from lazynb.learning.default_kinds import decide_kinds
-from lazynb.learning.encoding import encode_rows, match_columns
+from lazynb.learning.encoding import encode_rows
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.sinks.output import Output
-from lazynb.sources.opening import Source, open_table, with_stable_table
+from lazynb.sources.opening import Source, load_rows, with_stable_table
 from lazynb.sources.rows import Rows, header_only, of_batch
 from lazynb.stats.layout import Layout
-from lazynb.tasks.answers import OutputColumns
-
-_OUTPUT_VALUES_AT_ONCE = 2_000_000
+from lazynb.tasks.answers import Prediction
+from lazynb.tasks.batches import RowBatches
+from lazynb.tasks.drift import meter_of
+from lazynb.tasks.output_columns import OutputColumns, beside
+from lazynb.tasks.watch import Watch
 
 
 @dataclass(frozen=True)
 class Job:
-    """Rows to classify, the columns to add to them, and where the result goes."""
+    """Rows to score, any columns to add to them, where the result goes, and what watches them."""
 
     rows: Rows | Source
     columns: OutputColumns | None = None
     output: Output | None = None
+    watch: Watch = field(default_factory=Watch)
 
 
 class BatchClassifier:
-    """Classifies batch after batch of a job's rows. It needs a `scorer` before the first."""
+    """Classifies batch after batch of a job's rows, once it has been given a scorer to `use`."""
 
     scorer: Scorer
 
     def __init__(self, job: Job, layout: Layout) -> None:
-        self.job, self.columns, self.notices = job, job.columns or OutputColumns(), Notices()
+        self.job, self.columns = job, job.columns or OutputColumns()
         self.verbatim: list[str] = []  # the columns that are in the output's format already
-        self.header = job.rows if isinstance(job.rows, Rows) else self._header(job.rows, layout)
-        self.matched = match_columns(self.header, layout, self.notices)
+        self.rows = RowBatches(job.rows, layout, self._inspect)
+        job.watch.may_write = True
+        if job.columns is not None:
+            job.columns.refuse_clash(self.rows.header.names, None)
 
-    def _header(self, source: Source, layout: Layout) -> Rows:
-        with open_table(source, layout.names) as table:
-            if (output := self.job.output) is not None:
-                _refuse_losing_rows(table, output)
-                self.verbatim = table.verbatim_columns(output.format)
-            table.warnings.clear()  # they come again when the rows are read
-            return header_only(table.names)
+    def _inspect(self, table: Table) -> None:
+        self.job.watch.refuse_replacing(table.files)
+        if (output := self.job.output) is not None:
+            _refuse_losing_rows(table, output)
+            self.verbatim = table.verbatim_columns(output.format)
 
-    def count(self, table: Table, options: Options, layout: Layout) -> None:
+    def count(self, table: Table, options: Options) -> None:
         """Take the whole statistics of the columns that the rows have."""
-        decide_kinds(table, layout, options, self.notices.absent)
-        used = layout.narrowed(self.matched, options)
-        self.scorer = Scorer(estimate(table, used, options, request_for(used, options)))
+        layout = self.rows.layout
+        decide_kinds(table, layout, options, self.rows.notices.absent)
+        if self.job.watch.is_thorough:
+            self.job.watch.meter = meter_of(table, layout, options)
+        used = layout.narrowed(self.rows.matched, options)
+        self.use(Scorer(estimate(table, used, options, request_for(used, options))))
 
-    @contextmanager
-    def _opened(self, source: Source) -> Iterator[Table]:
-        try:
-            with open_table(source, self.scorer.estimate.layout.names) as table:
-                if table.names != self.header.names:
-                    raise TableChangedError(f"The columns of {source} changed. Try again.")
-                yield table
-        except TableChangedError as error:  # rows may have gone out, so there is no second try
-            raise LazyNBError(str(error)) from None
+    def use(self, scorer: Scorer) -> None:
+        """Score with this from now on."""
+        self.scorer, self.rows.layout = scorer, scorer.estimate.layout
+        if self.job.columns is not None:
+            self.job.columns.refuse_clash(self.rows.header.names, scorer)
 
-    def batches(self) -> Iterator[Rows]:
-        """The job's rows."""
-        if isinstance(rows := self.job.rows, Rows):
-            yield rows
-            return
-        with self._opened(rows) as table:
-            yield from (of_batch(batch, table) for batch in table.rows())
+    def added_columns(self, rows: Rows, watch: Watch | None = None) -> Iterator[pl.DataFrame]:
+        """The rows' predictions, in parts that stay small."""
+        return _in_parts(self.scorer, self.rows.encoded(rows), self.columns, watch)
 
-    def batches_for(self, file_format: str) -> Iterator[tuple[Rows, pl.DataFrame]]:
-        """The job's rows, each batch with what an output in this format gets of it."""
-        if isinstance(rows := self.job.rows, Rows):
-            yield rows, rows.frame()
-            return
-        # The rows are closed before the output takes its place, which may be theirs.
-        with self._opened(rows) as table:
-            yield from checked_rows(table, file_format)
 
-    def encoded(self, rows: Rows) -> EncodedRows:
-        """A batch in the form that the scorer takes."""
-        return encode_rows(rows, self.matched, self.scorer.estimate.layout, self.notices)
-
-    def added_columns(self, rows: Rows) -> Iterator[pl.DataFrame]:
-        """The rows' predictions, in parts that stay small however many the classes."""
-        encoded = self.encoded(rows)
-        size = _OUTPUT_VALUES_AT_ONCE // len(self.columns.names(self.scorer))
-        for start in range(0, max(rows.length, 1), size):
-            part = encoded.part(slice(start, start + size))
-            yield self.columns.of(self.scorer, part)
+def _in_parts(
+    scorer: Scorer, encoded: EncodedRows, columns: OutputColumns, watch: Watch | None
+) -> Iterator[pl.DataFrame]:
+    size = columns.rows_at_once(scorer)
+    for start in range(0, max(encoded.length, 1), size):
+        part = encoded.part(slice(start, start + size))
+        added = columns.of(scorer, part)
+        if watch is not None:
+            watch.see(scorer.estimate, part, added)
+        yield added
 
 
 @with_stable_table
@@ -107,38 +98,50 @@ def live_classifier(table: Table, options: Options, job: Job) -> BatchClassifier
     """A classifier from the table as it is now. What can be refused is, before the counting."""
     if job.output is not None:
         job.output.refuse_overwriting(table.files)
-    layout = lay_out(table, options)
-    classifier = BatchClassifier(job, layout)
-    if job.columns is not None:
-        job.columns.refuse_clash(classifier.header.names, None)
-    classifier.count(table, options, layout)
+    job.watch.refuse_replacing(table.files)
+    classifier = BatchClassifier(job, lay_out(table, options))
+    classifier.count(table, options)
     return classifier
+
+
+def with_columns(prediction: Prediction, columns: OutputColumns) -> Any:
+    """Rows in memory with their predictions, from the statistics of their own values alone."""
+    scorer, encoded, watch = prediction.scorer, prediction.encoded, Watch()
+    columns.refuse_clash(prediction.rows.names, scorer)
+    added = pl.concat(_in_parts(scorer, encoded, columns, watch))
+    watch.check(encoded.notices)
+    return beside(prediction.rows, prediction.matched, added)
+
+
+def classified(classifier: BatchClassifier) -> Any:
+    """As `with_columns`, for a job that is watched thoroughly."""
+    batches, watch = classifier.rows, classifier.job.watch
+    rows = load_rows(batches.rows, batches.layout.names)
+    added = pl.concat(classifier.added_columns(rows, watch))
+    watch.check(batches.notices)
+    batches.notices.warn()
+    return beside(rows, batches.matched, added)
 
 
 def write_classified(classifier: BatchClassifier, output: Output) -> int:
     """Stream the job's rows to the output with their predictions, and return their number."""
-    classifier.columns.refuse_clash(classifier.header.names, classifier.scorer)
-    written = 0
+    watch, written = classifier.job.watch, 0
 
-    def classified() -> Generator[pl.DataFrame, None, None]:
+    def with_predictions() -> Generator[pl.DataFrame, None, None]:
         nonlocal written
-        for rows, frame in classifier.batches_for(output.format):
+        for rows, frame in classifier.rows.for_output(output.format):
             written += rows.length
-            for added in classifier.added_columns(rows):
+            for added in classifier.added_columns(rows, watch):
                 yield frame.head(len(added)).hstack(added)
                 frame = frame.slice(len(added))
+        watch.check(classifier.rows.notices)
 
-    with closing(classified()) as batches:
-        output.write(batches, classifier.verbatim)
-    classifier.notices.warn()
+    with closing(with_predictions()) as batches:
+        # What standard output has been given cannot be taken back.
+        waits = watch.strict and output.path is None
+        output.write(iter(Spool(batches)) if waits else batches, classifier.verbatim)
+    classifier.rows.notices.warn()
     return written
-
-
-def checked_rows(table: Table, file_format: str | None) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    """Each batch of a table and what an output gets of it, and then a check that none changed."""
-    for batch, passed_on in table.rows_for(file_format):
-        yield of_batch(batch, table), passed_on
-    table.check_unchanged()
 
 
 def _refuse_losing_rows(table: Table, output: Output) -> None:
@@ -157,13 +160,21 @@ def classify_on_spark(classifier: BatchClassifier, frame: Any) -> Any:
     """A Spark frame with the predictions, which its executors compute."""
     from lazynb.engines.databases import spark
 
-    classifier.columns.refuse_clash(frame.columns, classifier.scorer)
-    classifier.notices.warn()
-    used = {column.name for column in classifier.scorer.estimate.layout.asked_columns}
-    read = [given for name, given in classifier.matched.items() if name in used]
+    batches, watch = classifier.rows, classifier.job.watch
+    if watch.is_thorough:  # which takes every row through this process once
+        for rows in batches:
+            deque(classifier.added_columns(rows, watch), maxlen=0)
+        watch.check(batches.notices)
+    batches.notices.warn()
+    used = {column.name for column in batches.layout.asked_columns}
+    read = [given for name, given in batches.matched.items() if name in used]
+    scorer, matched, columns = classifier.scorer, batches.matched, classifier.columns
 
-    def added(batch: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat(classifier.added_columns(of_batch(batch)))
+    def added(batch: pl.DataFrame | None) -> pl.DataFrame:
+        """Executors get a copy of this function, so it must hold no session."""
+        rows = header_only(read) if batch is None else of_batch(batch)
+        encoded = encode_rows(rows, matched, scorer.estimate.layout, Notices())
+        return pl.concat(_in_parts(scorer, encoded, columns, None))
 
     with spark.translated():
-        return spark.with_columns(frame, read, added, *classifier.added_columns(classifier.header))
+        return spark.with_columns(frame, read, added, added(None))

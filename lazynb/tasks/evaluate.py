@@ -60,7 +60,7 @@ def evaluate_on(classifier: BatchClassifier, positive: Any) -> Evaluation:
             break
         # A class that the table lacks still needs its line in the report.
         scorer = scorer_of(scorer.estimate, labels)
-    classifier.notices.warn()
+    classifier.rows.notices.warn()
     return evaluation_with_notes(card, "Hold-out test")
 
 
@@ -82,7 +82,7 @@ def accuracy_on(classifier: BatchClassifier) -> float:
         label = Index(scorer.grid.labels).find(rows["label"])
         right += int(((np.concatenate(parts) == label) & (label >= 0)).sum())
         total += len(rows)
-    classifier.notices.warn()
+    classifier.rows.notices.warn()
     return right / total
 
 
@@ -90,13 +90,13 @@ def _labelled(
     classifier: BatchClassifier, is_weighted: bool = True
 ) -> Iterator[tuple[pl.DataFrame, EncodedRows]]:
     """The rows that count: their `label`, keys and any `weight`, and their features."""
-    layout, matched = classifier.scorer.estimate.layout, classifier.matched
+    layout, matched = classifier.scorer.estimate.layout, classifier.rows.matched
     title, has_any = short_repr(layout.target.name), False
     if layout.target.name not in matched:
         raise LazyNBError(f"To be scored, the rows need their true labels in {title}.")
     keys = {f"k{i}": column for i, column in enumerate(layout.by)} | {"label": layout.target}
-    for rows in classifier.batches():
-        encoded = classifier.encoded(rows)
+    for rows in classifier.rows:
+        encoded = classifier.rows.encoded(rows)
         levels = {alias: (read_levels(rows, matched[c.name], c), c) for alias, c in keys.items()}
         frame = pl.DataFrame({a: as_series(v, c.level_dtype) for a, (v, c) in levels.items()})
         counts = frame["label"].is_not_null().to_numpy()
@@ -112,7 +112,7 @@ def _labelled(
 def _weights(rows: Rows, classifier: BatchClassifier) -> Floats | None:
     """Those of the model's weight column, if the rows have it."""
     column = classifier.scorer.estimate.layout.weight
-    if column is None or (name := classifier.matched.get(column.name)) is None:
+    if column is None or (name := classifier.rows.matched.get(column.name)) is None:
         return None
     weights = np.asarray(to_numbers(rows.values(name, column, numeric=True), column), np.float64)
     if (weights < 0).any():

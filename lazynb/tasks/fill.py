@@ -16,8 +16,9 @@ from lazynb.sinks.json_lines import json_texts, with_member
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import with_stable_table
 from lazynb.sources.rows import Rows, header_only, in_memory_rows, of_batch
-from lazynb.tasks.answers import OutputColumns
-from lazynb.tasks.classify import BatchClassifier, Job, checked_rows
+from lazynb.tasks.batches import checked_rows
+from lazynb.tasks.classify import BatchClassifier, Job
+from lazynb.tasks.output_columns import OutputColumns
 
 
 @with_stable_table
@@ -27,8 +28,9 @@ def fill(table: Table, options: Options, columns: OutputColumns, output: Output 
         output.refuse_overwriting(table.files)
     table.hold_state()
     layout = lay_out(table, options)
-    classifier = BatchClassifier(Job(header_only(table.names), columns), layout)
-    classifier.count(table, options, layout)
+    classifier = BatchClassifier(Job(header_only(table.names)), layout)
+    classifier.columns = columns  # which are not added, and so cannot clash
+    classifier.count(table, options)
     filler = _Filler(classifier)
     if output is not None:
         batches = (filler.batch(*batch, output) for batch in checked_rows(table, output.format))
@@ -42,7 +44,7 @@ def fill(table: Table, options: Options, columns: OutputColumns, output: Output 
     else:
         result = pl.concat(filler.batch(*batch, None) for batch in checked_rows(table, None))
     log.info("Filled %s of %s missing labels.", f"{filler.filled:,}", f"{filler.missing:,}")
-    table.warnings.update(classifier.notices.messages())
+    table.warnings.update(classifier.rows.notices.messages())
     return result
 
 

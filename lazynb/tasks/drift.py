@@ -1,0 +1,91 @@
+"""Compares some rows with the table, column by column."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from lazynb.base.arrays import Floats
+from lazynb.base.options import Options
+from lazynb.bayes.drift import SERIOUS, Drift, DriftMeter
+from lazynb.bayes.scorer import Estimate
+from lazynb.engines.table import Table
+from lazynb.learning.calibration import SAMPLE_ROWS
+from lazynb.learning.checks import checked_statistics
+from lazynb.learning.estimation import binned, request_for, sampled_edges
+from lazynb.learning.layout import lay_out
+from lazynb.sources.opening import Source, with_stable_table
+from lazynb.sources.rows import Rows
+from lazynb.stats.features import Feature
+from lazynb.stats.layout import Layout
+from lazynb.tasks.batches import RowBatches
+
+_DECILES = 10
+_SCHEMA = {
+    "column": pl.String,
+    "drift": pl.Float64,
+    "missing_before": pl.Float64,
+    "missing_now": pl.Float64,
+    "unseen": pl.Float64,
+    "note": pl.String,
+}
+
+
+def drift(source: Source, options: Options, rows: Rows | Source) -> pl.DataFrame:
+    """The rows are read once the table is closed, since they may share its connection."""
+    return measured(*_prepared(source, options, rows))
+
+
+@with_stable_table
+def _prepared(table: Table, options: Options, rows: Rows | Source) -> tuple[DriftMeter, RowBatches]:
+    layout = lay_out(table, options)
+    batches = RowBatches(rows, layout)
+    return meter_of(table, layout, options), batches
+
+
+def meter_of(table: Table, layout: Layout, options: Options) -> DriftMeter:
+    """One that knows each number by its deciles, whatever its kind in the model."""
+    table.hold_state()
+    layout = replace(layout, features=tuple(map(_as_measured, layout.features)))
+    request = request_for(layout, options)
+    numbers = tuple(spec for spec in request.specs if spec.feature.kind == "binned")
+    edges: dict[str, list[Floats]] = {}
+    if numbers:
+        sampled = table.aggregate(replace(request, specs=numbers, by=(), sample=SAMPLE_ROWS))
+        for name, counts in sampled.counts.items():
+            values = np.asarray(counts.values, np.float64)
+            # Values beyond all of the table's get levels of their own.
+            ends = (
+                [values.min(), np.nextafter(values.max(), values.max() + 1)] if len(values) else []
+            )
+            edges[name] = [np.union1d(sampled_edges(sampled, name, options, _DECILES), ends)]
+    statistics = checked_statistics(table, binned(request, edges), options)
+    return DriftMeter(Estimate(layout, options, statistics, edges), is_thorough=True)
+
+
+def _as_measured(feature: Feature) -> Feature:
+    is_number = feature.inputs[0].form == "number"
+    return replace(feature, kind="binned", transform=None) if is_number else feature
+
+
+def measured(meter: DriftMeter, batches: RowBatches) -> pl.DataFrame:
+    """The drift of all the rows."""
+    for rows in batches:
+        meter.add(batches.encoded(rows))
+    return drift_table(meter.drifts(batches.notices.absent))
+
+
+def drift_table(drifts: list[Drift]) -> pl.DataFrame:
+    """As users get it."""
+    lines = [
+        (d.column, d.index, d.missing_before, d.missing_now, d.unseen, _note(d)) for d in drifts
+    ]
+    return pl.DataFrame(lines, _SCHEMA, orient="row")
+
+
+def _note(drift: Drift) -> str | None:
+    if drift.is_serious:
+        return drift.cause
+    if drift.index is not None and drift.index > SERIOUS:
+        return "may be chance, with so few rows"
+    return "a date: only missing values count" if drift.is_date else None
