@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lazynb.base.paths import find_files, path_repr
+from lazynb.base.remote.files import unlisted
+from lazynb.base.remote.path import RemotePath, is_remote, path_at, remote_path
 from lazynb.errors import LazyNBError, escape_controls_by_line, short_repr
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ SNAPSHOT_SUFFIX = ".lnb"
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _SOURCE = Argument(
     metavar="SOURCE",
-    help="A file, folder, glob, database file or URL, saved snapshot (.lnb), "
+    help="A file, folder, glob, database file, database or s3:// URL, saved snapshot (.lnb), "
     "or - for standard input.",
 )
 
@@ -79,15 +81,27 @@ class Model:
         """The snapshot at the source."""
         from lazynb.snapshot import load
 
-        if given := [*self.options, *(["target"] if self.target else [])]:
+        kept = [name for name in self.options if name != "storage_options"]
+        if given := [*kept, *(["target"] if self.target else [])]:
             flag = "--" + given[0].replace("_", "-")
             raise LazyNBError(f"A snapshot keeps the options it was taken with. Leave out {flag}.")
-        return load(self.source)
+        return load(self.source, storage_options=self.options.get("storage_options"))
+
+    def output(self, location: str, read: list[str]) -> Path | RemotePath:
+        """Where to write, unless it is under any name a file at one of the locations in `read`."""
+        path = path_at(location, self.options.get("storage_options"))
+        if any(_holds(source, path) for source in read):
+            raise LazyNBError(
+                f"Writing {path_repr(path)} would replace a file that this command "
+                "reads. Write somewhere else."
+            )
+        return path
 
     @property
     def is_snapshot(self) -> bool:
         """Whether the source is named as a saved snapshot."""
-        return self.source.lower().endswith(SNAPSHOT_SUFFIX)
+        name = remote_path(self.source, {}).name if is_remote(self.source) else self.source
+        return name.lower().endswith(SNAPSHOT_SUFFIX)
 
     def rows(self, location: str | None, input_options: dict[str, Any]) -> str:
         """Where the rows of --input are. A table or query alone is one of SOURCE."""
@@ -115,15 +129,13 @@ class Model:
         return str(path)
 
 
-def refuse_replacing(path: Path | None, locations: list[str]) -> None:
-    """Raise if `path` is, under any name, a file that is read at one of these locations."""
-    for location in locations:
-        is_local = location != "-" and "://" not in location
-        if path is not None and path.exists() and is_local and find_files(location).holds(path):
-            raise LazyNBError(
-                f"Writing {path_repr(path)} would replace a file that this command "
-                "reads. Write somewhere else."
-            )
+def _holds(location: str, path: Path | RemotePath) -> bool:
+    if is_remote(location):
+        return unlisted(remote_path(location, {})).holds(path)
+    is_local = location != "-" and "://" not in location
+    return (
+        is_local and isinstance(path, Path) and path.exists() and find_files(location).holds(path)
+    )
 
 
 def with_model(command: Callable[..., None]) -> Callable[..., None]:

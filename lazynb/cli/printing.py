@@ -1,13 +1,13 @@
 """Prints results on standard output, for people or for programs."""
 
 import json
-import math
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from lazynb.errors import escape_controls
+from lazynb.cli.flags import Model
+from lazynb.errors import LazyNBError, escape_controls
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,19 +16,10 @@ MOST_ROWS_SHOWN = 2_000
 _WIDTH_IN_A_PIPE = 400
 
 
-def _strict(value: Any) -> Any:
-    """JSON has no infinity."""
-    if isinstance(value, dict):
-        return {str(key): _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    if hasattr(value, "to_dicts"):
-        return _strict(value.to_dicts())
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def _print_json(value: Any) -> None:
-    print(json.dumps(_strict(value), default=str))
+    from lazynb.reports.render import json_text
+
+    print(json_text(value))
 
 
 def print_frame(
@@ -88,3 +79,17 @@ def print_report(
         print_frame(main_table, form, escape_formulas)
     else:
         print(report)
+
+
+def chart_saver(
+    model: Model, plot: str | None, rows: str | None = None, chart: str | None = None
+) -> Callable[[Callable[[], Any]], None]:
+    """Checks the place of --plot before the work, and gives what draws there after it."""
+    if plot is None:
+        if chart is not None:
+            raise LazyNBError("Say where to save the chart, with --plot FILE.")
+        return lambda draw: None
+    from lazynb.reports.charts.saving import save
+
+    path = model.output(plot, [model.source, rows or "-"])
+    return lambda draw: save(draw(), path)

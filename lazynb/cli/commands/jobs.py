@@ -1,0 +1,176 @@
+"""The commands that make tables, views and snapshots."""
+
+import logging
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+from lazynb.cli.app import command
+from lazynb.cli.arguments import (
+    Escape,
+    Folds,
+    Input,
+    MinProbability,
+    Output,
+    Prefix,
+    Probabilities,
+    Reasons,
+    RowsFormat,
+    Top,
+    Toward,
+    parsed_folds,
+)
+from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, log_to_stderr
+from lazynb.cli.printing import print_rows
+from lazynb.errors import LazyNBError, escape_controls, escape_controls_by_line
+
+_STRICT_HELP = "Fail, leaving no output, if a feature is absent or has drifted."
+_SUMMARY_HELP = "Write the run's counts, warnings and drift here, as JSON."
+
+
+def _is_shown(output: str | None, form: str | None) -> bool:
+    """Whether rows are laid out for reading, rather than streamed."""
+    if output not in (None, "-"):
+        if form == "table":
+            raise LazyNBError("--format table is for the screen. Leave it out with --output.")
+        return False
+    return form in ("table", "json") or (form is None and sys.stdout.isatty())
+
+
+def _destination(output: str | None, form: str | None, escape: bool) -> dict[str, Any]:
+    """The library's arguments for where rows go."""
+    if _is_shown(output, form):
+        return {}
+    return {
+        "to": output or "-",
+        "format": "jsonl" if form == "json" else form,
+        "escape_formulas": escape,
+    }
+
+
+def _report_classified(result: Any, output: str | None, form: str | None, prefix: str) -> None:
+    if _is_shown(output, form):
+        own = result.columns[: result.columns.index(prefix + "probability")]
+        print_rows(
+            result,
+            form,
+            [*own, *(n for n in result.columns if n.startswith(prefix + "prediction"))],
+        )
+    elif output not in (None, "-"):
+        print(f"Classified {result:,} rows into {escape_controls(str(output))}.", file=sys.stderr)
+
+
+@command
+def classify(
+    model: Model,
+    rows: Input = None,
+    output: Output = None,
+    form: RowsFormat = None,
+    escape: Escape = True,
+    probabilities: Probabilities = False,
+    min_probability: MinProbability = 0.0,
+    top: Top = 1,
+    reasons: Reasons = 0,
+    toward: Toward = None,
+    prefix: Prefix = "",
+    strict: Annotated[bool, Option("--strict", help=_STRICT_HELP)] = False,
+    summary: Annotated[str | None, Option(metavar="FILE", help=_SUMMARY_HELP)] = None,
+    **input_options: Any,
+) -> None:
+    """Add a prediction to each row of a table."""
+    for written in filter(None, (output, summary)) if model.is_snapshot else ():
+        model.output(written, [model.source])
+    result = model.predictor().classify(
+        model.rows(rows, input_options),
+        prefix=prefix,
+        probabilities=probabilities,
+        min_probability=min_probability,
+        top=top,
+        reasons=reasons,
+        toward=toward,
+        strict=strict,
+        summary=summary,
+        **_destination(output, form, escape),
+        **input_options,
+    )
+    _report_classified(result, output, form, prefix)
+
+
+@command
+def cross_classify(
+    model: Model,
+    folds: Folds = "5",
+    output: Output = None,
+    form: RowsFormat = None,
+    escape: Escape = True,
+    probabilities: Probabilities = False,
+    min_probability: MinProbability = 0.0,
+    top: Top = 1,
+    reasons: Reasons = 0,
+    toward: Toward = None,
+    prefix: Prefix = "",
+) -> None:
+    """Classify the labelled rows, each by a model that has not seen it."""
+    result = model.lazy().cross_classify(
+        parsed_folds(folds),
+        prefix=prefix,
+        probabilities=probabilities,
+        min_probability=min_probability,
+        top=top,
+        reasons=reasons,
+        toward=toward,
+        **_destination(output, form, escape),
+    )
+    _report_classified(result, output, form, prefix)
+
+
+@command
+def fill(
+    model: Model,
+    output: Output = None,
+    form: RowsFormat = None,
+    escape: Escape = True,
+    min_probability: MinProbability = 0.0,
+) -> None:
+    """Copy the table with its missing labels predicted."""
+    log_to_stderr(logging.INFO)  # at which the library reports how many labels it filled
+    destination = _destination(output, form, escape)
+    table = model.lazy().fill(min_probability, **destination)
+    if not destination:
+        print_rows(table, form, table.columns)
+
+
+@command
+def sql(
+    model: Model,
+    rows_table: Annotated[
+        str,
+        Option("--input-table", "--input", "--rows", metavar="NAME", help="The table to classify."),
+    ],
+    prefix: Prefix = "",
+) -> None:
+    """Print one SELECT that classifies a table, for a view."""
+    statement = model.lazy().sql(rows_table, prefix=prefix)
+    print(escape_controls_by_line(statement) if sys.stdout.isatty() else statement)
+
+
+@command
+def snapshot(
+    model: Model,
+    output: Annotated[str, Option("--output", "-o", metavar="FILE.lnb", help="Where to save it.")],
+    add: Annotated[list[str] | None, Option(metavar="ROWS", help="Learn these rows too.")] = None,
+    remove: Annotated[list[str] | None, Option(metavar="ROWS", help="Forget these rows.")] = None,
+) -> None:
+    """Save the model as look-up tables, or update saved ones."""
+    if not output.lower().endswith(SNAPSHOT_SUFFIX):
+        raise LazyNBError(f"End the name in {SNAPSHOT_SUFFIX}, by which commands know a snapshot.")
+    tables = [] if model.is_snapshot else [model.source]
+    model.output(output, [*tables, *(add or []), *(remove or [])])
+    taken = model.saved() if model.is_snapshot else model.lazy().snapshot()
+    for rows in add or []:
+        taken = taken.add(model.readable(rows))
+    for rows in remove or []:
+        taken = taken.remove(model.readable(rows))
+    taken.save(output)
+    print(escape_controls(f"Saved {taken!r} as {output}."), file=sys.stderr)
