@@ -1,13 +1,16 @@
 """lazynb as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from lazynb.base.columns import INTEGER
 from lazynb.base.libraries import require
-from lazynb.base.options import Cost, Prior
+from lazynb.base.options import Cost, Prior, checked_cost, checked_threshold
+from lazynb.bayes.decision import Classes
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.model import NaiveBayes
 from lazynb.sources.frames import frame_table, from_objects
@@ -25,6 +28,9 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     The parameters are those of `lazynb.NaiveBayes`. An array's columns are named 0, 1, ...
     """
 
+    classes_: Any
+    table_: pl.DataFrame
+
     def __init__(
         self,
         *,
@@ -34,6 +40,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         prior: Prior = "smoothed",
         ddof: int = 0,
         cost: Cost | None = None,
+        threshold: Mapping[Any, float] | None = None,
         calibrate: bool = False,
         interactions: bool = True,
     ) -> None:
@@ -43,6 +50,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.prior = prior
         self.ddof = ddof
         self.cost = cost
+        self.threshold = threshold
         self.calibrate = calibrate
         self.interactions = interactions
 
@@ -53,24 +61,49 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LazyNBClassifier":
         """Keep the rows as the table to count. Nothing is computed yet."""
-        y = validation.validate_data(self, y=y)
+        return self._keep(X, y, sample_weight, None, is_first=True)
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> "LazyNBClassifier":
+        """Add the rows to the table. `classes` may list ones that are yet to come, but need not."""
+        return self._keep(X, y, sample_weight, classes, is_first=not hasattr(self, "table_"))
+
+    @property
+    def class_prior_(self) -> Any:
+        """The prior probability of each of `classes_`."""
+        validation.check_is_fitted(self)
+        options = replace(self.model_._options, cost={}, threshold={})
+        label = self.table_[_LABEL].to_numpy()
+        weight = self.table_[_WEIGHT].to_numpy() if options.weight else None
+        size = np.bincount(label, weight, len(self.classes_)).astype(np.float64)
+        classes = Classes(pl.Series(range(len(size))), INTEGER, options)
+        return classes.prior(size[:, None])[:, 0]
+
+    def _keep(
+        self, X: Any, y: Any, sample_weight: Any, classes: Any, is_first: bool
+    ) -> "LazyNBClassifier":
+        y = validation.validate_data(LazyNBClassifier(), y=y)  # on itself, it would forget names
         multiclass.check_classification_targets(y)
-        table = self._frame(X, reset=True)
+        table = self._frame(X, reset=True) if is_first else self._query(X)
         validation.check_consistent_length(table, y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        known = [
+            labels
+            for labels in (classes, None if is_first else self.classes_)
+            if labels is not None
+        ]
+        multiclass.unique_labels(y, *known)  # refuses numbers among texts
+        labels = np.unique(np.concatenate([y, *known]))
+        codes = labels.searchsorted(y)
         roles = [pl.Series(_LABEL, codes)]
         if sample_weight is not None:
-            weights = validation.check_array(sample_weight, ensure_2d=False, dtype=np.float64)
-            if weights.shape != codes.shape or not weights.any():
-                raise LazyNBError(
-                    "sample_weight needs one weight for each row, not all of them zero."
-                )
-            # scikit-learn's weights are relative, and often sum to 1; lazynb's count rows.
-            if weights.sum() < len(np.unique(codes[weights > 0])):
-                weights = weights * len(weights) / weights.sum()
-            roles.append(pl.Series(_WEIGHT, weights))
+            roles.append(pl.Series(_WEIGHT, _weights(sample_weight, codes)))
         # polars shares memory with the caller's arrays, and gathering is its one way to copy.
-        self.table_ = table.hstack(roles)[np.arange(len(table))]
+        table = table.hstack(roles)[np.arange(len(table))]
+        if not is_first:
+            recoded = pl.Series(_LABEL, labels.searchsorted(self.classes_))[self.table_[_LABEL]]
+            table = _stacked(self.table_.with_columns(recoded), table)
+        self.classes_, self.table_ = labels, table
         self.model_ = self._model()
         return self
 
@@ -98,18 +131,30 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _model(self) -> NaiveBayes:
         codes = {label: code for code, label in enumerate(self.classes_.tolist())}
-        prior, cost = self.prior, self.cost
+        prior = self.prior
         if isinstance(prior, Mapping):
             prior = {codes[label]: share for label, share in prior.items() if label in codes}
             if lacking := [label for label, code in codes.items() if code not in prior]:
                 raise LazyNBError(
                     f"prior lacks a probability for the class {short_repr(lacking[0])}."
                 )
-        try:
-            cost = cost and {(codes[a], codes[b]): amount for (a, b), amount in cost.items()}
-        except KeyError as error:
-            raise LazyNBError(f"cost names {error}, which is not a class.") from None
-        options = self.get_params() | {"prior": prior, "cost": cost}
+        # The table may lack a class that is yet to come, and a cost or threshold with it.
+        held = set(self.table_[_LABEL].unique())
+
+        def code(label: Any, option: str) -> int:
+            if label not in codes:
+                raise LazyNBError(f"{option} names {short_repr(label)}, which is not a class.")
+            return codes[label]
+
+        costs = {
+            (code(a, "cost"), code(b, "cost")): x for (a, b), x in checked_cost(self.cost).items()
+        }
+        least = {code(k, "threshold"): p for k, p in checked_threshold(self.threshold).items()}
+        options = self.get_params() | {
+            "prior": prior,
+            "cost": {pair: amount for pair, amount in costs.items() if held.issuperset(pair)},
+            "threshold": {label: p for label, p in least.items() if label in held},
+        }
         weight = _WEIGHT if _WEIGHT in self.table_.columns else None
         return NaiveBayes(self.table_, _LABEL, weight=weight, **options)
 
@@ -131,3 +176,30 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         is_plain = array.dtype.kind in "biuf"
         columns = (pl.Series(c) if is_plain else from_objects(c.tolist()) for c in array.T)
         return pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+
+
+def _weights(sample_weight: Any, codes: Any) -> Any:
+    weights = validation.check_array(sample_weight, ensure_2d=False, dtype=np.float64)
+    if weights.shape != codes.shape or not weights.any():
+        raise LazyNBError("sample_weight needs one weight for each row, not all of them zero.")
+    # scikit-learn's weights are relative, and often sum to 1; lazynb's count rows.
+    if weights.sum() < len(np.unique(codes[weights > 0])):
+        return weights * len(weights) / weights.sum()
+    return weights
+
+
+def _stacked(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """Rows that came without weights weigh 1."""
+    for name in new.columns:
+        kinds = {t[name].dtype.is_numeric() for t in (old, new) if name in t and t[name].count()}
+        if len(kinds) > 1:
+            raise LazyNBError(
+                f"Column {short_repr(name)} was {old[name].dtype}, but is now {new[name].dtype}. "
+                "Give every batch the same types."
+            )
+    parts = [
+        table.with_columns(pl.lit(None).alias(c.name) for c in table if not c.count())
+        for table in (old, new)
+    ]
+    whole = pl.concat(parts, how="diagonal_relaxed")
+    return whole.with_columns(pl.col(_WEIGHT).fill_null(1.0)) if _WEIGHT in whole else whole

@@ -83,3 +83,26 @@ def test_pipelines_and_searches(penguins):
         scoring="neg_log_loss",
     )
     assert search.fit(rows, y).best_params_["alpha"] == 1
+
+
+def test_partial_fit_equals_fitting_all_the_rows(penguins):
+    frame = penguins.to_pandas()
+    y, options = frame.pop("species"), {"cost": {("Gentoo", "Adelie"): 3}}
+    weights = np.where(frame.index < 200, 1, 2)
+    whole, growing = LazyNBClassifier(**options).fit(frame, y, weights), LazyNBClassifier(**options)
+    growing.partial_fit(frame[3:4], y[3:4], classes=["Gentoo", "Adelie"])  # its numbers are missing
+    assert growing.predict_proba(frame[3:4]).tolist() == [[1, 0]]
+    for rows in (slice(0, 3), slice(4, 200)):
+        growing.partial_fit(frame[rows], y[rows])
+    growing.partial_fit(frame[200:], y[200:], sample_weight=weights[200:])
+    assert growing.classes_.tolist() == whole.classes_.tolist()
+    assert growing.predict_proba(frame) == pytest.approx(whole.predict_proba(frame))
+    with pytest.raises(ValueError, match="same types"):
+        growing.partial_fit(frame[:2].assign(year="new"), y[:2])
+
+
+def test_the_class_prior_and_a_threshold():
+    X, y = [[0], [0], [0], [1]], ["a", "a", "b", "a"]
+    assert LazyNBClassifier().fit(X, y).class_prior_ == pytest.approx([4 / 6, 2 / 6])
+    assert LazyNBClassifier(prior={"a": 1, "b": 3}).fit(X, y).class_prior_.tolist() == [0.25, 0.75]
+    assert LazyNBClassifier(threshold={"b": 0.01}).fit(X, y).predict([[0]]).tolist() == ["b"]
