@@ -95,7 +95,7 @@ class Explanation(Report):
         if self.table["note"].is_not_null().any():
             shown["note"] = [line["note"] for line in lines]
         if (hidden := len(self.table) + len(self.words) - len(lines)) > 0:
-            legend.append(f"{hidden:,} weaker words are not shown.")
+            legend.append(f"Weaker words that are not shown: {hidden:,}.")
         frame = pl.DataFrame({name: list(values) for name, values in shown.items()})
         return [self._headline(), frame, *([" ".join(legend)] if legend else []), *self._products()]
 

@@ -1,4 +1,4 @@
-"""The commands that make tables, views and snapshots."""
+"""The commands that make tables and snapshots."""
 
 import logging
 import sys
@@ -23,7 +23,7 @@ from lazynb.cli.arguments import (
 )
 from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, log_to_stderr
 from lazynb.cli.printing import print_rows
-from lazynb.errors import LazyNBError, escape_controls, escape_controls_by_line
+from lazynb.errors import LazyNBError, escape_controls
 
 _STRICT_HELP = "Fail, leaving no output, if a feature is absent or has drifted."
 _SUMMARY_HELP = "Write the run's counts, warnings and drift here, as JSON."
@@ -139,20 +139,6 @@ def fill(
     table = model.lazy().fill(min_probability, **destination)
     if not destination:
         print_rows(table, form, table.columns)
-
-
-@command
-def sql(
-    model: Model,
-    rows_table: Annotated[
-        str,
-        Option("--input-table", "--input", "--rows", metavar="NAME", help="The table to classify."),
-    ],
-    prefix: Prefix = "",
-) -> None:
-    """Print one SELECT that classifies a table, for a view."""
-    statement = model.lazy().sql(rows_table, prefix=prefix)
-    print(escape_controls_by_line(statement) if sys.stdout.isatty() else statement)
 
 
 @command

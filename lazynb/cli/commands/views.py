@@ -1,0 +1,25 @@
+"""The command that prints the model as SQL."""
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from lazynb.cli.app import command
+from lazynb.cli.arguments import Prefix
+from lazynb.cli.flags import Model
+from lazynb.errors import escape_controls_by_line
+
+
+@command
+def sql(
+    model: Model,
+    rows_table: Annotated[
+        str,
+        Option("--input-table", "--input", "--rows", metavar="NAME", help="The table to classify."),
+    ],
+    prefix: Prefix = "",
+) -> None:
+    """Print one SELECT that classifies a table, for a view."""
+    statement = model.lazy().sql(rows_table, prefix=prefix)
+    print(escape_controls_by_line(statement) if sys.stdout.isatty() else statement)
