@@ -70,7 +70,8 @@ class Server:
         shutil.rmtree(self.folder)
 
     def unfinished_uploads(self):
-        return list((self.data / ".minio.sys" / "multipart").glob("*/*"))
+        """A part that was on its way may leave a bare folder, so only an upload's record counts."""
+        return list((self.data / ".minio.sys" / "multipart").glob("*/*/xl.meta"))
 
 
 class Bucket:
