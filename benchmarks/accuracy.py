@@ -151,12 +151,26 @@ def rare_class():
     print_row("ISLR/Default", *(f"{precision:.3f}" for precision in found))
 
 
+def suspects(tables):
+    """With 3% of the labels changed to the next class, the share of as many suspects that were."""
+    print_header("table", "changed", "textbook", "calibrated")
+    for name, frame, target in tables:
+        rows = np.random.default_rng(0).choice(len(frame), round(0.03 * len(frame)), replace=False)
+        frame, labels = frame.with_row_index("row_number"), frame[target].unique().sort()
+        frame[rows, target] = frame[target][rows].replace(
+            labels, labels[np.roll(range(len(labels)), -1)]
+        )
+        found = (NaiveBayes(frame, target, calibrate=c).suspects(len(rows)) for c in (False, True))
+        print_row(name, len(rows), *(f"{np.isin(f['row_number'], rows).mean():.0%}" for f in found))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="main, check, default, or part of a table's name")
     parser.add_argument("--data", type=Path, help="a folder with all 15 tables as NAME.csv")
     parser.add_argument("--rows", type=int, default=20_000, help="the most of a check table")
     parser.add_argument("--jobs", type=int, default=-1, help="tables at a time; one a core")
+    parser.add_argument("--suspects", action="store_true", help="find changed labels instead")
     given = parser.parse_args()
 
     def is_chosen(name):
@@ -166,6 +180,8 @@ def main():
     if lacking := [name for name in chosen if not (given.data or SETS[name][1])]:
         print(f"Left out, for want of --data: {', '.join(lacking)}.")
     tables = [main_table(name, given.data) for name in chosen if name not in lacking]
+    if given.suspects:
+        return suspects(tables)
     checks = [check_table(name, given.rows) for name in CHECKS if is_chosen(f"check {name}")]
     if tables or checks:
         work = (delayed(scores)(frame, target) for _, frame, target in tables + checks)
@@ -174,6 +190,7 @@ def main():
         report("check table", checks, results)
     if is_chosen("ISLR/Default"):
         rare_class()
+    return None
 
 
 if __name__ == "__main__":

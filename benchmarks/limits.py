@@ -1,4 +1,4 @@
-"""How time and memory grow. Usage: python -m benchmarks.limits"""
+"""How time and memory grow. Usage: python -m benchmarks.limits [times | memory | ...]"""
 
 import subprocess
 import sys
@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from benchmarks.tables import mixed
@@ -37,6 +38,11 @@ def times():
         lambda: large.predict(row),
     )
     compare("5M rows against 500,000", 12, lambda: large.predict(row), lambda: small.predict(row))
+    rows = mixed(200_000, seed=1).drop("y")
+    for name, model in (("500,000 rows", small), ("a snapshot", small.snapshot())):
+        plain = partial(model.classify, rows)
+        title = f"`classify` of 200,000 rows with `reasons=3` against without, from {name}"
+        compare(title, 4, partial(plain, reasons=3), plain)
 
 
 def commands():
@@ -51,9 +57,8 @@ def commands():
         print_row(f"`lazynb {' '.join(arguments[:2])}`", duration(seconds), limit)
 
 
-def peak_mib(path, output):
-    """Of classifying a file against itself, so that both the table and the rows are large."""
-    job = [*LAZYNB, "classify", path, "--target", "y", "--input", path, "--output", output]
+def peak_mib(command, path, *flags):
+    job = [*LAZYNB, command, path, "--target", "y", *flags]
     peak = int(
         subprocess.run(
             [sys.executable, "-c", MEASURE, *job], capture_output=True, check=True
@@ -63,6 +68,7 @@ def peak_mib(path, output):
 
 
 def memory():
+    """Of classifying a file against itself, so that both the table and the rows are large."""
     million = mixed(1_000_000).with_columns(pl.col(pl.Float64).round(3)).lazy()
     for suffix in ("parquet", "csv"):
         peaks = []
@@ -70,13 +76,37 @@ def memory():
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / f"t.{suffix}"
                 getattr(pl.concat([million] * millions), f"sink_{suffix}")(path)
-                peaks.append(peak_mib(path, path.with_stem("out")))
+                peaks.append(peak_mib("classify", path, "-i", path, "-o", path.with_stem("out")))
         found = f"{peaks[1]:.0f} MiB / {peaks[0]:.0f} MiB = {peaks[1] / peaks[0]:.2f}"
         print_row(f"peak memory of `classify`, 30M rows against 3M, {suffix}", found, "1 GiB, 1.5")
 
 
+def memory_of_judging():
+    rng, peaks = np.random.default_rng(0), {}
+    days = np.datetime64("2024-01-01") + rng.integers(0, 365, 1_000_000)
+    million = mixed(1_000_000).with_columns(t=days).lazy()
+    for millions in (2, 20):
+        with tempfile.TemporaryDirectory() as folder:
+            path, out = Path(folder) / "t.parquet", Path(folder) / "out.parquet"
+            pl.concat([million] * millions).sink_parquet(path)
+            jobs = {
+                "evaluate": [],
+                "evaluate --test": [path],
+                "backtest": ["--time", "t", "--every", "30d"],
+                "suspects": [],
+                "cross-classify": ["-o", out],
+                "classify --strict": ["--reasons", "3", "-i", path, "-o", out],
+            }
+            for name, flags in jobs.items():
+                command, *own = name.split()
+                peaks.setdefault(name, []).append(peak_mib(command, path, *own, *flags))
+    for name, (small, large) in peaks.items():
+        found = f"{large:.0f} MiB / {small:.0f} MiB = {large / small:.2f}"
+        print_row(f"peak memory of `{name}`, 20M rows against 2M, parquet", found, 1.5)
+
+
 if __name__ == "__main__":
     print_header("check", "measured", "limit")
-    times()
-    commands()
-    memory()
+    for check in (times, commands, memory, memory_of_judging):
+        if check.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            check()

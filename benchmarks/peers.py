@@ -64,13 +64,21 @@ def lightgbm(frame, row):
     return train(settings, Dataset(X.T, y, categorical_feature=texts)).predict(np.array([asked]))[0]
 
 
+def _right(learned, tested):
+    model = MixedNB(learned)
+    return (model.labels[model.of_frame(tested).argmax(axis=1)] == tested["y"].to_numpy()).sum()
+
+
 def cross_validated(frame, folds):
     """The accuracy of a refit for each fold."""
-    fold, right = np.arange(len(frame)) % folds, 0
-    for held in range(folds):
-        model, rows = MixedNB(frame[fold != held]), frame[fold == held]
-        right += (model.labels[model.of_frame(rows).argmax(axis=1)] == rows["y"].to_numpy()).sum()
-    return right / len(frame)
+    fold = np.arange(len(frame)) % folds
+    return sum(_right(frame[fold != k], frame[fold == k]) for k in range(folds)) / len(frame)
+
+
+def backtested(frame, age, periods):
+    """The accuracy of a refit before each period. `age` is each row's, in whole periods."""
+    right = sum(_right(frame[age > period], frame[age == period]) for period in range(periods))
+    return right / (age < periods).sum()
 
 
 def mllib(frame, row):

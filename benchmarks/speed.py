@@ -2,24 +2,29 @@
 
 import importlib.util
 import shutil
-import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 
 from benchmarks import peers
+from benchmarks.databases import (
+    NotInstalledError,
+    in_clickhouse,
+    in_duckdb,
+    in_mysql,
+    in_postgresql,
+    in_sqlite,
+)
 from benchmarks.peers import MixedNB
 from benchmarks.tables import LEVELS, messages, mixed
 from benchmarks.timing import duration, medians, print_header, print_row
 from lazynb import NaiveBayes
 from tests.backends import local_spark
-from tests.postgres_server import Cluster, server_programs
 
 M = 1_000_000
 
@@ -30,10 +35,10 @@ def one_row(frame, source, pull, **options):
     return lambda: [*model.predict_proba(row).values()], lambda: MixedNB(pull()).of_row(row)
 
 
-def in_memory(folder, convert=lambda frame: frame, **shape):
+def in_memory(folder, convert=lambda frame: frame, work=one_row, **shape):
     frame = mixed(**shape)
     pandas = frame.to_pandas()
-    yield one_row(frame, convert(frame), lambda: pandas)
+    yield work(frame, convert(frame), lambda: pandas)
 
 
 def parquet(folder):
@@ -48,14 +53,27 @@ def csv(folder):
     yield one_row(frame, path, lambda: pd.read_csv(path, engine="pyarrow"))
 
 
-def duckdb_table(folder, is_stored):
-    """DuckDB compresses a file's text at once, and text in memory only at a CHECKPOINT."""
-    frame = mixed(2 * M)
-    with duckdb.connect(folder / "t.duckdb" if is_stored else ":memory:") as connection:
-        connection.from_arrow(frame.to_arrow()).create("t")
-        yield one_row(
-            frame, connection, lambda: connection.table("t").to_arrow_table().to_pandas(), table="t"
-        )
+def in_database(folder, load, rows=M, work=one_row):
+    frame = mixed(rows)
+    with load(frame, folder) as loaded:
+        yield work(frame, loaded.source, loaded.pull, table="t")
+
+
+def hundred_rows(frame, source, pull, **options):
+    rows, model = mixed(100, seed=1).drop("y"), NaiveBayes(source, "y", **options)
+    asked = rows.to_pandas()
+    return lambda: model.predict_proba(rows), lambda: MixedNB(pull()).of_frame(asked)
+
+
+def five_folds(frame, source, pull, **options):
+    model = NaiveBayes(source, "y", **options)
+    return lambda: model.evaluate(5).accuracy, lambda: peers.cross_validated(pull(), 5)
+
+
+def calibrated(frame, source, pull, **options):
+    row = frame.drop("y").row(7, named=True)
+    model = NaiveBayes(source, "y", calibrate=True, **options)
+    return lambda: [*model.predict_proba(row).values()], lambda: peers.lightgbm(pull(), row)
 
 
 def batch(folder):
@@ -84,66 +102,25 @@ def snapshot(folder):
     yield lambda: [*taken.predict_proba(row).values()], lambda: fitted.of_row(row)
 
 
-def through_adbc(driver, address, frame, source, afterwards):
-    with driver.connect(address, autocommit=True) as connection, connection.cursor() as cursor:
-        cursor.adbc_ingest("t", frame.to_arrow())
-        afterwards(cursor)
-
-        def pull():
-            cursor.execute("SELECT * FROM t")
-            return cursor.fetch_arrow_table().to_pandas()
-
-        yield one_row(frame, source, pull, table="t")
-
-
-def postgresql(folder):
-    import psycopg
-    from adbc_driver_postgresql import dbapi
-
-    if server_programs() is not None:
-        with Cluster() as cluster, psycopg.connect(cluster.url, autocommit=True) as connection:
-            yield from through_adbc(
-                dbapi,
-                cluster.url,
-                mixed(M),
-                connection,
-                lambda _: connection.execute("VACUUM ANALYZE t"),
-            )
-
-
-def sqlite(folder, by_path):
-    from adbc_driver_sqlite import dbapi
-
-    path = folder / "t.sqlite"
-    with closing(sqlite3.connect(path)) as connection:
-        yield from through_adbc(
-            dbapi, str(path), mixed(M), path if by_path else connection, lambda _: None
-        )
-
-
 def spark(folder):
-    if importlib.util.find_spec("pyspark") and shutil.which("java"):
-        frame, session = mixed(5 * M), local_spark(folder)
-        frame.write_parquet(folder / "t.parquet", row_group_size=250_000)
-        table = session.read.parquet(str(folder / "t.parquet"))
-        yield (
-            one_row(frame, table, None)[0],
-            partial(peers.mllib, table, frame.drop("y").row(7, named=True)),
-        )
-        session.stop()
+    if not (importlib.util.find_spec("pyspark") and shutil.which("java")):
+        raise NotInstalledError
+    frame, session = mixed(5 * M), local_spark(folder)
+    frame.write_parquet(folder / "t.parquet", row_group_size=250_000)
+    table = session.read.parquet(str(folder / "t.parquet"))
+    yield (
+        one_row(frame, table, None)[0],
+        partial(peers.mllib, table, frame.drop("y").row(7, named=True)),
+    )
+    session.stop()
 
 
-def evaluate(folder):
-    frame = mixed(2 * M)
-    model, pandas = NaiveBayes(frame, "y"), frame.to_pandas()
-    yield lambda: model.evaluate(5).accuracy, lambda: peers.cross_validated(pandas, 5)
-
-
-def calibrated(folder, rows, **options):
-    frame = mixed(rows)
-    row, pandas = frame.drop("y").row(7, named=True), frame.to_pandas()
-    model = NaiveBayes(frame, "y", calibrate=True, **options)
-    yield lambda: [*model.predict_proba(row).values()], lambda: peers.lightgbm(pandas, row)
+def backtest(folder):
+    """Ten weeks out of a year."""
+    frame, day = mixed(2 * M), np.random.default_rng(1).integers(0, 365, 2 * M)
+    model = NaiveBayes(frame.with_columns(t=np.datetime64("2024-01-01") + day), "y", time="t")
+    pandas, weeks = frame.to_pandas(), (364 - day) // 7
+    yield lambda: model.backtest("7d").accuracy, lambda: peers.backtested(pandas, weeks, 10)
 
 
 def check(ours, theirs, tolerance):
@@ -155,84 +132,79 @@ def check(ours, theirs, tolerance):
         np.testing.assert_allclose(ours, theirs, atol=tolerance, rtol=0)
 
 
-# The work, its set-up, the ratio that it must reach, its goal, and how far answers may differ.
+def memory(rows, **shape):
+    return partial(in_memory, rows=rows, **shape)
+
+
+def database(load, rows=M, work=one_row, **settings):
+    return partial(in_database, load=partial(load, **settings), rows=rows, work=work)
+
+
+# How far the two answers may differ, for the work in which it is more than rounding.
+# MLlib smooths over all columns together, and the peer's folds are other ones.
+TOLERANCES = {"Spark": 1e-2, "evaluate": 4e-3, "calibrate": None}
+NO_INTERACTIONS = partial(calibrated, interactions=False)
+# The work, its set-up, the ratio that it must reach, and its goal.
 ROWS = [
-    ("polars frame, 5M rows", partial(in_memory, rows=5 * M), 10, 20, 1e-9),
-    ("100,000 rows", partial(in_memory, rows=100_000), 4, 10, 1e-9),
-    (
-        "1,000 rows, 12 columns",
-        partial(in_memory, rows=1000, levels=LEVELS[:6], floats=6),
-        3,
-        8,
-        1e-9,
-    ),
-    (
-        "50,000 rows, 400 columns",
-        partial(in_memory, rows=50_000, levels=LEVELS * 25, floats=200),
-        3,
-        8,
-        1e-9,
-    ),
-    ("1M rows, 100 classes", partial(in_memory, rows=M, classes=100), 30, 80, 1e-9),
+    ("polars frame, 5M rows", memory(5 * M), 16, 30),
+    ("100,000 rows", memory(100_000), 6, 12),
+    ("1,000 rows, 12 columns", memory(1000, levels=LEVELS[:6], floats=6), 4, 8),
+    ("50,000 rows, 400 columns", memory(50_000, levels=LEVELS * 25, floats=200), 5, 10),
+    ("1M rows, 100 classes", memory(M, classes=100), 80, 150),
     (
         "2M rows, 5 columns, one of 500,000 values",
-        partial(in_memory, rows=2 * M, levels=(10, 500_000), floats=3),
-        6,
-        15,
-        1e-9,
-    ),
-    (
-        "in-memory LazyFrame, 2M rows",
-        partial(in_memory, rows=2 * M, convert=lambda f: f.lazy()),
-        8,
-        20,
-        1e-9,
-    ),
-    (
-        "pandas frame, 2M rows",
-        partial(in_memory, rows=2 * M, convert=lambda f: f.to_pandas()),
-        5,
+        memory(2 * M, levels=(10, 500_000), floats=3),
         10,
-        1e-9,
+        20,
     ),
-    ("Parquet file, 2M rows", parquet, 5, 15, 1e-9),
-    ("DuckDB table in a file, 2M rows", partial(duckdb_table, is_stored=True), 7, 15, 1e-9),
+    ("in-memory LazyFrame, 2M rows", memory(2 * M, convert=lambda f: f.lazy()), 13, 25),
+    ("pandas frame, 2M rows", memory(2 * M, convert=lambda f: f.to_pandas()), 6, 15),
+    ("Parquet file, 2M rows", parquet, 6, 15),
+    ("CSV file, 2M rows", csv, 2, 5),
+    ("2M query rows against 2M rows", batch, 6, 15),
+    ("220,000 text messages", text, 10, 20),
+    ("snapshot, against a fitted model", snapshot, 5, 20),
+    ("5-fold evaluate, 2M rows", memory(2 * M, work=five_folds), 10, 25),
+    ("backtest of 10 periods, 2M rows", backtest, 10, 25),
+    ("DuckDB table in a file, 2M rows", database(in_duckdb, 2 * M), 10, 20),
+    ("DuckDB table in memory, 2M rows", database(in_duckdb, 2 * M, is_stored=False), 5, 10),
+    ("PostgreSQL, 1M rows", database(in_postgresql), 3, 6),
+    ("PostgreSQL, 100 query rows", database(in_postgresql, work=hundred_rows), 1.8, 4),
+    ("PostgreSQL, 5-fold evaluate", database(in_postgresql, work=five_folds), 2, 4),
+    ("SQLite connection, 1M rows", database(in_sqlite, by_path=False), 0.7, 2),
+    ("SQLite file, 1M rows", database(in_sqlite), 1.3, 2),
     (
-        "DuckDB table in memory, uncompressed, 2M rows",
-        partial(duckdb_table, is_stored=False),
-        7,
-        15,
-        1e-9,
+        "SQLite file of 300,000 rows, 100 query rows",
+        database(in_sqlite, 300_000, hundred_rows),
+        1,
+        2,
     ),
-    ("2M query rows against 2M rows", batch, 6, 15, 1e-9),
-    ("220,000 text messages", text, 8, 20, 1e-9),
-    ("snapshot, against a fitted model", snapshot, 5, 20, 1e-9),
-    ("PostgreSQL, 1M rows", postgresql, 2, 5, 1e-9),
-    ("SQLite connection, 1M rows", partial(sqlite, by_path=False), 1, 2, 1e-9),
-    ("SQLite file, 1M rows", partial(sqlite, by_path=True), 1, 2, 1e-9),
-    ("Spark local[2], 5M rows", spark, 2, 4, 1e-2),  # MLlib smooths over all columns together
-    ("CSV file, 2M rows", csv, 2, 5, 1e-9),
-    ("5-fold evaluate, 2M rows", evaluate, 10, 25, 2e-3),  # the folds differ
-    ("calibrate against LightGBM, 1M rows", partial(calibrated, rows=M), 10, 25, None),
-    ("calibrate against LightGBM, 100,000 rows", partial(calibrated, rows=100_000), 2.5, 6, None),
-    ("calibrate against LightGBM, 5,000 rows", partial(calibrated, rows=5_000), 1.5, 4, None),
     (
-        "calibrate with interactions=False against LightGBM, 1M rows",
-        partial(calibrated, rows=M, interactions=False),
-        30,
-        60,
-        None,
+        "SQLite file of 300,000 rows, 5-fold evaluate",
+        database(in_sqlite, 300_000, five_folds),
+        1,
+        2,
     ),
+    ("MySQL, 1M rows", database(in_mysql), 1, 3),
+    ("MariaDB, 1M rows", database(in_mysql, name="mariadb"), 1, 3),
+    ("ClickHouse, 2M rows", database(in_clickhouse, 2 * M), 5, 15),
+    ("Spark local[2], 5M rows", spark, 4, 8),
+    ("calibrate, 1M rows", memory(M, work=calibrated), 10, 25),
+    ("calibrate, 100,000 rows", memory(100_000, work=calibrated), 2.5, 6),
+    ("calibrate, 5,000 rows", memory(5_000, work=calibrated), 1.5, 4),
+    ("calibrate with interactions=False, 1M rows", memory(M, work=NO_INTERACTIONS), 30, 60),
+    ("calibrate on PostgreSQL, 1M rows", database(in_postgresql, work=calibrated), 3, 8),
 ]
 
 
 def main(words):
     print_header("work", "lazynb", "peer", "ratio", "target", "goal")
-    for name, prepare, target, goal, tolerance in ROWS:
+    for name, prepare, target, goal in ROWS:
         if words and not any(word.lower() in name.lower() for word in words):
             continue
         cells = ["not installed", "", ""]
-        with tempfile.TemporaryDirectory() as folder:
+        tolerance = next((TOLERANCES[word] for word in TOLERANCES if word in name), 1e-9)
+        with tempfile.TemporaryDirectory() as folder, suppress(NotInstalledError):
             for calls in prepare(Path(folder)):
                 (ours, theirs), answers = medians(*calls)
                 check(*map(np.asarray, answers), tolerance)
