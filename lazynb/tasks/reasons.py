@@ -39,6 +39,7 @@ def reasons(
 
     `own_odds` is what the features' own terms give to the `contrast`, as features by rows.
     """
+    encoded.group = scorer.grid.find_groups(encoded.keys)
     candidates = [*_candidates(scorer, encoded, contrast, own_odds, most)]
     length, row = encoded.length, np.arange(encoded.length)
     left = np.array(

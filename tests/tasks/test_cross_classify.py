@@ -132,3 +132,9 @@ def test_on_the_command_line(lazynb):
     assert [row["label_probability"] for row in found] == approx(
         model.suspects(2, "year")["label_probability"].to_list()
     )
+
+
+def test_python_objects_are_refused_by_name():
+    table = labelled(A="rr", B="bb").with_columns(thing=pl.Series([object()] * 4))
+    with pytest.raises(LazyNBError, match="Python objects in 'thing'"):
+        NaiveBayes(table, "y").suspects(folds=2)

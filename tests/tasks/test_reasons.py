@@ -150,3 +150,10 @@ def test_on_the_command_line(lazynb):
     )
     why = lazynb("explain", PENGUINS, "-t", "species", "island=Dream", "--toward", "Gentoo")
     assert "The case for Gentoo" in why.stdout
+
+
+def test_a_long_batch_of_several_groups_gets_each_groups_words():
+    table = labelled("g text", A=[(1, "up"), (2, "down")], B=[(1, "down"), (2, "up")])
+    model = NaiveBayes(table, "y", by="g", kinds={"text": "multinomial"})
+    rows = pl.DataFrame({"g": [1, 2] * 70_000, "text": "up down up"})
+    assert set(model.classify(rows, reasons=1)["reason_1"]) == {'text has "up" (4.0x)'}

@@ -22,7 +22,7 @@ from lazynb.engines.polars.relay import fed_by
 from lazynb.engines.polars.rows import enums_as_text
 from lazynb.engines.raw_counts import check_classes
 from lazynb.engines.table import MOST_SIMILAR, PASSED_ON, SEARCHED_ROWS, Table, TypeHint, log
-from lazynb.errors import LazyNBError, error_summary, redacted
+from lazynb.errors import LazyNBError, comma_list, error_summary, redacted
 from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
@@ -69,7 +69,7 @@ class PolarsTable(Table):
     def rows_beside(self, request: Request, file_format: str | None) -> Iterator[pl.DataFrame]:
         names = list(dict.fromkeys([*polars_rows.source_names(request), *self.where_names()]))
         joined = (
-            pl.DataFrame({name: typed[name] for name in names} | {PASSED_ON: own.to_struct()})
+            pl.DataFrame({name: typed[name] for name in names} | {PASSED_ON: _as_struct(own)})
             for typed, own in self.typed_rows(names, file_format)
         )
         for batch in joined if self.where is None else self._kept(joined):
@@ -134,6 +134,15 @@ class PolarsTable(Table):
             cause = error_summary(error)
             raise LazyNBError(f"where is not a condition on this table: {cause}.") from None
         return plan
+
+
+def _as_struct(rows: pl.DataFrame) -> pl.Series:
+    if objects := [name for name, dtype in rows.schema.items() if dtype == pl.Object]:
+        raise LazyNBError(
+            f"The Python objects in {comma_list(objects)} cannot be carried along with the rows. "
+            "Convert them to text, or drop them from the frame."
+        )
+    return rows.to_struct()
 
 
 class MemoryTable(PolarsTable):
