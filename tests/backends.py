@@ -161,6 +161,47 @@ class MySQL(Engine):
         self.run(f"SET time_zone = '{zone}'")
 
 
+class ClickHouse(Engine):
+    """Through chdb. A column is Nullable only if it holds a null; a list cannot be."""
+
+    name = "clickhouse"
+
+    def __init__(self, **options):
+        import clickhouse_connect
+
+        self.connection = clickhouse_connect.get_client(interface="chdb", **options)
+
+    @staticmethod
+    def quoted(name):
+        return backticked(name.replace("\\", "\\\\"))
+
+    def run(self, sql):
+        if not sql.startswith(("SELECT", "WITH")):
+            self.connection.raw_query(sql)
+            return []
+        return self.connection.query(sql).result_rows
+
+    def _load(self, frame, table):
+        def spelled(dtype):
+            if isinstance(dtype, pl.Decimal):
+                return f"Decimal({dtype.precision}, {dtype.scale})"
+            if isinstance(dtype, pl.List):
+                return f"Array(Nullable({spelled(dtype.inner)}))"
+            others = {pl.Boolean: "Bool", pl.Date: "Date32", pl.Datetime: "DateTime64(6, 'UTC')"}
+            return str(dtype) if dtype.is_numeric() else others.get(dtype.base_type(), "String")
+
+        def declared(column):
+            is_nullable = column.has_nulls() and column.dtype != pl.List
+            return ("Nullable({})" if is_nullable else "{}").format(spelled(column.dtype))
+
+        columns = ", ".join(f"{self.quoted(c.name)} {declared(c)}" for c in frame)
+        self.run(f"DROP TABLE IF EXISTS {table} SYNC")
+        self.run(f"CREATE TABLE {table} ({columns}) ENGINE = MergeTree ORDER BY tuple()")
+        if len(frame):
+            rows = frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+            self.connection.raw_insert(table, insert_block=rows, fmt="Arrow")
+
+
 class Spark(Engine):
     name = "spark"
 

@@ -13,7 +13,7 @@ from tests.postgres_server import Cluster, server_programs
 
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
-DATABASES = ["duckdb", "sqlite", "postgresql", "mysql", "mariadb", "spark"]
+DATABASES = ["duckdb", "sqlite", "postgresql", "mysql", "mariadb", "clickhouse", "spark"]
 ENGINES = ["polars", *DATABASES]
 
 
@@ -92,6 +92,22 @@ def mysql_engine(mysql_running):
 @pytest.fixture
 def mariadb_engine(mariadb_running):
     with closing(backends.MySQL(mariadb_running)) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def chdb_running():
+    """ClickHouse in this process. It keeps its tables as long as one client is open."""
+    if importlib.util.find_spec("chdb") is None:
+        lacking("ClickHouse needs chdb (make test EXTRAS=test,test-engines)")
+    with closing(backends.ClickHouse().connection):
+        yield
+
+
+@pytest.fixture
+def clickhouse_engine(chdb_running):
+    engine = backends.ClickHouse()
+    with closing(engine.connection):
         yield engine
 
 

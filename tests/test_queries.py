@@ -155,6 +155,8 @@ def test_integer_codes(engine):
 def test_categories_and_labels_of_every_type(engine, values):
     if engine.name == "sqlite" and not (values.dtype.is_integer() or values.dtype == pl.Boolean):
         values = pl.Series([str(value) for value in values])  # as SQLite stores them
+    if engine.name == "clickhouse" and values.dtype == pl.Datetime:
+        values = values.dt.replace_time_zone("UTC")  # all its times are instants
     frame = pl.DataFrame({"x": values, "y": values})
     model = engine.model(frame, kinds={"x": "categorical"})
     assert model.predict({"x": values[1]}) == model.predict({"x": str(values[1])}) == values[1]

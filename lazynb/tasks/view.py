@@ -87,21 +87,39 @@ class View:
         self.sql = SqlContext(self.dialect, request.keys, weight, alpha, int(options.ddof))
         writers = {x: likelihood_of(spec.feature).sql_terms for x, spec in request.features.items()}
         self.terms = [write(x, self.sql) for x, write in writers.items() if write]
-        self.tables = {"nb_training": TrainingRows(table.relation, request, self.literal).chosen()}
+        rows, nullable = TrainingRows(table.relation, request, self.literal), self.dialect.nullable
+        rows.expressions = {alias: nullable.format(x) for alias, x in rows.expressions.items()}
+        self.tables = {"nb_training": rows.chosen()}
 
     def classifying(self, rows: SqlTable, matched: dict[str, str], prefix: str) -> str:
         """The rows, with `prediction` and `probability`."""
         self._model(self._classes())
         self.tables |= _joined(terms.tables for terms in self.terms)
-        self._rows(rows, matched)
-        self._scores()
+        if self.dialect.joins_qualify_names:
+            self._name_joined_columns()
+        self._scores(self._rows(rows, matched))
         self._choice()
         name = self.dialect.identifier
-        items = [f"c{i} AS {name(column)}" for i, column in enumerate(rows.names)]
-        items.append(f"CASE WHEN best IS NOT NULL THEN label END AS {name(prefix + 'prediction')}")
-        items.append(f"probability AS {name(prefix + 'probability')}")
-        best = select(items, "nb_ranked", ["place = 1"], order_by(["row_id"]))
-        return with_tables(self.tables, best)
+        # Qualified, since the rows' own columns may have any of these names.
+        items = [f"r.c{i} AS {name(column)}" for i, column in enumerate(rows.names)]
+        label = "CASE WHEN r.best IS NOT NULL THEN r.label END"
+        items.append(f"{label} AS {name(prefix + 'prediction')}")
+        items.append(f"r.probability AS {name(prefix + 'probability')}")
+        best = select(items, "nb_ranked AS r", ["r.place = 1"], order_by(["r.row_id"]))
+        return with_tables(self.tables, best) + self.dialect.view_ending
+
+    def _name_joined_columns(self) -> None:
+        """Gives each category's table of terms a list of its columns."""
+        stratum = self.request.stratum
+        named = {f"nb_{x}": ", ".join([*stratum, x, "log_p"]) for x in self.request.features}
+        tables = self.tables.items()
+        self.tables = {f"{t} ({named[t]})" if t in named else t: sql for t, sql in tables}
+
+    def _all_of(self, table: str, columns: list[str]) -> list[str]:
+        """The select items that pass on the columns of one table of a join."""
+        if self.dialect.joins_qualify_names:
+            return [f"{table}.{column} AS {column}" for column in columns]
+        return [f"{table}.*"]
 
     def _classes(self) -> str:
         """Adds the aggregates of each class, and returns the name of their last table."""
@@ -118,7 +136,7 @@ class View:
             self.sql.same_group("t", "c", ["t.label = c.label"]),
         )
         source = f"nb_training AS t\nJOIN nb_classes AS c ON {on}"
-        selected = [*keys, *named(kept | centred)]
+        selected = named(dict(zip(stratum, keys, strict=True)) | kept | centred)
         self.tables["nb_moments"] = select(selected, source, tail=group_by(keys))
         return "nb_moments"
 
@@ -144,7 +162,8 @@ class View:
         cases = (f"WHEN label = {self._label(k)} THEN {self.literal(p)}" for k, p in prior.items())
         return f"CAST(CASE {' '.join(cases)} END AS {self.dialect.double})"
 
-    def _rows(self, rows: SqlTable, matched: dict[str, str]) -> None:
+    def _rows(self, rows: SqlTable, matched: dict[str, str]) -> list[str]:
+        """Adds the rows to classify, and returns the names of their columns."""
         items = {"row_id": self.dialect.row_id}
         items |= {f"c{i}": rows.reference(name) for i, name in enumerate(rows.names)}
         for alias, column in (self.request.levels | self.request.numbers).items():
@@ -153,6 +172,7 @@ class View:
                 [given] = rows.columns([name], {}).values()
                 items[alias] = self._asked(rows.reference(name), given, column, alias)
         self.tables["nb_rows"] = select(named(items), rows.whole)
+        return list(items)
 
     def _asked(self, x: str, given: Column, column: Column, alias: str) -> str:
         dialect, families = self.dialect, {given.family, column.family}
@@ -170,20 +190,23 @@ class View:
             x = x if dialect.is_loosely_typed else dialect.cast(x, column.type)
         return dialect.level(x, column)
 
-    def _scores(self) -> None:
+    def _scores(self, columns: list[str]) -> None:
         """A row for each row and class, whose `score` is the joint log-probability or null."""
         joined = [terms for terms in self.terms if terms.join]
         summed = ["m.log_prior", *(terms.term for terms in self.terms if not terms.join)]
         source = f"nb_rows AS r\nLEFT JOIN nb_model AS m ON {self.sql.same_group('r', 'm')}"
         score = "score_0"
-        sql = select(["r.*", "m.label", "\n  + ".join(summed) + f" AS {score}"], source)
+        carried, columns = [*self._all_of("r", columns), "m.label"], [*columns, "label"]
+        sql = select([*carried, "\n  + ".join(summed) + f" AS {score}"], source)
         for stage, start in enumerate(range(0, len(joined), _JOINS_AT_ONCE), 1):
             # The limit stops SQLite from merging the stages back into one join.
             self.tables[f"nb_{score}"] = sql + "\nLIMIT -1" * self.dialect.is_loosely_typed
             of_stage = joined[start : start + _JOINS_AT_ONCE]
             source = "\n".join([f"nb_{score} AS s", *(terms.join for terms in of_stage)])
             summed, score = [f"s.{score}", *(terms.term for terms in of_stage)], f"score_{stage}"
-            sql = select(["s.*", "\n  + ".join(summed) + f" AS {score}"], source)
+            sql = select(
+                [*self._all_of("s", columns), "\n  + ".join(summed) + f" AS {score}"], source
+            )
         self.tables[f"nb_{score}"] = sql
         items = ["*", f"{score} AS score", f"max({score}) {_EACH_ROW} AS best"]
         self.tables["nb_scores"] = select(items, f"nb_{score}")

@@ -65,6 +65,9 @@ def abroad(engine):
         engine.run("SET TIME ZONE 'America/St_Johns'")
         yield engine
         engine.connection.conf.set("spark.sql.session.timeZone", zone)
+    elif engine.name == "clickhouse":
+        engine.run("SET session_timezone = 'America/St_Johns'")
+        yield engine
     elif engine.name in ("mysql", "mariadb"):
         engine.run("SET time_zone = '-03:30'")
         yield engine

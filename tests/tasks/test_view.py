@@ -57,7 +57,9 @@ def test_more_columns_than_one_join_takes(sqlite_engine):
     assert_matches(sqlite_engine, sqlite_engine.model(frame), frame)
 
 
-@pytest.mark.parametrize("name", ["duckdb", "sqlite", "postgresql", "mysql", "mariadb"])
+@pytest.mark.parametrize(
+    "name", ["duckdb", "sqlite", "postgresql", "mysql", "mariadb", "clickhouse"]
+)
 def test_a_view_follows_the_table(name, request):
     database = request.getfixturevalue(f"{name}_engine")
     table, rows = (

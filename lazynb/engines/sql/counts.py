@@ -137,7 +137,7 @@ class Counting:
         if self.methods[x] == MomentMethod.CENTRED:
             sums, distance = {"origin": f"max({x}_origin)"}, f"({x} - {x}_origin)"
         elif dialect.has_variance and not request.is_weighted:
-            return {"mean": f"avg({x})", "variance": f"var_pop({x})"}
+            return {"mean": f"avg({x})", "variance": dialect.variance.format(x)}
         elif x in self.plan_hints.origins:
             sums = {"origin": self.bind(self.plan_hints.origins[x])}
             distance = f"({x} - {sums['origin']})"

@@ -55,6 +55,9 @@ class Dialect:
     least: str = "least"
     finite: str | None = _BETWEEN  # None: it has no NaN and no infinity
     count_if: str = "count(*) FILTER (WHERE {0})"
+    variance: str = "var_pop({0})"
+    nullable: str = "{0}"  # a value that an outer join can make null
+    view_ending: str = ""
     materialized: str = "MATERIALIZED "
     placeholder: str = "${0}"
     quote: str = '"'
@@ -74,12 +77,16 @@ class Dialect:
     guard_is_cheap: bool = True  # against NaN: do it always, rather than after finding one
     underflow_raises: bool = False
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
+    escapes_in_names: bool = False  # a backslash does
+    unions_need_casts: bool = False  # even between integers
+    joins_qualify_names: bool = False  # `a.x` keeps that name if another table has an x too
 
     def identifier(self, name: str) -> str:
         """A name in quotes."""
         if any(part in name for part in self.never_in_names):
             shown = short_repr(name)
             raise LazyNBError(f"{self.name} SQL cannot spell the name {shown}. Rename it.")
+        name = name.replace("\\", "\\\\") if self.escapes_in_names else name
         return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
 
     def table_names(self, name: str) -> list[str]:
@@ -156,7 +163,7 @@ class Dialect:
     def level(self, x: str, column: Column) -> str:
         """A column as categories."""
         if column.family == "float":
-            return self.guarded(x, column)
+            return self.levels.get("float", "{0}").format(self.guarded(x, column))
         x = self.read(x, column)
         if column.family == "text":
             x = self.type_levels.get(column.type, "{0}").format(x)

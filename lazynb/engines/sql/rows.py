@@ -121,7 +121,8 @@ class TrainingRows:
         dated = {"decay": decay(newest, "time")}
         if any(spec.measure == "presence" for spec in request.specs):
             dated["scale"] = decay(f"max(time) {dialect.partitioned(request.keys)}", newest)
-        frequency = "1" if request.weight is None else "weight"
+        # Qualified, or ClickHouse would take it for the new weight.
+        frequency = "1" if request.weight is None else "dated.weight"
         items = [alias for alias in [*self.aliases, *dated] if alias != "weight"]
         items += [f"{frequency} AS frequency", f"{frequency} * decay AS weight"]
         return select(items, nested(select(["*", *named(dated)], nested(sql, "chosen")), "dated"))

@@ -1,5 +1,6 @@
 """What the SQL engine needs from a connection to a database."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ class Session(ABC):
     dialect: Dialect
     binds = True
     names_its_table = True  # by a name that outlives the call
+    room_for_values = math.inf  # bytes of a statement that lists of values may take
+    reads = 0  # how many statements have read a table, if `SqlTable.checksum` needs to know
 
     @abstractmethod
     def describe(self, source: str) -> list[Column]:

@@ -78,8 +78,10 @@ class Statement:
         if part.fixed_label is not None:
             given["label"], grouped = part.fixed_label, []
         if part.value is not None:
-            given[self._slots[self._type(part.value[1])]] = part.value[0]
-            grouped.append(part.value[0])
+            value, slot = part.value[0], self._type(part.value[1])
+            is_cast = self.dialect.unions_need_casts
+            given[self._slots[slot]] = f"CAST({value} AS {slot[0]})" if is_cast else value
+            grouped.append(value)
         if part.sorts:
             grouped = [*dict.fromkeys([*map(self.dialect.sort_key.format, grouped), *grouped])]
         items = {"part": str(number)}

@@ -1,6 +1,7 @@
 """The SQL engine: everything about a database table that is the same for every connection."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -37,9 +38,6 @@ _MOST_PACKS = 32
 _FIRST_ROWS = 200
 _FAR_DEVIATIONS = 15  # from zero, beyond which sums of squares lose digits
 _LISTED = 30  # tables that a message names
-_CHANGED = (
-    "The table's files changed while they were being read. Try again when their writer is done."
-)
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,9 @@ class SqlTable(Table):
     """A table, view or query, as `t` in statements that its session runs."""
 
     checked_families: tuple[str, ...] = ()  # whose cells may be NaN or an infinite date
+    changed = (
+        "The table's files changed while they were being read. Try again when their writer is done."
+    )
 
     def __init__(self, session: Session, selection: Selection) -> None:
         self.session = session
@@ -81,6 +82,7 @@ class SqlTable(Table):
         self.relation = Relation(session.dialect, source, self.reference)
         self._keys: set[str] = set()  # the columns that have been through `as_key`
         self._is_held = False
+        self._checksums: dict[int, object] = {}
 
     def _find_query(self, query: str) -> tuple[str, list[Column]]:
         sql = nested(query.strip().rstrip(";"))
@@ -121,11 +123,17 @@ class SqlTable(Table):
     def hold_state(self) -> None:
         self.session.hold_state()
         if not self._is_held:
-            self._is_held, self.check_unchanged = True, change_check(self.file_state, _CHANGED)
+            self._is_held, self.check_unchanged = True, change_check(self.file_state, self.changed)
 
     def file_state(self) -> object:
         """Changes with any of the table's files that no transaction holds still."""
         return ()
+
+    def checksum(self, scan: Callable[[], object]) -> object:
+        """A `file_state` that takes a scan, and so is taken anew only after another read."""
+        if (reads := self.session.reads) not in self._checksums:
+            self._checksums = {reads: scan()}
+        return self._checksums[reads]
 
     def parameters(self) -> Parameters:
         """For the values of one new statement."""
@@ -179,7 +187,7 @@ class SqlTable(Table):
         self._settle_keys(request)
         if request.target.family in ("float", "decimal", "time"):
             self._refuse_a_measurement(request)
-        request = _within_bounds(request)
+        request = _within_bounds(request, self.session.room_for_values)
         return self._aggregate(request, self.first_methods(request), self.plan_hints(request))
 
     def first_methods(self, request: Request) -> Methods:
@@ -286,12 +294,17 @@ def _schema(stored: Stored) -> dict[str, pl.DataType]:
     return {name: dtype for name, (_, dtype) in stored.items()}
 
 
-def _within_bounds(request: Request) -> Request:
+def _within_bounds(request: Request, room: float) -> Request:
     """The request, asking for whole count tables in place of its longest lists of values."""
-    sizes = np.array([len(spec.values or ()) for spec in request.specs], dtype=np.intp)
-    if sizes.sum() <= _MOST_BOUND:
+
+    def share(values: list[Any]) -> float:
+        spelled = len(ascii(values)) / room if room < math.inf else 0
+        return max(len(values) / _MOST_BOUND, spelled)
+
+    sizes = np.array([share(spec.values or []) for spec in request.specs])
+    if sizes.sum() <= 1:
         return request
     order = sizes.argsort()
-    whole = set(order[sizes[order].cumsum() > _MOST_BOUND].tolist())
+    whole = set(order[sizes[order].cumsum() > 1].tolist())
     specs = (replace(n, values=None) if i in whole else n for i, n in enumerate(request.specs))
     return request.with_specs(*specs)

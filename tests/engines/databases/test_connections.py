@@ -100,9 +100,11 @@ def test_schemas_views_and_queries(database):
     table = database.load(TABLE)
     if database.name == "sqlite":
         database.run("ATTACH ':memory:' AS crm")
+    elif database.name == "clickhouse":
+        database.run("CREATE DATABASE IF NOT EXISTS crm")
     else:
         database.run("CREATE SCHEMA IF NOT EXISTS crm")
-    using = "USING parquet" if database.name == "spark" else ""
+    using = {"spark": "USING parquet", "clickhouse": "ORDER BY y"}.get(database.name, "")
     database.run("DROP TABLE IF EXISTS crm.leads")
     database.run(f"CREATE TABLE crm.leads {using} AS SELECT * FROM {table}")
     temporary = "TEMPORARY" if database.name in ("duckdb", "sqlite", "postgresql", "spark") else ""
@@ -128,13 +130,15 @@ def test_a_collation_does_not_merge_values(database):
     collation = {"duckdb": "NOCASE", "sqlite": "NOCASE", "spark": "UTF8_LCASE"}.get(database.name)
     if database.name in ("mysql", "mariadb"):
         collation = "utf8mb4_general_ci"
-    elif collation is None:
+    elif database.name == "postgresql":
         collation = "blind"
         database.run(
             "CREATE COLLATION IF NOT EXISTS blind "
             "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         )
     query = f"SELECT x COLLATE {collation} AS x, y COLLATE {collation} AS y FROM {table}"
+    if database.name == "clickhouse":  # where only a sort has a collation
+        query = f"SELECT * FROM {table} ORDER BY x COLLATE 'en', y COLLATE 'en'"
     found = NaiveBayes(database.connection, "y", query=query).predict_proba({"x": "a"})
     assert found == approx({"A": 0.75, "a": 0.25})
 
@@ -209,7 +213,7 @@ def test_threads_share_a_model(engine):
     assert found == [approx(ANSWER)] * len(found)
 
 
-@pytest.mark.parametrize("name", [*TRANSACTIONAL, "spark"])
+@pytest.mark.parametrize("name", [*TRANSACTIONAL, "clickhouse", "spark"])
 def test_ctrl_c_cancels_the_query(name, request):
     database = request.getfixturevalue(f"{name}_engine")
     table = database.load(pl.DataFrame({"n": np.arange(3_000)}))

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import polars as pl
 import pymysql
@@ -15,6 +14,7 @@ from pymysql.constants import ER
 from pymysql.cursors import SSCursor
 
 from lazynb.base.columns import Column
+from lazynb.engines.databases.addresses import Address, connected
 from lazynb.engines.databases.mysql import MARIADB, MYSQL, is_mariadb
 from lazynb.engines.databases.mysql.columns import column_of_field, parsed
 from lazynb.engines.databases.mysql.link import Link, linked
@@ -24,7 +24,7 @@ from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TypeHint
-from lazynb.errors import LazyNBError, comma_list, error_summary, redacted, short_repr
+from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 
 _NO_SUCH_TABLE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.NO_DB_ERROR, ER.WRONG_TABLE_NAME)
 _OUT_OF_RANGE, _TABLE_CHANGED = 1690, 1412
@@ -36,11 +36,11 @@ _ADVICE = {
 # After these, the server goes on with null in place of a value.
 _LOST_VALUES = (ER.WARN_ALLOWED_PACKET_OVERFLOWED, ER.REGEXP_ERROR)
 _URL_SETTINGS = ("ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset")
-_TRUE = ("true", "1")
 
 
 class _Session(Session):
     binds = False  # PyMySQL would only write the values into the statement itself
+    room_for_values = 2**20  # well within the usual max_allowed_packet
 
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -71,6 +71,7 @@ class _Session(Session):
         return sorted(self.dialect.table_name(name[1:] if own else name) for own, *name in found)
 
     def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
+        self.reads += 1
         # An unread result blocks the connection, and the server drops a reader that pauses.
         yield from self.link.cancellably(lambda: Spool(self._read(sql, schema)))
 
@@ -97,6 +98,10 @@ class _Session(Session):
 class _Table(SqlTable):
     session: _Session
     checked_families = ("time",)
+    changed = (
+        "The table changed while it was being read, and its storage engine keeps no snapshots. "
+        "Try again, or convert it to InnoDB."
+    )
 
     @cached_property
     def _flags(self) -> set[str]:
@@ -152,7 +157,7 @@ class _Table(SqlTable):
         [(_, definition, *_)] = self.session.link.run(f"SHOW CREATE TABLE {self.name}")
         if not re.search(r"^\) ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV)\b", definition, re.M):
             return ()
-        return self.session.link.run(f"CHECKSUM TABLE {self.name}").fetchall()
+        return self.checksum(lambda: list(self.session.link.run(f"CHECKSUM TABLE {self.name}")))
 
 
 @contextmanager
@@ -181,40 +186,30 @@ def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -
     return _Table(_Session(link), selection)
 
 
-def _arguments(url: str) -> dict[str, Any]:
-    """PyMySQL's arguments for a URL."""
-    parts = urlsplit(url)
-    settings = dict(parse_qsl(parts.query))
+def _connect(address: Address) -> Any:
+    settings, context = address.settings, None
     if unknown := [name for name in settings if name not in _URL_SETTINGS]:
         raise ValueError(
             f"the setting {short_repr(unknown[0])} is not one of {comma_list(_URL_SETTINGS)}; "
             "for others, pass a PyMySQL connection"
         )
-    arguments: dict[str, Any] = {
-        "host": parts.hostname,
-        "port": parts.port,
-        "user": unquote(parts.username or ""),
-        "password": unquote(parts.password or "").encode(),
-        "database": unquote(parts.path[1:]) or None,
-        "unix_socket": settings.get("unix_socket"),
-    }
-    if (wanted := settings.get("ssl", "false").lower()) not in (*_TRUE, "false", "0"):
-        raise ValueError("ssl is true or false")
-    if wanted in _TRUE or settings.keys() & {"ssl_ca", "ssl_cert"}:
-        arguments["ssl"] = context = ssl.create_default_context(cafile=settings.get("ssl_ca"))
+    if address.switch("ssl") or settings.keys() & {"ssl_ca", "ssl_cert"}:
+        context = ssl.create_default_context(cafile=settings.get("ssl_ca"))
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which MySQL's own certificates fail
         if "ssl_cert" in settings:
             context.load_cert_chain(settings["ssl_cert"], settings.get("ssl_key"))
-    return arguments
+    return pymysql.connect(
+        host=address.host,
+        port=address.port,
+        user=address.user,
+        password=address.password.encode(),  # PyMySQL would use Latin-1
+        database=address.database,
+        unix_socket=settings.get("unix_socket"),
+        ssl=context,
+    )
 
 
 def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table at a URL, on a connection that `cleanup` closes."""
-    try:
-        connection = pymysql.connect(**_arguments(url))
-    except (pymysql.Error, ValueError, OSError, RuntimeError) as error:
-        cause = error_summary(Exception(redacted(str(error.args[-1]), url)))
-    else:
-        return open_connection(cleanup.enter_context(connection), selection, cleanup)
-    # Raised out here, so that the driver's error, which may hold the password, is not attached.
-    raise LazyNBError(f"Cannot connect to {redacted(url)}: {cause}.")
+    connection = connected(url, _connect, pymysql.Error, RuntimeError)
+    return open_connection(cleanup.enter_context(connection), selection, cleanup)
