@@ -27,7 +27,7 @@ nb_classes AS (
 ),
 nb_moments AS (
   SELECT
-    c.label,
+    c.label AS label,
     max(c.n) AS n,
     max(c.lightest) AS lightest,
     max(c.x0_n) AS x0_n,
@@ -155,13 +155,13 @@ nb_ranked AS (
   FROM nb_ties
 )
 SELECT
-  c0 AS "species",
-  c1 AS "island",
-  c2 AS "bill_length_mm",
-  c3 AS "body_mass_g",
-  c4 AS "sex",
-  CASE WHEN best IS NOT NULL THEN label END AS "prediction",
-  probability AS "probability"
-FROM nb_ranked
-WHERE place = 1
-ORDER BY row_id ASC;
+  r.c0 AS "species",
+  r.c1 AS "island",
+  r.c2 AS "bill_length_mm",
+  r.c3 AS "body_mass_g",
+  r.c4 AS "sex",
+  CASE WHEN r.best IS NOT NULL THEN r.label END AS "prediction",
+  r.probability AS "probability"
+FROM nb_ranked AS r
+WHERE r.place = 1
+ORDER BY r.row_id ASC;
