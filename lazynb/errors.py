@@ -9,8 +9,8 @@ from urllib.parse import unquote
 # A user's name may hold an @, and a Path keeps only one of the two slashes.
 _URL_PASSWORD = re.compile(r":/+[^:/]*:(.+)@", re.DOTALL)
 _PASSWORD_SETTING = re.compile(
-    r"(?:password|access_key(?:_id)?|account_key|sas_key|client_secret"
-    r"|(?:aws|session|sas|bearer)_token)\s*=\s*('[^']*'|[^&\s]+)",
+    r"(?:password|pwd|access_key(?:_id)?|account_key|sas_key|client_secret|token)"
+    r"\s*(?:=|%3D)\s*('[^']*'|[^&\s]+)",
     re.IGNORECASE,
 )
 # A web address's query may be what grants access. Elsewhere a question mark may be a glob's.
@@ -23,6 +23,7 @@ _S3_ERROR = re.compile(
     r"(?:<\?xml[^>]*>\s*)?<Error>\s*<Code>(\w+)</Code>\s*<Message>([^<]*).*?(?:</Error>|\Z)",
     re.DOTALL,
 )
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=%3[Dd]))"  # the second is an escaped equals sign
 _SEPARATE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -94,7 +95,7 @@ def redacted(text: str, address: str | None = None) -> str:
 
 def _without(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "***", text)
+        text = re.sub(rf"{_WORD_START}{re.escape(secret)}(?![A-Za-z0-9])", "***", text)
     return text
 
 

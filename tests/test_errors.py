@@ -118,3 +118,10 @@ def test_a_missing_table_lists_the_others(database):
 def test_not_a_source():
     with pytest.raises(LazyNBError, match="int is not a table"):
         NaiveBayes(42, "y").predict({})
+
+
+@pytest.mark.parametrize(
+    "url", ["mssql+pyodbc:///?odbc_connect=UID%3Da%3BPWD%3Dhunter2", "databricks://h?token=hunter2"]
+)
+def test_other_databases_secrets_are_not_shown(url):
+    assert "hunter2" not in repr(NaiveBayes(url, "y"))
