@@ -87,4 +87,4 @@ def test_the_tour(tmp_path, monkeypatch):
     nbclient.execute(notebook, cwd=ROOT / "examples")
     shown = [output["data"] for cell in notebook.cells for output in cell.get("outputs", [])]
     assert {"text/plain": "'Macaroni'"} in shown
-    assert sum("text/html" in forms for forms in shown) == 6
+    assert sum("text/html" in forms for forms in shown) == 9
