@@ -36,7 +36,7 @@ def evaluate(
     chart: Chart = None,
     **input_options: Any,
 ) -> None:
-    """Judge the model on rows that it has not seen, against a baseline."""
+    """Judge the model on rows that it has not seen."""
     save_chart = chart_saver(model, plot, test, chart)
     rows = model.rows(test, input_options) if test or input_options else None
     report = model.lazy().evaluate(
@@ -108,7 +108,7 @@ def drift(
     plot: Plot = None,
     **input_options: Any,
 ) -> None:
-    """Show how far some rows have moved from the table, by column."""
+    """Show how far some rows have moved from the table."""
     from lazynb.reports.charts.drift import plot_drift
 
     save_chart = chart_saver(model, plot, rows)
