@@ -5,7 +5,7 @@ WORKERS ?= auto
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: demo test lint bench shapes accuracy queries clean
+.PHONY: demo test lint bench shapes accuracy queries docs clean
 .PRECIOUS: $(VENV)/.has-%
 
 demo: $(VENV)/.has-core
@@ -34,6 +34,9 @@ accuracy: $(VENV)/.has-bench
 
 queries: $(VENV)/.has-test
 	$(BIN)/python -m queries.generate
+
+docs: $(VENV)/.has-test
+	$(BIN)/python -m scripts.api_reference
 
 clean:
 	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache

@@ -108,18 +108,22 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Any:
+        """The class of each row."""
         rows = self._query(X)
         # With alpha=0 no class may fit a row; scikit-learn has no null, so it gets the first.
         return self.classes_[self.model_.predict(rows).fill_null(0).to_numpy()]
 
     def predict_proba(self, X: Any) -> Any:
+        """Rows by `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithms of `predict_proba`."""
         rows = self._query(X)
         return self._by_class(self.model_.predict_log_proba(rows))
 
     def predict_joint_log_proba(self, X: Any) -> Any:
+        """The same before they are normalised."""
         rows = self._query(X)
         return self._by_class(self.model_.predict_joint_log_proba(rows))
 
