@@ -82,6 +82,16 @@ def test_table_locks_are_kept(server):
         server.run(f"SELECT * FROM {table}")
 
 
+def test_a_temporary_table(server):
+    server.run(f"CREATE TEMPORARY TABLE brief AS SELECT * FROM {server.load(TABLE)}")
+    model = NaiveBayes(server.connection, "y", table="brief")
+    if server.name == "mariadb":
+        assert model.predict_proba(ROW) == approx(ANSWER)
+    else:
+        with pytest.raises(LazyNBError, match="temporary table twice"):
+            model.predict(ROW)
+
+
 def test_an_unread_result_is_kept(server):
     model = server.model(TABLE)
     with server.connection.cursor(SSCursor) as cursor:

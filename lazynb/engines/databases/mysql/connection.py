@@ -29,6 +29,7 @@ from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 _NO_SUCH_TABLE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.NO_DB_ERROR, ER.WRONG_TABLE_NAME)
 _OUT_OF_RANGE, _TABLE_CHANGED = 1690, 1412
 _ADVICE = {
+    ER.CANT_REOPEN_TABLE: " It cannot read a temporary table twice at once. Use an ordinary one.",
     _OUT_OF_RANGE: " A column may hold numbers too large to square; rescale, exclude or bin it.",
     _TABLE_CHANGED: " A table was reloaded after the transaction began. Commit or roll back first.",
     ER.WARN_ALLOWED_PACKET_OVERFLOWED: " Raise that setting, or shorten the text in a query.",
