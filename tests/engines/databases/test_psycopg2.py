@@ -90,6 +90,7 @@ def test_values_keep_their_types(connection):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:The rows are far")
 def test_large_results_come_in_batches(connection, monkeypatch, tmp_path):
     sizes, frame_of = [], postgres.frame_of
     monkeypatch.setattr(postgres, "ROWS_AT_ONCE", 100)

@@ -99,8 +99,16 @@ def test_spark_connect_follows_and_guards_files(remote, tmp_path):
 def test_ctrl_c_cancels_a_spark_connect_query(remote):
     endless = "SELECT id AS x, id % 2 AS y FROM range(1000000000000)"
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    ctrl_c = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
+
+    def once_it_runs(inflight_tasks, **_):
+        """Spark can miss a cancellation that comes while it is still starting the job."""
+        if inflight_tasks and ctrl_c.ident is None:
+            ctrl_c.start()
+
+    remote.connection.registerProgressHandler(once_it_runs)
     with pytest.raises(KeyboardInterrupt):
         NaiveBayes(remote.connection, "y", query=endless).predict({"x": 1})
+    remote.connection.clearProgressHandlers()
     # Both of the server's cores would still be busy otherwise.
     assert remote.model(TABLE).predict_proba(ROW) == approx(ANSWER)
