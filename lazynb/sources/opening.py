@@ -124,17 +124,38 @@ def _with_true_types(table: Table, work: Callable[[Table], T]) -> T:
 def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
     """`known` are names that a text file's header is likely to hold."""
     refuse_after_fork()
+    origin = _located(source)
+    kind = next(kind for kind in _KINDS if kind.recognises(origin))
+    with _read_errors(source), ExitStack() as cleanup:
+        table = kind.open(origin, _Call(source, known, cleanup))
+        yield table
+    for warning in table.warnings.values():
+        warn(warning)
+
+
+def database_of(source: Source) -> Any:
+    """The connection, URL or file of a source that is a database, and else None."""
+    refuse_after_fork()
+    origin = _located(source)
+    return origin if engine_of(origin) else None
+
+
+def _located(source: Source) -> Any:
+    """What a function returns, and the files at a path."""
     origin = source.origin
     if callable(origin) and engine_of(origin) is None:
         origin = origin()
+    if not isinstance(origin, str | os.PathLike):
+        return origin
+    location = str(os.fspath(origin))
+    with _read_errors(source):
+        return location if engine_of(location) else _files(location, source)
+
+
+@contextmanager
+def _read_errors(source: Source) -> Iterator[None]:
     try:
-        if isinstance(origin, str | os.PathLike):
-            location = str(os.fspath(origin))
-            origin = location if engine_of(location) else _files(location, source)
-        kind = next(kind for kind in _KINDS if kind.recognises(origin))
-        with ExitStack() as cleanup:
-            table = kind.open(origin, _Call(source, known, cleanup))
-            yield table
+        yield
     except _READ_ERRORS as error:
         redact_chain(error)
         if isinstance(error, UnicodeError) or re.search("utf-?8", str(error).lower()):
@@ -143,8 +164,6 @@ def open_table(source: Source, known: Collection[str]) -> Iterator[Table]:
                 "Name its encoding, such as utf-16, cp1252 or gbk, with encoding (--encoding)."
             ) from None
         raise LazyNBError(f"Cannot read {source}: {error_summary(error)}.") from None
-    for warning in table.warnings.values():
-        warn(warning)
 
 
 def _files(location: str, source: Source) -> Files:

@@ -151,10 +151,15 @@ def _translated() -> Iterator[None]:
 
 def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a client, or of the DB-API connection around one. Neither is changed."""
+    return _Table(_Session(link_for(connection, cleanup)), selection)
+
+
+def link_for(connection: Any, cleanup: ExitStack) -> Link:
+    """The link of a client or connection, whose errors are ours until `cleanup`."""
     client = getattr(connection, "client", connection)
     cleanup.enter_context(connection_lock(client))
     cleanup.enter_context(_translated())
-    return _Table(_Session(Link(client)), selection)
+    return Link(client)
 
 
 def _connect(address: Address, is_secure: bool) -> Any:
@@ -174,6 +179,11 @@ def _connect(address: Address, is_secure: bool) -> Any:
 
 def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table at a URL, on a client that `cleanup` closes."""
+    return open_connection(connect(url, cleanup), selection, cleanup)
+
+
+def connect(url: str, cleanup: ExitStack) -> Any:
+    """A client that `cleanup` closes."""
     is_secure = url.startswith(SECURE_SCHEMES)
     client = connected(url, lambda address: _connect(address, is_secure), Error, HTTPError)
-    return open_connection(cleanup.enter_context(closing(client)), selection, cleanup)
+    return cleanup.enter_context(closing(client))

@@ -52,16 +52,17 @@ _AS_TEXT = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|UHUGEINT|TIME WITH TIME ZON
 _MOST_ROWS_KEPT = 100_000
 
 
-def _dtype(sql_type: Any) -> pl.DataType:
+def dtype_of(sql_type: Any) -> pl.DataType:
+    """The polars type for one of DuckDB's."""
     if sql_type.id == "decimal":
         return pl.Decimal(*(size for _, size in sql_type.children))
     if sql_type.id in ("list", "array"):
-        return pl.List(_dtype(sql_type.children[0][1]))
+        return pl.List(dtype_of(sql_type.children[0][1]))
     return _DTYPES.get(sql_type.id, pl.Unknown())
 
 
 def _column(name: str, sql_type: Any) -> Column:
-    dtype, spelled = _dtype(sql_type), "ENUM" if sql_type.id == "enum" else str(sql_type)
+    dtype, spelled = dtype_of(sql_type), "ENUM" if sql_type.id == "enum" else str(sql_type)
     column = Column(name, spelled, family_of(dtype), dtype)
     return replace(column, ignores="case") if sql_type.id == "uuid" else column
 
@@ -77,7 +78,8 @@ class _Session(Session):
         self.binds = self.names_its_table = isinstance(database, DuckDBPyConnection)
         self.database, self.began = database, False
 
-    def _relation(self, sql: str, values: list[Any] | None = None) -> DuckDBPyRelation:
+    def relation(self, sql: str, values: list[Any] | None = None) -> DuckDBPyRelation:
+        """A statement that has been bound, but not yet run."""
         if isinstance(self.database, DuckDBPyRelation):
             return cast(DuckDBPyRelation, self.database.query(_RELATION, sql))
         return self.database.sql(sql, params=values or None)
@@ -95,7 +97,7 @@ class _Session(Session):
 
     def _advice(self) -> str:
         try:
-            self._relation("SELECT 1").fetchall()
+            self.relation("SELECT 1").fetchall()
         except duckdb.Error as error:
             if "aborted" in str(error) and not self.began:
                 return " Your open transaction was aborted: roll it back, then repeat its work."
@@ -104,7 +106,7 @@ class _Session(Session):
     def describe(self, source: str) -> list[Column]:
         with self.translated():
             try:
-                relation = self._relation(f"SELECT * FROM {source}")
+                relation = self.relation(f"SELECT * FROM {source}")
                 return list(map(_column, relation.columns, relation.types))
             except (duckdb.CatalogException, duckdb.BinderException) as error:
                 if re.search("(Table|Schema|Catalog) .*does not exist", str(error), re.DOTALL):
@@ -127,7 +129,7 @@ class _Session(Session):
 
     def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         with self.translated():
-            relation = self._relation(sql, values)
+            relation = self.relation(sql, values)
             if small:
                 yield conformed(pl.DataFrame(relation), schema)
                 return
@@ -136,13 +138,16 @@ class _Session(Session):
             for batch in plan.collect_batches():
                 yield conformed(batch, schema)
 
+    def is_in_transaction(self) -> bool:
+        """Whether one is open, as its id shows by not moving."""
+        ids = [self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2)]
+        return ids[0] == ids[1]
+
     def hold_state(self) -> None:
         if self.began:
             return
         with self.translated():
-            # Beginning inside the caller's transaction would abort it. Its id does not move.
-            ids = [self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2)]
-            if ids[0] != ids[1]:
+            if not self.is_in_transaction():  # beginning inside one would abort it
                 self.connection.execute("BEGIN TRANSACTION READ ONLY").fetchall()
                 self.began = True
 
@@ -151,15 +156,20 @@ class _Table(SqlTable):
     session: _Session
     checked_families = ("time",)
 
-    @cached_property
-    def _locations(self) -> list[str]:
+    @property
+    def whole_sql(self) -> str:
+        """A statement that reads it, with that of any relation spelled out."""
         database, sql = self.session.database, f"SELECT * FROM {self.relation.source}"
         if isinstance(database, DuckDBPyRelation):
             # The public `sql_query` leaves out the values of parameters.
             own = getattr(database, "_registry_text", database.sql_query)()
             sql = with_tables({_RELATION: own}, sql)
+        return sql
+
+    @cached_property
+    def _locations(self) -> list[str]:
         with self.session.translated():
-            return locations(self.session.connection, sql)
+            return locations(self.session.connection, self.whole_sql)
 
     @cached_property
     def files(self) -> Sequence[Files]:  # type: ignore[override]
@@ -198,6 +208,11 @@ def open_connection(database: Any, selection: Selection, cleanup: ExitStack) -> 
     if isinstance(database, DuckDBPyRelation):
         selection.refuse_table("A DuckDB relation is a table already: leave out table and query.")
         selection = Selection(_RELATION, where=selection.where)
+    return _Table(session_for(database, cleanup), selection)
+
+
+def session_for(database: Any, cleanup: ExitStack) -> _Session:
+    """A session on a connection or relation, which `cleanup` gives back as it came."""
     session = _Session(database)
     connection = session.connection
     cleanup.enter_context(connection_lock(connection))
@@ -205,18 +220,27 @@ def open_connection(database: Any, selection: Selection, cleanup: ExitStack) -> 
         cleanup.enter_context(result_set_aside(connection))
     cleanup.enter_context(interruptible(connection.interrupt))
     cleanup.callback(lambda: session.began and connection.rollback())
-    return _Table(session, selection)
+    return session
 
 
 def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a database file, read-only if DuckDB allows."""
+    connection, is_shared = connect(path)
+    table = open_connection(cleanup.enter_context(connection), selection, cleanup)
+    if is_shared:
+        table.session.hold_state()
+    return table
+
+
+def connect(path: Path, writes: bool = False) -> tuple[DuckDBPyConnection, bool]:
+    """A connection to a file, and whether it is read-write only because another in here is."""
     title = path_repr(path)
     try:
         try:
-            connection, is_shared = duckdb.connect(path, read_only=True), False
+            return duckdb.connect(path, read_only=not writes), False
         except duckdb.ConnectionException:
             # This process has the file open for writing, and DuckDB allows only one mode.
-            connection, is_shared = duckdb.connect(path), True
+            return duckdb.connect(path), True
     except duckdb.ConnectionException:
         raise LazyNBError(
             f"This process has {title} open with settings of its own, and DuckDB allows only one "
@@ -224,15 +248,12 @@ def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
         ) from None
     except duckdb.Error as error:
         if "lock" in str(error).lower():
+            held = "open" if writes else "open for writing"
             raise LazyNBError(
-                f"The database {title} is locked: another process has it open for writing. Close "
+                f"The database {title} is locked: another process has it {held}. Close "
                 "it there, or pass lazynb that process's own connection."
             ) from None
         raise LazyNBError(f"Cannot open {title}: {error_summary(error)}.") from None
-    table = open_connection(cleanup.enter_context(connection), selection, cleanup)
-    if is_shared:
-        table.session.hold_state()
-    return table
 
 
 @contextmanager

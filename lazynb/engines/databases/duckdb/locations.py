@@ -17,24 +17,34 @@ _MACROS = (
 def locations(connection: duckdb.DuckDBPyConnection, sql: str) -> list[str]:
     """Every text that the query may use as a path or a glob."""
     paths: list[str] = []
-    queries = [sql]
-    for query in queries:  # which grows by the views and macros that it uses
-        for node in _nodes(_tree(connection, query)):
-            used = []
-            if node.get("type") == "BASE_TABLE":
-                # FROM t.csv, without quotes, has two parts.
-                spellings = {node["table_name"], ".".join(node["qualified_name"]["path"])}
-                paths += [name for name in spellings if "." in name]
-                used = [*map(_select_of, _texts(connection, _VIEWS, node["table_name"]))]
-            elif node.get("type") == "TABLE_FUNCTION":
-                name = node["function"]["function_name"]
-                used = _texts(connection, _MACROS, name)
-                if used or re.search("^read_|_scan$", name, re.IGNORECASE):
-                    paths += _first_argument(connection, node["function"])
-            queries += [text for text in used if text not in queries]
+    for node, _ in nodes_behind(connection, sql):
+        if node.get("type") == "BASE_TABLE":
+            # FROM t.csv, without quotes, has two parts.
+            spellings = {node["table_name"], ".".join(node["qualified_name"]["path"])}
+            paths += [name for name in spellings if "." in name]
+        elif node.get("type") == "TABLE_FUNCTION":
+            name = node["function"]["function_name"]
+            if _texts(connection, _MACROS, name) or re.search("^read_|_scan$", name, re.IGNORECASE):
+                paths += _first_argument(connection, node["function"])
     [searched] = _texts(connection, "SELECT current_setting('file_search_path')")
     folders = filter(None, searched.split(","))
     return paths + [f"{folder}/{name}" for folder in folders for name in paths]
+
+
+def nodes_behind(
+    connection: duckdb.DuckDBPyConnection, sql: str
+) -> Iterator[tuple[dict[str, Any], bool]]:
+    """The nodes of a query and of the views and macros that it uses, and which are of those."""
+    queries = [sql]
+    for query in queries:  # which grows
+        for node in _nodes(_tree(connection, query)):
+            yield node, query != sql
+            used = []
+            if node.get("type") == "BASE_TABLE":
+                used = [*map(_select_of, _texts(connection, _VIEWS, node["table_name"]))]
+            elif node.get("type") == "TABLE_FUNCTION":
+                used = _texts(connection, _MACROS, node["function"]["function_name"])
+            queries += [text for text in used if text not in queries]
 
 
 def _texts(connection: duckdb.DuckDBPyConnection, sql: str, *values: str) -> list[str]:

@@ -26,7 +26,7 @@ from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TypeHint
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
 
-_NO_SUCH_TABLE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.NO_DB_ERROR, ER.WRONG_TABLE_NAME)
+NO_SUCH_TABLE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.NO_DB_ERROR, ER.WRONG_TABLE_NAME)
 _OUT_OF_RANGE, _TABLE_CHANGED = 1690, 1412
 _ADVICE = {
     ER.CANT_REOPEN_TABLE: " It cannot read a temporary table twice at once. Use an ordinary one.",
@@ -51,7 +51,7 @@ class _Session(Session):
         try:
             cursor = self.link.run(f"SELECT * FROM {source} LIMIT 0")
         except pymysql.Error as error:
-            if error.args[0] in _NO_SUCH_TABLE:
+            if error.args[0] in NO_SUCH_TABLE:
                 raise NoSuchTableError(error.args[1]) from None
             if error.args[0] == ER.DUP_FIELDNAME:
                 raise LazyNBError(
@@ -174,11 +174,16 @@ def _translated(connection: Any) -> Iterator[None]:
         raise LazyNBError(f"{product} failed: {cause}.{hint}") from None
 
 
-def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
-    """The table of a connection, which `cleanup` gives back as it came."""
+def link_for(connection: Any, cleanup: ExitStack, writes: bool = False) -> Link:
+    """The link of a connection, which `cleanup` gives back as it came."""
     cleanup.enter_context(connection_lock(connection))
     cleanup.enter_context(_translated(connection))
-    link = cleanup.enter_context(linked(connection))
+    return cleanup.enter_context(linked(connection, writes))
+
+
+def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a connection, which `cleanup` gives back as it came."""
+    link = link_for(connection, cleanup)
     if link.isolation == "READ-UNCOMMITTED":
         raise LazyNBError(
             "The connection's open READ UNCOMMITTED transaction could show rows that are half "
@@ -212,5 +217,10 @@ def _connect(address: Address) -> Any:
 
 def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table at a URL, on a connection that `cleanup` closes."""
+    return open_connection(connect(url, cleanup), selection, cleanup)
+
+
+def connect(url: str, cleanup: ExitStack) -> Any:
+    """A connection that `cleanup` closes."""
     connection = connected(url, _connect, pymysql.Error, RuntimeError)
-    return open_connection(cleanup.enter_context(connection), selection, cleanup)
+    return cleanup.enter_context(connection)

@@ -37,6 +37,7 @@ class Link:
         self.connection = connection
         self.product = "MariaDB" if is_mariadb(connection) else "MySQL"
         self.isolation = "REPEATABLE-READ"
+        self.is_borrowed_transaction = self.had_autocommit = False
         self._thread, self._server = "", ["", ""]
 
     def run(self, sql: str) -> Any:
@@ -67,7 +68,7 @@ class Link:
         with suppress(OSError, AttributeError):
             self.connection._sock.shutdown(socket.SHUT_RDWR)
 
-    def begin(self, cleanup: ExitStack) -> None:
+    def begin(self, cleanup: ExitStack, writes: bool) -> None:
         """Sets the session up until `cleanup`, in a snapshot unless it is in a transaction."""
         connection = self.connection
         self._refuse_unread_results()
@@ -76,6 +77,7 @@ class Link:
             setattr(connection, name, value)
         self.run("DO 0")  # the driver does not notice a transaction that a SELECT began
         is_in_transaction = connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS
+        self.had_autocommit = connection.get_autocommit()
         version = self._version()
         prefix = "tx" if self.product == "MariaDB" and version < (11, 1) else "transaction"
         settings = dict(_SETTINGS)
@@ -84,21 +86,34 @@ class Link:
         if not is_in_transaction:
             # START TRANSACTION would release the caller's table locks.
             settings[f"{prefix}_isolation"] = self.isolation
-            settings |= {f"{prefix}_read_only": "1", "autocommit": "0"}
-        asked = ["connection_id()", _SERVER, f"@@{prefix}_isolation", *map("@@{}".format, settings)]
-        # As bytes, which no setting converts.
-        listed = ", ".join(asked).split(", ")
-        found = self.run("SELECT " + ", ".join(f"CAST({x} AS BINARY)" for x in listed) + " LIMIT 1")
-        self._thread, host, port, isolation, *before = (x and x.decode() for x in found.fetchone())
-        self._server = [host, port]
-        cleanup.callback(self._if_open, _assignments(dict(zip(settings, before, strict=True))))
-        self.run(_assignments(settings))
+            settings |= {} if writes else {f"{prefix}_read_only": "1"}
+            settings["autocommit"] = "0"
+        asked = ["connection_id()", *_SERVER.split(", "), f"@@{prefix}_isolation"]
+        self._thread, *self._server, isolation = self._values(asked)
+        self.set(settings, cleanup)
+        self.is_borrowed_transaction = bool(is_in_transaction)
         if is_in_transaction:
             self.isolation = isolation
         else:
-            cleanup.callback(self._if_open, "ROLLBACK AND NO CHAIN NO RELEASE")
+            cleanup.callback(self._end_transaction)
 
-    def _if_open(self, sql: str) -> None:
+    def _end_transaction(self) -> None:
+        if not self.is_borrowed_transaction:
+            self.if_open("ROLLBACK AND NO CHAIN NO RELEASE")
+
+    def set(self, settings: Mapping[str, str], cleanup: ExitStack) -> None:
+        """Changes the session's settings until `cleanup`."""
+        before = self._values([f"@@{name}" for name in settings])
+        cleanup.callback(self.if_open, _assignments(dict(zip(settings, before, strict=True))))
+        self.run(_assignments(settings))
+
+    def _values(self, items: list[str]) -> list[Any]:
+        # As bytes, which no setting converts.
+        found = self.run("SELECT " + ", ".join(f"CAST({x} AS BINARY)" for x in items) + " LIMIT 1")
+        return [x if x is None else x.decode() for x in found.fetchone()]
+
+    def if_open(self, sql: str) -> None:
+        """Runs a statement that tidies up, unless the connection has gone."""
         if self.connection.open:
             self.run(sql)
 
@@ -130,7 +145,7 @@ def _assignments(settings: Mapping[str, str | None]) -> str:
 
 
 @contextmanager
-def linked(connection: Any) -> Iterator[Link]:
+def linked(connection: Any, writes: bool = False) -> Iterator[Link]:
     """The connection's link. Rows to classify share that of their training table."""
     if connection in _links:
         yield _links[connection]
@@ -138,5 +153,5 @@ def linked(connection: Any) -> Iterator[Link]:
     with ExitStack() as cleanup:
         link = _links[connection] = Link(connection)
         cleanup.callback(_links.pop, connection)
-        link.begin(cleanup)
+        link.begin(cleanup, writes)
         yield link

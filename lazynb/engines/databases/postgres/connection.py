@@ -186,16 +186,17 @@ class _Session(Session):
 
 
 def _column(described: Any, name: str, category: str, item: str | None, of: str | None) -> Column:
-    dtype, spelled = _dtype(name, category), "double precision" if name == "float8" else name
+    dtype, spelled = dtype_of(name, category), "double precision" if name == "float8" else name
     precision, scale = described.precision, described.scale
     if name == "numeric" and precision and 0 <= scale <= precision <= _MOST_DIGITS:
         dtype, spelled = pl.Decimal(precision, scale), f"numeric({precision}, {scale})"
     elif item is not None and of is not None:
-        dtype, spelled = pl.List(_dtype(item, of)), f"{item}[]"
+        dtype, spelled = pl.List(dtype_of(item, of)), f"{item}[]"
     return Column(described.name, spelled, family_of(dtype), dtype)
 
 
-def _dtype(name: str, category: str) -> pl.DataType:
+def dtype_of(name: str, category: str) -> pl.DataType:
+    """The polars type for one in pg_type, by its name and category."""
     return pl.String() if category in _TEXT_CATEGORIES else _DTYPES.get(name, pl.Unknown())
 
 
@@ -296,8 +297,8 @@ def _driver(is_psycopg2: bool) -> type[Driver]:
     return Psycopg
 
 
-def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
-    """The table of a connection, which `cleanup` gives back as it came."""
+def driver_for(connection: Any, cleanup: ExitStack) -> Driver:
+    """A connection that is fit for use, and whose errors are ours until `cleanup`."""
     cleanup.enter_context(connection_lock(connection))
     driver = _driver(is_a(connection, "psycopg2.extensions", "connection"))(connection)
     cleanup.enter_context(_translated(driver))
@@ -309,6 +310,12 @@ def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -
         )
     if connection.info.transaction_status == _IN_FAILED_TRANSACTION:
         raise LazyNBError("The connection's transaction has failed. Roll it back first.")
+    return driver
+
+
+def open_connection(connection: Any, selection: Selection, cleanup: ExitStack) -> SqlTable:
+    """The table of a connection, which `cleanup` gives back as it came."""
+    driver = driver_for(connection, cleanup)
     in_transaction = connection.info.transaction_status == _IN_TRANSACTION
     # Rows to classify may be read inside the transaction that holds the training table.
     if connection not in _in_own_transaction:
@@ -338,6 +345,11 @@ def _translated(driver: Driver) -> Iterator[None]:
 
 def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table at a URL, on a connection that `cleanup` closes."""
+    return open_connection(connect(url, cleanup), selection, cleanup)
+
+
+def connect(url: str, cleanup: ExitStack) -> Any:
+    """A connection that `cleanup` closes."""
     library = _driver(is_psycopg2=not find_spec("psycopg") and bool(find_spec("psycopg2"))).library
     try:
         timeout = {} if "connect_timeout" in url else {"connect_timeout": _CONNECT_SECONDS}
@@ -345,6 +357,6 @@ def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
     except (library.Error, UnicodeError) as error:
         cause = error_summary(Exception(redacted(str(error), url)))
     else:
-        return open_connection(cleanup.enter_context(closing(connection)), selection, cleanup)
+        return cleanup.enter_context(closing(connection))
     # Raised out here, so that the driver's error, which may hold the password, is not attached.
     raise LazyNBError(f"Cannot connect to {redacted(url)}: {cause}.")

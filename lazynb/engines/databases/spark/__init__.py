@@ -62,10 +62,11 @@ _CONNECT = ("pyspark.sql.connect.session", "SparkSession")
 DATABASE = DatabaseWithDrivers(
     SPARK, __name__, "pyspark.sql", ("DataFrame", "SparkSession"), others=(_CONNECT,)
 )
-_NO_SUCH_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
+NO_SUCH_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 
 
-def _dtype(spark_type: Any) -> pl.DataType:
+def dtype_of(spark_type: Any) -> pl.DataType:
+    """The polars type for one of Spark's."""
     import pyarrow as pa
     from pyspark.errors import PySparkException
     from pyspark.sql import types
@@ -92,10 +93,10 @@ class _Session(Session):
         try:
             fields = self.spark.sql(f"SELECT * FROM {source}").schema.fields
         except AnalysisException as error:
-            if error.getCondition() in _NO_SUCH_TABLE:
+            if error.getCondition() in NO_SUCH_TABLE:
                 raise NoSuchTableError(error_summary(error)) from None
             raise
-        typed = ((field, _dtype(field.dataType)) for field in fields)
+        typed = ((field, dtype_of(field.dataType)) for field in fields)
         return [Column(f.name, f.dataType.simpleString(), family_of(t), t) for f, t in typed]
 
     def tables(self) -> list[str]:
@@ -137,7 +138,7 @@ class _Table(SqlTable):
         """Spark keeps the files that it first listed. The new list serves every pass."""
         from pyspark.errors import AnalysisException
 
-        with _as_view(self._frame().selectExpr("TRUE AS kept")) as view:
+        with as_view(self._frame().selectExpr("TRUE AS kept")) as view:
             try:
                 self.session.spark.catalog.refreshTable(view)
             except AnalysisException as error:
@@ -193,7 +194,8 @@ def _local(uris: list[str]) -> list[str]:
 
 
 @contextmanager
-def _as_view(frame: Any) -> Iterator[str]:
+def as_view(frame: Any) -> Iterator[str]:
+    """A name by which SQL knows the frame, for a while."""
     view = f"lazynb_{uuid.uuid4().hex}"
     frame.createTempView(view)
     try:
@@ -243,7 +245,7 @@ def open_connection(source: Any, selection: Selection, cleanup: ExitStack) -> Sq
         frame = _positional(source).selectExpr("*", "TRUE AS kept")
     session = _Session(source.sparkSession)
     session.names_its_table = False
-    view = cleanup.enter_context(_as_view(frame))
+    view = cleanup.enter_context(as_view(frame))
     return _Table(session, Selection(view, where=where), source.columns)
 
 

@@ -43,7 +43,7 @@ _DECLARED: list[tuple[str, Family, pl.DataType]] = [
     ("BLOB", "other", pl.Binary()),
 ]
 _LEAST_VERSION = (3, 35)  # for MATERIALIZED
-_UNDECLARED = "undeclared"
+UNDECLARED = "undeclared"
 _STORAGE = ["TEXT", "BOOLEAN", "INTEGER", "REAL", "TEXT", "BLOB"]  # from empty to widest
 # A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
 _COMMON_SHARE = 0.12
@@ -73,7 +73,7 @@ def _column(name: str, declared: str) -> Column:
     for pattern, family, dtype in _DECLARED:
         if re.search(pattern, declared.upper()):
             return Column(name, declared, family, dtype)
-    return Column(name, _UNDECLARED, "other", pl.Null())
+    return Column(name, UNDECLARED, "other", pl.Null())
 
 
 class _Session(Session):
@@ -173,7 +173,7 @@ class _Table(SqlTable):
         return frame_of(rows, statement.schema)
 
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
-        undeclared = [name for name in names if self.described[name].type == _UNDECLARED]
+        undeclared = [name for name in names if self.described[name].type == UNDECLARED]
         held = self.survey({name: self._storage_rank(name, hints.get(name)) for name in undeclared})
         self.described |= {name: _column(name, _STORAGE[rank]) for name, rank in held.items()}
         for name in names:
@@ -299,8 +299,8 @@ def _translated() -> Iterator[None]:
         raise LazyNBError(f"SQLite failed: {error_summary(error)}.{hint}") from None
 
 
-def open_connection(connection: Connection, selection: Selection, cleanup: ExitStack) -> _Table:
-    """The table of a connection, which `cleanup` gives back as it came."""
+def session_for(connection: Connection, cleanup: ExitStack) -> _Session:
+    """A session on a connection, which `cleanup` gives back as it came."""
     if sqlite3.sqlite_version_info < _LEAST_VERSION:
         raise LazyNBError(
             "lazynb needs SQLite {}.{} or later, but this Python has ".format(*_LEAST_VERSION)
@@ -311,6 +311,12 @@ def open_connection(connection: Connection, selection: Selection, cleanup: ExitS
     session = _Session(connection, cleanup)
     cleanup.callback(setattr, connection, "text_factory", connection.text_factory)
     connection.text_factory = str
+    return session
+
+
+def open_connection(connection: Connection, selection: Selection, cleanup: ExitStack) -> _Table:
+    """The table of a connection, which `cleanup` gives back as it came."""
+    session = session_for(connection, cleanup)
     # A savepoint is one snapshot, and leaves a caller's transaction open.
     session.run("SAVEPOINT lazynb")
     cleanup.callback(lambda: connection.in_transaction and session.run("RELEASE lazynb"))
@@ -323,9 +329,11 @@ def read_only_uri(path: PurePath) -> str:
     return re.sub("^file://(?!/)", "file:////", path.as_uri()) + "?mode=ro"
 
 
-def _connect(path: Path, timeout: float = _BUSY_SECONDS) -> Connection:
+def connect(path: Path, timeout: float = _BUSY_SECONDS, writes: bool = False) -> Connection:
+    """A connection to a file, which it never creates."""
     try:
         address = read_only_uri(path.resolve())
+        address = address.removesuffix("ro") + "rw" if writes else address
         return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
     except sqlite3.Error as error:
         raise LazyNBError(f"Cannot open {path_repr(path)}: {error_summary(error)}.") from None
@@ -333,7 +341,7 @@ def _connect(path: Path, timeout: float = _BUSY_SECONDS) -> Connection:
 
 def owns_file(path: Path) -> bool:
     """Whether the file is SQLite's, even if it is locked or damaged."""
-    with closing(_connect(path)) as connection:
+    with closing(connect(path)) as connection:
         try:
             connection.execute("PRAGMA schema_version")
         except sqlite3.Error as error:
@@ -341,13 +349,21 @@ def owns_file(path: Path) -> bool:
     return True
 
 
+def _recover(path: Path) -> None:
+    """Lets SQLite undo the work of a writer that was killed, which it cannot do read-only."""
+    if Path(f"{path.resolve()}-journal").exists():
+        with closing(connect(path, 0, writes=True)) as connection, suppress(sqlite3.Error):
+            connection.execute("PRAGMA schema_version")
+
+
 def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a database file, with several connections if it is large."""
+    _recover(path)
     status = path.stat()
     threads = min(pl.thread_pool_size(), _MOST_CONNECTIONS) if status.st_size > _LARGE_BYTES else 1
-    first = cleanup.enter_context(closing(_connect(path)))
+    first = cleanup.enter_context(closing(connect(path)))
     # They must not wait for a writer that is itself waiting for the first.
-    others = [cleanup.enter_context(closing(_connect(path, 0))) for _ in range(threads - 1)]
+    others = [cleanup.enter_context(closing(connect(path, 0))) for _ in range(threads - 1)]
     is_one_file = path.stat().st_ino == status.st_ino
     agree = bool(others) and is_one_file and share_a_state(first, others)
     table = open_connection(first, selection, cleanup)
