@@ -23,6 +23,11 @@ def is_from_sqlalchemy(origin: object) -> bool:
     )
 
 
+def has_begun(origin: Any) -> bool:
+    """Whether it is a connection or session in a transaction, as far as SQLAlchemy knows."""
+    return is_from_sqlalchemy(origin) and getattr(origin, "in_transaction", bool)()
+
+
 def borrow(origin: Any, cleanup: ExitStack) -> Any:
     """The driver's connection, which `cleanup` puts back if it came out of a pool."""
     if is_a(origin, *_ASYNC):

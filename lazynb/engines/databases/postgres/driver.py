@@ -1,10 +1,11 @@
 """The little in which PostgreSQL's drivers differ."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+_IDLE = 0  # libpq's number
 _WITHOUT_CODEC = ("SQL_ASCII", "EUC_TW", "MULE_INTERNAL")  # encodings that Python lacks
 
 
@@ -32,6 +33,14 @@ class Driver(ABC):
     @abstractmethod
     def run(self, sql: str, values: Sequence[Any] = ()) -> Any:
         """A cursor of tuples. A % in the statement means nothing to the driver."""
+
+    @abstractmethod
+    def copy(self, sql: str, chunks: Iterator[bytes]) -> None:
+        """Runs a COPY FROM STDIN."""
+
+    def is_idle(self) -> bool:
+        """Whether no transaction is open."""
+        return bool(self.connection.info.transaction_status == _IDLE)
 
     @property
     @abstractmethod

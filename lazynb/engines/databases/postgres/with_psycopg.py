@@ -1,6 +1,6 @@
 """PostgreSQL through psycopg 3."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
@@ -36,6 +36,11 @@ class Psycopg(Driver):
         cursor.execute(sql, bound or None, prepare=False)
         self._catch_up()
         return cursor
+
+    def copy(self, sql: str, chunks: Iterator[bytes]) -> None:
+        with psycopg.RawCursor(self.connection).copy(sql) as copy:
+            for chunk in chunks:
+                copy.write(chunk)
 
     @property
     def codec(self) -> str:

@@ -22,6 +22,23 @@ def _as_bytes(text: str | None, cursor: Any) -> bytes | None:
 _BYTES = extensions.new_type(psycopg2.BINARY.values, "lazynb_bytes", _as_bytes)
 
 
+class _Chunks:
+    """The file that COPY reads. It keeps its own failure, of which psycopg2 keeps only the text."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self.failure: BaseException | None = None
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return next(self._chunks, b"")
+        except BaseException as error:
+            self.failure = error
+            raise
+
+    readline = read
+
+
 class Psycopg2(Driver):
     """psycopg2 only pastes values into a statement, so the dialect writes them, and % stays %."""
 
@@ -37,7 +54,7 @@ class Psycopg2(Driver):
         current = self.connection.info.parameter_status("client_encoding")
         if current in ("UTF8", best := self.best_encoding()):
             return
-        if not self._is_idle():
+        if not self.is_idle():
             raise LazyNBError(
                 f"The connection's client_encoding is {current}, which psycopg2 cannot change in "
                 f"a transaction. Commit or roll back first, or connect with client_encoding={best}."
@@ -60,13 +77,13 @@ class Psycopg2(Driver):
 
     def _begin(self) -> tuple[Callable[[], object], Callable[[], object]]:
         """Begins, and gives the ways to commit and to roll back."""
-        if not self._is_idle():
+        if not self.is_idle():
             self.run("SAVEPOINT lazynb")
             undo = "ROLLBACK TO lazynb; RELEASE lazynb"
             return partial(self.run, "RELEASE lazynb"), partial(self.run, undo)
         # What psycopg2 begins by itself, as even autocommit does inside `with`, it has to end.
         self.run("SHOW server_version")
-        if not self._is_idle():
+        if not self.is_idle():
             return self.connection.commit, self.connection.rollback
         self.run("BEGIN")
         return partial(self.run, "COMMIT"), partial(self.run, "ROLLBACK")
@@ -84,12 +101,17 @@ class Psycopg2(Driver):
             raise
         return cursor
 
+    def copy(self, sql: str, chunks: Iterator[bytes]) -> None:
+        file = _Chunks(chunks)
+        try:
+            self.connection.cursor(cursor_factory=extensions.cursor).copy_expert(sql, file)
+        except psycopg2.Error as error:
+            time.sleep(0)  # as in `run`
+            raise file.failure or error from None
+
     @property
     def codec(self) -> str:
         return str(extensions.encodings[self.best_encoding()])
-
-    def _is_idle(self) -> bool:
-        return bool(self.connection.info.transaction_status == extensions.TRANSACTION_STATUS_IDLE)
 
     def _cancel(self) -> None:
         with suppress(psycopg2.Error):  # the server may have gone
