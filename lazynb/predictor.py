@@ -12,7 +12,6 @@ from lazynb.base.libraries import is_a
 from lazynb.base.options import refuse_unknown
 from lazynb.engines.sql.table import Selection
 from lazynb.reports.explanation import Explanation
-from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows, in_memory_rows, is_stored
 from lazynb.sources.text.options import TextOptions, text_options
@@ -28,6 +27,7 @@ from lazynb.tasks.classify import (
 from lazynb.tasks.evaluate import accuracy_on
 from lazynb.tasks.explain import explain
 from lazynb.tasks.output_columns import OutputColumns
+from lazynb.tasks.outputs import output_of
 from lazynb.tasks.watch import Watch
 
 T = TypeVar("T")
@@ -51,6 +51,7 @@ class Predictor(ABC):
     relation, a path, a list of mappings, or a 2-D array or list of lists in feature order).
     A pandas table gives pandas back, with its index; any other table gives polars."""
 
+    _source: Source
     _text = TextOptions()
     _storage: Mapping[str, Any] | None = None
 
@@ -114,6 +115,8 @@ class Predictor(ABC):
         to: str | os.PathLike[str] | None = None,
         format: str | None = None,
         escape_formulas: bool = True,
+        into: str | None = None,
+        mode: str = "create",
         **reading: Unpack[Reading],
     ) -> Any:
         """`rows` plus `prediction` and its `probability`. A Spark frame gives a Spark frame.
@@ -132,6 +135,9 @@ class Predictor(ABC):
                 of rows. The file appears whole or not at all.
             format: "csv", "jsonl", "parquet", "arrow" or "xlsx", if `to` does not show it.
             escape_formulas: in CSV, put an apostrophe before text that a spreadsheet would run.
+            into: write the result to this table of the rows' database, or else of the model's,
+                and return the number of rows. It is written whole or not at all.
+            mode: "create" refuses a table that exists; "append" and "replace" take one.
             table, query: which rows, if `rows` is a database.
             encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
             storage_options: for remote `rows` and `to`, if not the model's.
@@ -139,7 +145,8 @@ class Predictor(ABC):
         columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
         asked = self._table_of(rows, reading)
         storage = reading.get("storage_options") or self._storage
-        output = None if to is None else Output.at(to, format, escape_formulas, storage)
+        sources = [asked, self._training_source()]
+        output = output_of(to, format, escape_formulas, storage, into, mode, sources)
         job = Job(asked, columns, output, Watch.of(strict, summary, output, storage))
         with job.watch.summarised():
             if output is not None:
@@ -157,6 +164,9 @@ class Predictor(ABC):
         `table`, `query` and the options of text files say how to read the rows, as in `classify`.
         """
         return self._drift(self._table_of(rows, reading))
+
+    def _training_source(self) -> Source | None:
+        return self._source
 
     def _table_of(self, rows: Any, reading: Reading) -> Rows | Source:
         """Rows that may have to be streamed."""

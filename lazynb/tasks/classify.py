@@ -21,6 +21,7 @@ from lazynb.learning.default_kinds import decide_kinds
 from lazynb.learning.encoding import encode_rows
 from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
+from lazynb.sinks.destination import Destination
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import Source, load_rows, with_stable_table
 from lazynb.sources.rows import Rows, header_only, of_batch
@@ -38,7 +39,7 @@ class Job:
 
     rows: Rows | Source
     columns: OutputColumns | None = None
-    output: Output | None = None
+    output: Output | Destination | None = None
     watch: Watch = field(default_factory=Watch)
 
 
@@ -52,12 +53,17 @@ class BatchClassifier:
         self.verbatim: list[str] = []  # the columns that are in the output's format already
         self.rows = RowBatches(job.rows, layout, self._inspect)
         job.watch.may_write = True
+        if isinstance(job.output, Destination):
+            job.output.refuse_existing()
         if job.columns is not None:
             job.columns.refuse_clash(self.rows.header.names, None)
 
     def _inspect(self, table: Table) -> None:
         self.job.watch.refuse_replacing(table.files)
-        if (output := self.job.output) is not None:
+        if isinstance(output := self.job.output, Destination):
+            output.refuse_changing(table, "the table that the rows are read from")
+            output.keep_types(table)
+        elif output is not None:
             _refuse_losing_rows(table, output)
             self.verbatim = table.verbatim_columns(output.format)
 
@@ -96,12 +102,19 @@ def _in_parts(
 @with_stable_table
 def live_classifier(table: Table, options: Options, job: Job) -> BatchClassifier:
     """A classifier from the table as it is now. What can be refused is, before the counting."""
-    if job.output is not None:
-        job.output.refuse_overwriting(table.files)
+    refuse_changing_training(job.output, table)
     job.watch.refuse_replacing(table.files)
     classifier = BatchClassifier(job, lay_out(table, options))
     classifier.count(table, options)
     return classifier
+
+
+def refuse_changing_training(output: Output | Destination | None, table: Table) -> None:
+    """Raise if writing the output would change the training table."""
+    if isinstance(output, Destination):
+        output.refuse_changing(table, "the training table")
+    elif output is not None:
+        output.refuse_overwriting(table.files)
 
 
 def with_columns(prediction: Prediction, columns: OutputColumns) -> Any:
@@ -123,7 +136,7 @@ def classified(classifier: BatchClassifier) -> Any:
     return beside(rows, batches.matched, added)
 
 
-def write_classified(classifier: BatchClassifier, output: Output) -> int:
+def write_classified(classifier: BatchClassifier, output: Output | Destination) -> int:
     """Stream the job's rows to the output with their predictions, and return their number."""
     watch, written = classifier.job.watch, 0
 
@@ -137,9 +150,12 @@ def write_classified(classifier: BatchClassifier, output: Output) -> int:
         watch.check(classifier.rows.notices)
 
     with closing(with_predictions()) as batches:
-        # What standard output has been given cannot be taken back.
-        waits = watch.strict and output.path is None
-        output.write(iter(Spool(batches)) if waits else batches, classifier.verbatim)
+        if isinstance(output, Destination):
+            output.write(batches)
+        else:
+            # What standard output has been given cannot be taken back.
+            waits = watch.strict and output.path is None
+            output.write(iter(Spool(batches)) if waits else batches, classifier.verbatim)
     classifier.rows.notices.warn()
     return written
 

@@ -10,26 +10,51 @@ from lazynb.base.options import Options
 from lazynb.bayes.decision import log_posterior
 from lazynb.bayes.held_out import HeldOut
 from lazynb.bayes.scorer import Scores
+from lazynb.engines.polars.spool import Spool
 from lazynb.engines.table import PASSED_ON, Table
+from lazynb.sinks.destination import Destination
 from lazynb.sinks.output import Output
-from lazynb.sources.opening import with_stable_table
+from lazynb.sources.opening import Source, with_stable_table
+from lazynb.tasks.classify import refuse_changing_training
 from lazynb.tasks.folds import Folds, folds_of
 from lazynb.tasks.output_columns import OutputColumns, beside_pandas, refuse_clash
 
 _BELIEF = "\x1fbelief"  # the log probability of a row's own label, which unlike that never is 0
 
 
-@with_stable_table
 def cross_classify(
-    table: Table, options: Options, folds: int | str, columns: OutputColumns, output: Output | None
+    source: Source,
+    options: Options,
+    folds: int | str,
+    columns: OutputColumns,
+    output: Output | Destination | None,
 ) -> Any:
     """The rows with their predictions; or, with an output, their number."""
-    if output is not None:
-        output.refuse_overwriting(table.files)
+    result = _cross_classify(source, options, folds, columns, output)
+    if not isinstance(output, Destination):
+        return result
+    output.write(result)  # only now is the training table closed, and its connection free
+    return sum(map(len, result))
+
+
+@with_stable_table
+def _cross_classify(
+    table: Table,
+    options: Options,
+    folds: int | str,
+    columns: OutputColumns,
+    output: Output | Destination | None,
+) -> Any:
+    refuse_changing_training(output, table)
+    if isinstance(output, Destination):
+        output.refuse_existing()
+        output.keep_types(table)
     columns.refuse_clash(table.names, None)
     dealt = _with_own_columns(table, options, folds, None if output is None else output.format)
     columns.refuse_clash(table.names, dealt.scorer)
     batches = _classified(dealt, lambda held: columns.of(held.scorer, held.encoded))
+    if isinstance(output, Destination):
+        return Spool(map(_unpacked, batches))
     if output is None:
         return _result(table, pl.concat(batches))
     written = 0

@@ -42,7 +42,7 @@ class Watch:
         cls,
         strict: bool,
         summary: str | os.PathLike[str] | None,
-        output: Output | None,
+        output: object,
         storage_options: Mapping[str, Any] | None,
     ) -> "Watch":
         """The one that a user's arguments mean."""
@@ -51,7 +51,7 @@ class Watch:
         if summary is None:
             return cls(strict)
         file = Output.at(summary, "jsonl", storage_options=storage_options)
-        if file.path is None or (output is not None and output.is_at(file.path)):
+        if file.path is None or (isinstance(output, Output) and output.is_at(file.path)):
             raise LazyNBError("summary needs a file of its own.")
         return cls(strict, file)
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -27,6 +27,10 @@ from lazynb.errors import LazyNBError, escape_controls
 
 _STRICT_HELP = "Fail, leaving no output, if a feature is absent or has drifted."
 _SUMMARY_HELP = "Write the run's counts, warnings and drift here, as JSON."
+_INTO_HELP = "Write this table of the rows' database, or else of SOURCE."
+_MODE_HELP = "How to write --into: create refuses a table that exists."
+Into = Annotated[str | None, Option(metavar="TABLE", help=_INTO_HELP)]
+Mode = Annotated[Literal["create", "append", "replace"], Option(help=_MODE_HELP)]
 
 
 def _is_shown(output: str | None, form: str | None) -> bool:
@@ -49,8 +53,15 @@ def _destination(output: str | None, form: str | None, escape: bool) -> dict[str
     }
 
 
+def _table(into: str | None, mode: str, output: str | None, form: str | None) -> dict[str, Any]:
+    """The library's arguments for writing a table, if one is asked for."""
+    if into is not None and (output is not None or form is not None):
+        raise LazyNBError("--into writes a table. Leave out --output and --format.")
+    return {} if into is None and mode == "create" else {"into": into, "mode": mode}
+
+
 def _report_classified(result: Any, output: str | None, form: str | None, prefix: str) -> None:
-    if _is_shown(output, form):
+    if not isinstance(result, int):
         own = result.columns[: result.columns.index(prefix + "probability")]
         print_rows(
             result,
@@ -66,6 +77,8 @@ def classify(
     model: Model,
     rows: Input = None,
     output: Output = None,
+    into: Into = None,
+    mode: Mode = "create",
     form: RowsFormat = None,
     escape: Escape = True,
     probabilities: Probabilities = False,
@@ -91,10 +104,10 @@ def classify(
         toward=toward,
         strict=strict,
         summary=summary,
-        **_destination(output, form, escape),
+        **_table(into, mode, output, form) or _destination(output, form, escape),
         **input_options,
     )
-    _report_classified(result, output, form, prefix)
+    _report_classified(result, into or output, form, prefix)
 
 
 @command
