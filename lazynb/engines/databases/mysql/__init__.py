@@ -126,8 +126,9 @@ def is_mariadb(connection: object) -> bool:
 @dataclass(frozen=True)
 class _Database(Database):
     def recognises(self, origin: object) -> bool:
-        is_own = isinstance(origin, str) or is_mariadb(origin) == (self.dialect is MARIADB)
-        return is_own and super().recognises(origin)
+        if not super().recognises(origin):  # a frame may answer to any attribute with a column
+            return False
+        return isinstance(origin, str) or is_mariadb(origin) == (self.dialect is MARIADB)
 
 
 DATABASES = [
