@@ -14,8 +14,10 @@ import polars as pl
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.libraries import is_a, require
+from lazynb.base.progress import with_progress
 from lazynb.engines.databases.postgres import POSTGRESQL
 from lazynb.engines.databases.postgres.driver import Driver
+from lazynb.engines.databases.postgres.exporting import can_export, exported
 from lazynb.engines.databases.postgres.reloads import LOCKED_TABLES, OutdatedError, explained
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
@@ -138,21 +140,22 @@ class _Session(Session):
 
     def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         if small:
-            yield self._frame(self.run(sql, values).fetchall(), schema)
+            yield self.checked(frame_of(self.run(sql, values).fetchall(), schema))
             return
         # The cursor ends with the call's transaction or savepoint.
         name = f"lazynb_{next(_cursor_numbers)}"
         self.run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", values)
         while True:
             rows = self.run(f"FETCH {ROWS_AT_ONCE} FROM {name}").fetchall()
-            yield self._frame(rows, schema)
+            yield self.checked(frame_of(rows, schema))
             if len(rows) < ROWS_AT_ONCE:
                 return
 
-    def _frame(self, rows: list[Any], schema: Schema) -> pl.DataFrame:
+    def checked(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """A batch, unless it may have come from a table that the snapshot cannot see."""
         if self.runs_users_sql:
             self.check_snapshot()
-        return frame_of(rows, schema)
+        return batch
 
     def hold_state(self) -> None:
         if self._is_borrowed_transaction:
@@ -241,6 +244,14 @@ class _Table(SqlTable):
             for (alias,) in plan_hints.packs
         }
         return replace(plan_hints, packs=_packed(sizes))
+
+    def rows(self) -> Batches:
+        driver = self.session.driver
+        is_table = not self.name.startswith("(")
+        if not (is_table and driver.can_copy and all(map(can_export, self.described.values()))):
+            return super().rows()
+        batches = exported(driver, self._stored(), self.whole)
+        return with_progress(self.session.checked(batch) for batch in batches)
 
     def as_key(self, column: Column) -> Column:
         if column.type != "numeric":

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any
+from typing import IO, Any
 
 _IDLE = 0  # libpq's number
 _WITHOUT_CODEC = ("SQL_ASCII", "EUC_TW", "MULE_INTERNAL")  # encodings that Python lacks
@@ -37,6 +37,15 @@ class Driver(ABC):
     @abstractmethod
     def copy(self, sql: str, chunks: Iterator[bytes]) -> None:
         """Runs a COPY FROM STDIN."""
+
+    @abstractmethod
+    def export(self, sql: str, file: IO[bytes]) -> None:
+        """Runs a COPY TO STDOUT."""
+
+    @property
+    def can_copy(self) -> bool:
+        """Whether the connection's mode allows COPY."""
+        return True
 
     def is_idle(self) -> bool:
         """Whether no transaction is open."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any
+from typing import IO, Any
 
 import psycopg
 from psycopg.rows import tuple_row
@@ -41,6 +41,14 @@ class Psycopg(Driver):
         with psycopg.RawCursor(self.connection).copy(sql) as copy:
             for chunk in chunks:
                 copy.write(chunk)
+
+    def export(self, sql: str, file: IO[bytes]) -> None:
+        with psycopg.RawCursor(self.connection).copy(sql) as copy:
+            file.writelines(copy)
+
+    @property
+    def can_copy(self) -> bool:
+        return not self.connection.pgconn.pipeline_status
 
     @property
     def codec(self) -> str:

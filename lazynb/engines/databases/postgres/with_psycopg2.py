@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import psycopg2
 from psycopg2 import extensions
@@ -104,10 +104,23 @@ class Psycopg2(Driver):
     def copy(self, sql: str, chunks: Iterator[bytes]) -> None:
         file = _Chunks(chunks)
         try:
-            self.connection.cursor(cursor_factory=extensions.cursor).copy_expert(sql, file)
+            self._copy(sql, file)
         except psycopg2.Error as error:
-            time.sleep(0)  # as in `run`
             raise file.failure or error from None
+
+    def export(self, sql: str, file: IO[bytes]) -> None:
+        self._copy(sql, file)
+
+    def _copy(self, sql: str, file: object) -> None:
+        try:
+            self.connection.cursor(cursor_factory=extensions.cursor).copy_expert(sql, file)
+        except extensions.QueryCanceledError:
+            time.sleep(0)  # as in `run`
+            raise
+
+    @property
+    def can_copy(self) -> bool:
+        return extensions.get_wait_callback() is None  # which gevent and the like set
 
     @property
     def codec(self) -> str:
