@@ -62,7 +62,7 @@ _CONNECT = ("pyspark.sql.connect.session", "SparkSession")
 DATABASE = DatabaseWithDrivers(
     SPARK, __name__, "pyspark.sql", ("DataFrame", "SparkSession"), others=(_CONNECT,)
 )
-NO_SUCH_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
+_NO_SUCH_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 
 
 def dtype_of(spark_type: Any) -> pl.DataType:
@@ -93,7 +93,7 @@ class _Session(Session):
         try:
             fields = self.spark.sql(f"SELECT * FROM {source}").schema.fields
         except AnalysisException as error:
-            if error.getCondition() in NO_SUCH_TABLE:
+            if error.getCondition() in _NO_SUCH_TABLE:
                 raise NoSuchTableError(error_summary(error)) from None
             raise
         typed = ((field, dtype_of(field.dataType)) for field in fields)

@@ -7,12 +7,12 @@ from functools import reduce
 from typing import Any
 
 import polars as pl
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import PySparkException
 from pyspark.sql import types as spark_types
 from pyspark.sql.pandas.types import from_arrow_type
 
 from lazynb.base.libraries import is_a
-from lazynb.engines.databases.spark import NO_SUCH_TABLE, SPARK, as_view, dtype_of, translated
+from lazynb.engines.databases.spark import SPARK, as_view, dtype_of, translated
 from lazynb.engines.databases.writer import NOT_A_TABLE, Fitted, Found, Slot, Writer, parts_of
 
 _SIGNED = {pl.UInt8: "smallint", pl.UInt16: "int", pl.UInt32: "bigint", pl.UInt64: "decimal(20,0)"}
@@ -39,13 +39,10 @@ class _Writer(Writer):
         return dict(described[len(self._spark.table(name).columns) :])
 
     def find(self, name: str) -> Found | None:
-        try:
-            details = self._details(name)
-        except AnalysisException as error:
-            if error.getCondition() in NO_SUCH_TABLE:
-                return None
-            raise
-        frame = self._spark.table(name)
+        # Asking outright would have pyspark log an error.
+        if not self._spark.catalog.tableExists(name):
+            return None
+        details, frame = self._details(name), self._spark.table(name)
         if "VIEW" in details.get("Type", "VIEW"):
             return Found(name, frozenset(), obstacle=NOT_A_TABLE)
         obstacle = to_replacing = None
