@@ -9,6 +9,7 @@ import polars as pl
 from lazynb.engines.databases.opening import open_writer, writing_module
 from lazynb.engines.databases.writer import Found, Slot, Writer, parts_of
 from lazynb.engines.polars.spool import Spool
+from lazynb.engines.sql.results import ROWS_AT_ONCE
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, comma_list, short_repr
 from lazynb.sinks.fitting import fitted, matched, plain_type
@@ -75,7 +76,9 @@ class Destination:
 
         def rows(slots: Sequence[Slot]) -> Iterator[pl.DataFrame]:
             places = matched(schema.names(), slots, self._title)
-            return (fitted(batch, places, self._declared) for batch in spool)
+            for batch in spool:
+                for start in range(0, max(len(batch), 1), ROWS_AT_ONCE):
+                    yield fitted(batch.slice(start, ROWS_AT_ONCE), places, self._declared)
 
         with ExitStack() as cleanup:
             writer = open_writer(self._database, cleanup)

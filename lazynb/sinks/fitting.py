@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from lazynb.base.columns import Names
-from lazynb.engines.databases.writer import Slot, cannot_hold, refuse_where
+from lazynb.engines.databases.writer import Slot, as_text, cannot_hold, refuse_where
 from lazynb.errors import LazyNBError, comma_list
 from lazynb.sinks.values import leaves, retyped
 
@@ -87,8 +87,8 @@ def _fitted(column: pl.Series, slot: Slot) -> pl.Series:
 def _converted(column: pl.Series, dtype: Any, slot: Slot) -> pl.Series:
     if column.dtype == dtype:
         return column
-    if dtype == pl.String:
-        return column.cast(dtype)
+    if dtype == pl.String and not column.dtype.is_nested():
+        return as_text(column)
     if _sort(column.dtype) != _sort(dtype):
         refuse_where(column, column.is_not_null(), slot)
     converted = column.cast(dtype, strict=False)

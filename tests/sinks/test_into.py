@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import polars as pl
@@ -176,6 +176,16 @@ def test_rows_beyond_memory_are_written(database, monkeypatch):
     assert ids(database, name) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("database", ["duckdb", "postgresql", "mysql", "clickhouse"], indirect=True)
+def test_many_batches_go_in_and_come_out(database):
+    note = pl.format('line\n"{}",\n', pl.int_range(210_000))
+    rows = pl.select(id=pl.int_range(210_000), x=pl.lit("a"), note=note)
+    nb, first, second = database.model(TRAIN[:2]), new_name(), new_name()
+    assert nb.classify(rows, into=first) == len(rows)
+    assert nb.classify(database.connection, table=first, into=second, prefix="new_") == len(rows)
+    assert_frame_equal(read(database, second)[rows.columns].sort("id"), rows)
+
+
 def test_names_and_values_stay_as_they_are(database):
     texts = ["", None, "NULL", "\\N", "\\.", "a\r\nb,\t\"c\" 'd' \\", " é😀 ", "%s ?", "007"]
     values = {
@@ -210,6 +220,7 @@ def test_names_and_values_stay_as_they_are(database):
         (math.nan, {"sqlite", "mysql", "mariadb"}),
         (math.inf, {"mysql", "mariadb"}),
         ("a\0b", {"postgresql"}),
+        (time(1, 2, 3, 4), {"clickhouse", "spark"}),
         (2**64 - 1, {"sqlite"}),
         (["a", None, 'b"\\,'], {"sqlite", "mysql", "mariadb"}),
     ],
@@ -219,7 +230,7 @@ def test_an_awkward_value_is_kept_or_refused(database, value, refusing):
     nb, name = database.model(TRAIN), new_name()
     rows = pl.DataFrame({"x": ["a"], "v": [value]})
     if database.name in refusing:
-        with pytest.raises(LazyNBError, match=r"cannot hold|has no type|0x00"):
+        with pytest.raises(LazyNBError, match=r"cannot hold|has no type|0x00|TIME is not"):
             nb.classify(rows, into=name)
         assert not is_there(database, name)
     else:

@@ -16,6 +16,7 @@ from lazynb import LazyNBError, NaiveBayes
 from lazynb.sinks import destination
 from lazynb.tasks.output_columns import OutputColumns
 from tests import backends
+from tests.engines.databases.test_spark_connect import remote  # noqa: F401
 from tests.sinks.test_into import ROWS, TRAIN, ids, is_there, made, new_name, read
 
 SERVERS = ["postgresql", "mysql", "mariadb"]
@@ -326,6 +327,10 @@ def test_clickhouse_writes_only_what_it_can_at_once_and_exactly(database):
         nb.classify([{"id": None, "x": "a"}], into=name, mode="append")
     with pytest.raises(LazyNBError, match="cannot hold '1800-01-01'"):
         nb.classify(ROWS.with_columns(day=pl.date(1800, 1, 1)), into=new_name())
+    for spelled in ("Nullable(UUID)", "Nullable(Int128)", "Decimal(60, 1)", "FixedString(9)"):
+        other = made(database, f"x String, v {spelled}, prediction String, probability Float64")
+        with pytest.raises(LazyNBError, match="cannot hold"):
+            nb.classify([{"x": "a", "v": "1.55"}], into=other, mode="append")
     database.run(f"CREATE MATERIALIZED VIEW {name}_v ENGINE = Memory AS SELECT id FROM {name}")
     with pytest.raises(LazyNBError, match="materialized views"):
         nb.classify(ROWS, into=name, mode="append")
@@ -347,6 +352,22 @@ def test_spark_refuses_what_it_cannot_do_at_once(database):
     database.connection.table(name).write.partitionBy("x").saveAsTable(f"{name}_parts")
     with pytest.raises(LazyNBError, match="one by one"):
         nb.classify(ROWS, into=f"{name}_parts", mode="append")
+
+
+def test_spark_connect_writes_too(remote):  # noqa: F811
+    nb, name = remote.model(TRAIN), new_name()
+    assert nb.classify(remote.frame(ROWS), into=name) == 3
+    assert nb.classify(ROWS[:1], into=name, mode="append") == 1
+    assert ids(remote, name) == [1, 1, 2, 3]
+
+
+@engines("duckdb")
+def test_a_duckdb_relation_is_written_beside(database):
+    rows, nb = database.load(ROWS), NaiveBayes(TRAIN, "y")
+    relation = database.connection.table(rows).filter("id > 1")
+    assert nb.classify(relation, into="scored") == len(ids(database, "scored")) == 2
+    with pytest.raises(LazyNBError, match="the rows are read from"):
+        nb.classify(relation, into=rows, mode="replace")
 
 
 def test_sqlalchemy_engines_and_connections(located):

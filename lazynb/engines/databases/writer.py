@@ -105,6 +105,13 @@ def cascading_to(tables: Sequence[str]) -> str | None:
     )
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    """Plain values as exact text. A cast would drop the fraction of a time's second."""
+    if column.dtype.is_temporal():
+        return column.dt.to_string("%T%.f" if column.dtype == pl.Time else "iso")
+    return column.cast(pl.String)
+
+
 def cannot_hold(slot: Slot, value: object) -> LazyNBError:
     """The error for a value that a column would alter."""
     return LazyNBError(
@@ -118,8 +125,5 @@ def refuse_where(column: pl.Series, is_altered: pl.Series, slot: Slot) -> None:
     """Raise if the slot would alter any of these values."""
     if is_altered.any():
         first = column.filter(is_altered).head(1)
-        raise cannot_hold(slot, (first.cast(pl.String) if _is_spelled(first) else first).item())
-
-
-def _is_spelled(column: pl.Series) -> bool:
-    return column.dtype in (pl.Date, pl.Datetime, pl.Decimal)
+        is_spelled = first.dtype.is_temporal() or first.dtype == pl.Decimal
+        raise cannot_hold(slot, (as_text(first) if is_spelled else first).to_list()[0])

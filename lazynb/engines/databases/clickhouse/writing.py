@@ -6,6 +6,7 @@ statement then hands its parts to the real one.
 
 import re
 import uuid
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -26,7 +27,8 @@ from lazynb.engines.databases.writer import (
     parts_of,
     refuse_where,
 )
-from lazynb.errors import comma_list
+from lazynb.engines.sql.decimals import MOST_DIGITS
+from lazynb.errors import LazyNBError, comma_list, short_repr
 
 _TYPES: dict[type, str] = {pl.Boolean: "Bool", pl.String: "String", pl.Date: "Date32"}
 _ENGINE = "MergeTree ORDER BY tuple()"
@@ -49,8 +51,8 @@ class _Writer(Writer):
         has_session = self._client.get_client_setting("session_id")
         self._session = {} if has_session else {"session_id": uuid.uuid4().hex}
 
-    def _run(self, sql: str) -> None:
-        self._client.raw_query(sql, settings=self._session)
+    def _run(self, sql: str) -> Any:
+        return self._client.raw_query(sql, settings=self._session)
 
     def type_of(self, dtype: pl.DataType) -> str | None:
         if isinstance(dtype, pl.List | pl.Array):
@@ -136,16 +138,28 @@ class _Writer(Writer):
         staged, by_name = f"lazynb_{uuid.uuid4().hex}", {slot.name: slot for slot in slots}
         self._run(f"CREATE TEMPORARY TABLE {staged} {definition}")
         try:
-            has_rows = False
+            counts = Counter[str]()
             for batch in filter(len, rows(slots)):
                 for column in batch:
                     _refuse_altering(column.alias(""), by_name[column.name])
+                    counts[column.name] += column.count()
                 self._insert(f"{staged} {self.listed(batch.columns)}", batch)
-                has_rows = True
-            yield staged, has_rows
+            self._refuse_lost(staged, counts)
+            yield staged, bool(counts)
         finally:
             with suppress(Error):
                 self._run(f"DROP TEMPORARY TABLE {staged}")
+
+    def _refuse_lost(self, staged: str, counts: Mapping[str, int]) -> None:
+        """A Nullable column makes null of what it cannot read, such as a bad UUID."""
+        items = ["count()", *(f"count({CLICKHOUSE.identifier(name)})" for name in counts)]
+        _, *kept = self._run(f"SELECT {', '.join(items)} FROM {staged} FORMAT TSV").split()
+        for (name, count), found in zip(counts.items(), kept, strict=True):
+            if int(found) < count:
+                raise LazyNBError(
+                    f"The column {short_repr(name)} cannot hold {count - int(found):,} of its "
+                    "values. Nothing was written. Correct them, or write to another table."
+                )
 
     def _insert(self, into: str, batch: pl.DataFrame) -> None:
         arrow = batch.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()
@@ -159,7 +173,10 @@ def _parts(name: str) -> list[str]:
 
 def _slot(name: str, spelled: str, has_default: bool, server_zone: str) -> Slot:
     column = column_of_type(name, spelled)
-    dtype = pl.Unknown() if column.type == "wide number" else column.dtype
+    dtype = column.dtype
+    if column.type == "wide number" and "Float" not in spelled:
+        scale = re.search(r", (\d+)\)", spelled)
+        dtype = pl.Decimal(MOST_DIGITS, min(int(scale[1]), MOST_DIGITS) if scale else 0)
     digits = re.search(r"DateTime64\((\d)", spelled)
     zone = re.search(r"DateTime.*'(.*)'", spelled)
     is_in_utc = (zone[1] if zone else server_zone) in ("UTC", "Etc/UTC")
@@ -169,6 +186,8 @@ def _slot(name: str, spelled: str, has_default: bool, server_zone: str) -> Slot:
 def _refuse_altering(column: pl.Series, slot: Slot) -> None:
     if not re.match(r"(LowCardinality\()?Nullable\(", slot.type):
         refuse_where(column, column.is_null(), slot)
+    if column.dtype == pl.String and (size := re.search(r"FixedString\((\d+)", slot.type)):
+        refuse_where(column, column.str.len_bytes() != int(size[1]), slot)  # it would be padded
     if column.dtype in (pl.Date, pl.Datetime):
         bounds = (days for name, days in _DAYS.items() if re.search(name, slot.type))
         first, last = next(bounds, _DAYS["Date"])

@@ -18,6 +18,7 @@ from lazynb.engines.databases.writer import (
     Found,
     Slot,
     Writer,
+    as_text,
     cascading_to,
     parts_of,
     refuse_where,
@@ -152,7 +153,7 @@ def _cells(column: pl.Series, slot: Slot) -> pl.Series:
             refuse_where(column, back.ne_missing(column), slot)
         return column.cast(pl.String)
     elif dtype.is_temporal():
-        return column.dt.to_string("iso")
+        return as_text(column)
     return column
 
 
