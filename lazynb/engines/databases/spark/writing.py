@@ -61,7 +61,7 @@ class _Writer(Writer):
     def create(self, name: str, types: Mapping[str, str], rows: Fitted) -> None:
         fields = (spark_types.StructField(n, self._parsed(t)) for n, t in types.items())
         # The catalog learns of the table once its files are written.
-        self._frame([*map(_slot, fields)], rows).write.saveAsTable(name, mode="errorifexists")
+        self._frame([*map(_slot, fields)], rows).write.saveAsTable(name, mode="error")
 
     def _parsed(self, spelled: str) -> Any:
         return self._spark.sql(f"SELECT CAST(NULL AS {spelled})").schema[0].dataType
