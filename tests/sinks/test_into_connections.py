@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import duckdb
@@ -412,3 +413,13 @@ def test_the_command_line(lazynb, tmp_path):
     assert "Leave out --output" in lazynb(*command, "-o", "x.csv", check=False).stderr
     lazynb(*command, "--mode", "append")
     assert ids(shop, "scored") == [1, 1, 2, 2, 3, 3]
+
+
+@engines(*SERVERS)
+def test_two_runs_at_once_leave_the_rows_of_one(database):
+    nb, name = NaiveBayes(database.url, "y", table=database.load(TRAIN)), new_name()
+    rows = pl.concat([ROWS] * 5_000)
+    nb.classify(ROWS, into=name)
+    with ThreadPoolExecutor(2) as threads:
+        counts = list(threads.map(lambda _: nb.classify(rows, into=name, mode="replace"), range(4)))
+    assert counts == [len(ids(database, name))] * 4
