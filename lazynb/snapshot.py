@@ -10,7 +10,7 @@ import polars as pl
 
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.remote.path import path_at
-from lazynb.bayes.drift import DriftMeter
+from lazynb.bayes.drift.meter import DriftMeter
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.errors import LazyNBError
 from lazynb.learning.checks import check_weights

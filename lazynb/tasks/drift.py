@@ -7,7 +7,8 @@ import polars as pl
 
 from lazynb.base.arrays import Floats
 from lazynb.base.options import Options
-from lazynb.bayes.drift import SERIOUS, Drift, DriftMeter
+from lazynb.bayes.drift.meter import DriftMeter
+from lazynb.bayes.drift.stability import SERIOUS, Drift
 from lazynb.bayes.scorer import Estimate
 from lazynb.engines.table import Table
 from lazynb.learning.calibration import SAMPLE_ROWS

@@ -119,9 +119,8 @@ def _dealt(
     kept = [*rows] if is_in_memory else Spool(rows)
     if not any(map(len, kept)):
         checked_statistics(table, overview, options)  # says why there are none
-    return RowsTable(kept, table.warnings), replace(
-        unhashed, split=unhashed.split or Split(INTEGER)
-    )
+    by_fold = replace(unhashed, split=unhashed.split or Split(INTEGER))
+    return RowsTable(kept, table.warnings), by_fold
 
 
 def scorer_of(counted: Estimate, labels: pl.Series) -> Scorer:

@@ -12,7 +12,8 @@ import polars as pl
 
 from lazynb.base.notices import Notices, recorded_warnings
 from lazynb.base.paths import Files, path_repr
-from lazynb.bayes.drift import Drift, DriftMeter
+from lazynb.bayes.drift.meter import DriftMeter
+from lazynb.bayes.drift.stability import Drift
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Estimate
 from lazynb.errors import LazyNBError, comma_list, short_repr

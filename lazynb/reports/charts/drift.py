@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.libraries import require
-from lazynb.bayes.drift import SERIOUS
+from lazynb.bayes.drift.stability import SERIOUS
 from lazynb.errors import LazyNBError
 from lazynb.reports.charts.style import BLUE, GREY, ORANGE, distinct_names
 from lazynb.reports.render import format_value
