@@ -15,7 +15,6 @@ from lazynb.bayes.scorer import Scorer
 from lazynb.sources.frames import to_pandas
 from lazynb.sources.rows import Rows
 from lazynb.stats.layout import Layout
-from lazynb.tasks.output_columns import OutputColumns as OutputColumns
 
 
 @dataclass(slots=True)

@@ -27,7 +27,7 @@ from lazynb.learning.layout import lay_out
 from lazynb.sources.opening import with_stable_table
 from lazynb.sources.rows import header_only
 from lazynb.stats.layout import Layout
-from lazynb.tasks.answers import OutputColumns
+from lazynb.tasks.output_columns import OutputColumns
 
 _MOST_FEATURES = 200
 _JOINS_AT_ONCE = 20  # SQLite joins at most 64 tables
