@@ -253,6 +253,11 @@ class NaiveBayes(Predictor):
         _ = taken._scorer  # builds the look-up tables now, and so raises now
         return taken
 
-    def sql(self, rows_table: str, *, prefix: str = "") -> str:
-        """One SELECT that classifies `rows_table` from the live training table, for a view."""
-        return prediction_sql(self._source, self._options, rows_table, prefix)
+    def sql(
+        self, rows_table: str, *, prefix: str = "", probabilities: bool = False, dbt: bool = False
+    ) -> str:
+        """One SELECT that classifies `rows_table` from the live training table, for a view.
+
+        `probabilities` adds `p_<label>` for today's classes. `dbt` names both tables by `ref()`.
+        """
+        return prediction_sql(self._source, self._options, rows_table, prefix, probabilities, dbt)

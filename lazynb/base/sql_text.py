@@ -46,7 +46,12 @@ def named(expressions: Mapping[str, str]) -> list[str]:
     return [sql if sql == alias else f"{sql} AS {alias}" for alias, sql in expressions.items()]
 
 
-def with_tables(tables: Mapping[str, str], sql: str, materialized: str = "") -> str:
-    """A statement after a WITH clause that defines these tables."""
-    defined = ",\n".join(f"{name} AS {materialized}{nested(body)}" for name, body in tables.items())
+def with_tables(
+    tables: Mapping[str, str], sql: str, materialized: str | Mapping[str, str] = ""
+) -> str:
+    """A statement after a WITH clause of these tables, with one hint for all, or some by name."""
+    hints = dict.fromkeys(tables, materialized) if isinstance(materialized, str) else materialized
+    defined = ",\n".join(
+        f"{name} AS {hints.get(name, '')}{nested(x)}" for name, x in tables.items()
+    )
     return f"WITH {defined}\n{sql}" if tables else sql

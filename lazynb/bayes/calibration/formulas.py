@@ -6,10 +6,10 @@ import numpy as np
 
 from lazynb.base.arrays import Floats
 
-_CLASS_PSEUDO_ROWS = 0.5
-_PARENT_PSEUDO_ROWS = 4.0
-_LEAST_SHARE = 1e-150  # keeps logs finite under the most enormous row weights
-_LEAST_VARIANCE = 0.01
+CLASS_PSEUDO_ROWS = 0.5
+PARENT_PSEUDO_ROWS = 4.0
+LEAST_SHARE = 1e-150  # keeps logs finite under the most enormous row weights
+LEAST_VARIANCE = 0.01
 
 
 def cell_term(chain: Sequence[Floats]) -> Floats:
@@ -19,15 +19,15 @@ def cell_term(chain: Sequence[Floats]) -> Floats:
     ending with the whole term. An empty cell gives 0.
     """
     totals, *cells = chain
-    parent = shares = _shares(totals + _CLASS_PSEUDO_ROWS)
+    parent = shares = _shares(totals + CLASS_PSEUDO_ROWS)
     for counts in cells:
-        parent, shares = shares, _shares(counts + _PARENT_PSEUDO_ROWS * shares)
+        parent, shares = shares, _shares(counts + PARENT_PSEUDO_ROWS * shares)
     return np.log(shares / parent)
 
 
 def _shares(counts: Floats) -> Floats:
     shares: Floats = counts * (1 / counts.sum(axis=0))
-    shares += _LEAST_SHARE
+    shares += LEAST_SHARE
     return shares
 
 
@@ -40,6 +40,6 @@ def gaussian_term(z: Floats, count: Floats, mean: Floats, squares: Floats) -> Fl
     pseudo_share = 1 / (count + 1)
     centre = mean * (1 - pseudo_share)
     # With a floor, a class whose values are all alike is no sharper in a table than in its sample.
-    variance = np.maximum((squares + mean * centre + 1) * pseudo_share, _LEAST_VARIANCE)
+    variance = np.maximum((squares + mean * centre + 1) * pseudo_share, LEAST_VARIANCE)
     term = (z**2 - (z - centre) ** 2 / variance - np.log(variance)) / 2
     return np.where(np.isnan(z), 0.0, term)

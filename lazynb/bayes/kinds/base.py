@@ -13,7 +13,7 @@ import numpy as np
 
 from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.encoded import EncodedRows
-from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
+from lazynb.bayes.kinds.sql_terms import SqlWriter
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Measure
@@ -58,8 +58,8 @@ class Likelihood(ABC):
     """P(value | class), for all the features of one kind."""
 
     measure: ClassVar[Measure]
-    # The same formulas for the feature with this alias, if the kind can be part of a view.
-    sql_terms: ClassVar[Callable[[str, SqlContext], SqlTerms] | None] = None
+    # The same formulas for one feature, if the kind can be part of a view.
+    sql_terms: ClassVar[SqlWriter | None] = None
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         self.names = [feature.name for feature in features]

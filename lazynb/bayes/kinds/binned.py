@@ -10,15 +10,28 @@ from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence
 from lazynb.bayes.kinds.categorical import Categorical
+from lazynb.bayes.kinds.sql_terms import (
+    SqlContext,
+    SqlKey,
+    SqlLookup,
+    SqlTerms,
+    smoothed_share,
+)
 from lazynb.stats.bins import bin_of
-from lazynb.stats.features import Feature
+from lazynb.stats.features import Bins, Feature
 from lazynb.stats.request import FeatureSpec
+
+
+def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
+    x, edges = sql.aliases[feature.name], sql.edges[feature.name]
+    key = SqlKey(sql.by_group([Bins(of_group).sql(sql.dialect, x) for of_group in edges]))
+    return SqlTerms(lookups=[SqlLookup(smoothed_share, key, sql.levels(feature).max())])
 
 
 class Binned(Categorical):
     """Until its edges are known, a feature is counted by each different number."""
 
-    sql_terms = None
+    sql_terms = _sql_terms
 
     @classmethod
     def spec(cls, feature: Feature, asked: Any, alpha: float) -> FeatureSpec:

@@ -12,6 +12,13 @@ from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.bayes.kinds.lookup import UNKNOWN
+from lazynb.bayes.kinds.sql_terms import (
+    SqlContext,
+    SqlKey,
+    SqlLookup,
+    SqlTerms,
+    smoothed_share,
+)
 from lazynb.stats.calendar import HOUR, PARTS, DatePart, date_parts, parts_of_codes
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid
@@ -36,10 +43,17 @@ class _Parts(Categorical):
         )
 
 
+def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
+    x = sql.aliases[feature.name]
+    keys = ((SqlKey(part.sql(sql.dialect, x)), len(part.levels)) for part in PARTS)
+    return SqlTerms(lookups=[SqlLookup(smoothed_share, key, levels) for key, levels in keys])
+
+
 class Calendar(Likelihood):
     """The sum of the parts' log terms. A date's hour has one value, and so the term 0."""
 
     measure: ClassVar[Measure] = "levels"
+    sql_terms = _sql_terms
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)

@@ -1,16 +1,21 @@
 """Categories, by their smoothed share of each class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from lazynb.base.arrays import Floats, Indices, distinct
-from lazynb.base.sql_text import group_by, nested, select
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
-from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
+from lazynb.bayes.kinds.sql_terms import (
+    SqlContext,
+    SqlLookup,
+    SqlTerms,
+    SqlWriter,
+    smoothed_share,
+)
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.request import FeatureSpec, Measure
@@ -20,32 +25,16 @@ from lazynb.stats.statistics import smoothed, subtract_or_zero
 _MOST_TABULATED = 8_000_000
 
 
-def _sql_terms(x: str, sql: SqlContext) -> SqlTerms:
-    """A table of log P(value | class) for each value that a group holds; null stands for log 0."""
-    counts, terms = f"nb_{x}_counts", f"nb_{x}"
-    stratum, held = [*sql.keys, "label"], [*sql.keys, x]
-    items = [*stratum, x, f"{sql.count()} AS n"]
-    tables = {counts: select(items, "nb_training", [f"{x} IS NOT NULL"], group_by([*stratum, x]))}
-    levels = f"CAST(count(*) {sql.each_group} AS {sql.dialect.double}) AS levels"
-    source = (
-        f"{nested(select([*held, levels], counts, tail=group_by(held)), 'v')}\n"
-        f"JOIN nb_classes AS c ON {sql.same_group('v', 'c')}\n"
-        f"LEFT JOIN {counts} AS f ON "
-    ) + sql.same_group("f", "c", ["f.label = c.label", f"f.{x} = v.{x}"])
-    share = f"nullif(coalesce(f.n, 0) + {sql.alpha}, 0) / (c.{x}_n + {sql.alpha} * v.levels)"
-    log_p = f"CASE WHEN c.{x}_n = 0 THEN -ln(v.levels) ELSE ln({share}) END AS log_p"
-    tables[terms] = select([*(f"c.{key}" for key in stratum), f"v.{x}", log_p], source)
-    on = sql.same_group(terms, "s", [f"{terms}.label = s.label", f"{terms}.{x} = s.{x}"])
-    term = f"CASE WHEN {terms}.{x} IS NULL THEN 0 ELSE {terms}.log_p END"
-    join = f"LEFT JOIN {terms} ON {on}"
-    return SqlTerms(term, {f"{x}_n": sql.count(x)}, tables=tables, join=join)
+def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
+    key = sql.categories[feature.name]
+    return SqlTerms(lookups=[SqlLookup(smoothed_share, key, sql.levels(feature).max())])
 
 
 class Categorical(Likelihood):
     """The smoothed share of a class's rows that hold the value."""
 
     measure: ClassVar[Measure] = "levels"
-    sql_terms: ClassVar[Callable[[str, SqlContext], SqlTerms] | None] = _sql_terms
+    sql_terms: ClassVar[SqlWriter | None] = _sql_terms
 
     def __init__(self, features: Sequence[Feature], grid: Grid, settings: Settings) -> None:
         super().__init__(features, grid, settings)

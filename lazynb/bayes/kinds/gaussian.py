@@ -18,6 +18,8 @@ from lazynb.stats.statistics import subtract_or_zero
 LEAST_EFFECTIVE_ROWS = 1.5
 # A row that carries all but this share of its class's deviation cannot be subtracted from it.
 _FRAGILE = 1e-5
+# So many deviations from zero, a database's own mean and variance begin to lose digits.
+_FAR = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,27 +33,54 @@ class Normal:
     steepness: Floats
 
 
-def _sql_terms(x: str, sql: SqlContext) -> SqlTerms:
-    """Counts and extremes, then moments about each class's own mean, then the density."""
-    safe, over, ddof = sql.dialect.above_underflow, sql.each_group, sql.ddof
+def _sql_moments(feature: Feature, sql: SqlContext) -> tuple[dict[str, str], dict[str, str]]:
+    """The aggregates of a first scan, and of a second about each class's own mean, if needed."""
+    x, safe, moments = (
+        sql.aliases[feature.name],
+        sql.dialect.above_underflow,
+        sql.grid.statistics.moments,
+    )
     totals = {f"{x}_n": sql.count(x), f"{x}_min": f"min({x})", f"{x}_max": f"max({x})"}
+    at = moments.columns.index(feature.name)
+    count, mean, deviation = moments.count[:, at], moments.mean[:, at], moments.sum_sq_dev[:, at]
+    is_far = (deviation > 0) & (np.abs(mean) * np.sqrt(count) > _FAR * np.sqrt(deviation))
+    if sql.dialect.has_variance and not sql.is_weighted and not is_far.any():
+        is_spread, squares = (
+            f"min({x}) < max({x})",
+            f"{sql.dialect.variance.format(x)} * count({x})",
+        )
+        totals[f"{x}_centre"] = f"CASE WHEN {is_spread} THEN avg({x}) ELSE min({x}) END"
+        totals[f"{x}_deviation"] = f"CASE WHEN {is_spread} THEN {squares} ELSE 0 END"
+        return totals, {}
+    if sql.grid.decays:
+        totals[f"{x}_sq_weights"] = f"sum(CASE WHEN {x} IS NULL THEN 0 ELSE weight * decay END)"
     totals[f"{x}_origin"] = f"sum({sql.weight}{safe(x)}) / nullif({sql.count(x)}, 0)"
     gap, is_spread = safe(f"(t.{x} - c.{x}_origin)"), f"max(c.{x}_min) < max(c.{x}_max)"
-    mean = f"max(c.{x}_origin) + sum({sql.weight}{gap}) / max(c.{x}_n)"
-    centred = {
-        f"{x}_mean": f"CASE WHEN {is_spread} THEN {mean} ELSE max(c.{x}_min) END",
+    centre = f"max(c.{x}_origin) + sum({sql.weight}{gap}) / max(c.{x}_n)"
+    return totals, {
+        f"{x}_centre": f"CASE WHEN {is_spread} THEN {centre} ELSE max(c.{x}_min) END",
         f"{x}_deviation": f"CASE WHEN {is_spread} THEN sum({sql.weight}{gap} * {gap}) ELSE 0 END",
     }
-    rows, gap = f"sum({x}_n) {over}", safe(f"({x}_mean - {x}_all)")
-    pooled = {f"{x}_all": f"sum({x}_n * {x}_mean) {over} / nullif({rows}, 0)"}
+
+
+def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
+    x, safe = sql.aliases[feature.name], sql.dialect.above_underflow
+    over, ddof = sql.each_group, sql.ddof
+    totals, centred = _sql_moments(feature, sql)
+    own_spread = f"{x}_deviation > 0 AND {x}_n > {ddof}"
+    if sql.grid.decays:
+        least = sql.dialect.literal(LEAST_EFFECTIVE_ROWS)
+        own_spread += f" AND {x}_n * {x}_n >= {least} * {x}_sq_weights"
+    rows, gap = f"sum({x}_n) {over}", safe(f"({x}_centre - {x}_all)")
+    pooled = {f"{x}_all": f"sum({x}_n * {x}_centre) {over} / nullif({rows}, 0)"}
     whole = f"sum({x}_deviation + {x}_n * {gap} * {gap}) {over} / ({rows} - {ddof})"
     variance = (
-        f"CASE\n    WHEN {x}_deviation > 0 AND {x}_n > {ddof} THEN {x}_deviation / ({x}_n - {ddof})"
+        f"CASE\n    WHEN {own_spread} THEN {x}_deviation / ({x}_n - {ddof})"
         f"\n    WHEN min({x}_min) {over} < max({x}_max) {over} AND {rows} > {ddof}"
         f"\n    THEN nullif({whole}, 0)\n  END"
     )
-    parameters = {f"{x}_mean": f"coalesce({x}_mean, {x}_all)", f"{x}_variance": variance}
-    distance = f"{sql.dialect.least}(abs(r.{x} - m.{x}_mean) / sqrt(m.{x}_variance), 1e150)"
+    parameters = {f"{x}_mean": f"coalesce({x}_centre, {x}_all)", f"{x}_variance": variance}
+    distance = f"{sql.dialect.least}(abs(r.{x} - m.{x}_mean) / sqrt(m.{x}_variance), 1e145)"
     term = (
         f"CASE WHEN r.{x} IS NULL OR m.{x}_variance IS NULL THEN 0 ELSE -0.5e0 * (\n"
         f"      ln({sql.dialect.literal(2 * np.pi)} * m.{x}_variance)\n"

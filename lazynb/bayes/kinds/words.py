@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,14 @@ from lazynb.base.arrays import Floats, Indices, Values, as_series, distinct
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
 from lazynb.bayes.kinds.lookup import UNKNOWN, Lookup
+from lazynb.bayes.kinds.sql_terms import (
+    SqlContext,
+    SqlKey,
+    SqlLookup,
+    SqlTerms,
+    SqlWriter,
+    smoothed_share,
+)
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.request import FeatureSpec
@@ -152,11 +160,16 @@ class Words(Likelihood):
         return count, vocabulary - sum_by(bag.row, emptied, len(group))
 
 
+def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
+    return SqlTerms(lookups=[SqlLookup(smoothed_share, SqlKey(), words_of=feature)])
+
+
 class MultinomialWords(Words):
     """Each occurrence of a word counts."""
 
     measure = "words"
     sign = 1.0
+    sql_terms: ClassVar[SqlWriter | None] = _sql_terms
 
     def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
         share = smoothed(count, total, vocabulary, self.settings.alpha)
@@ -180,6 +193,7 @@ class ComplementWords(MultinomialWords):
     """A word counts against a class by how common it is in all the others."""
 
     sign = -1.0
+    sql_terms = None
 
     def shares(self, count: Floats, total: Floats, vocabulary: Floats) -> dict[str, Floats]:
         return super().shares(count.sum(axis=0) - count, total.sum(axis=0) - total, vocabulary)

@@ -36,6 +36,8 @@ class Dialect:
     same: str  # equality in which null equals null, in a form that a join can hash
     hash: str  # of a list of values: an integer from 0 to 2**62
     words: str  # (text, pattern): what `explode` turns into the words of a text
+    now: str  # in seconds since 1970, when the statement runs
+    utc_offset: str  # in seconds, of the session's time zone
     explode: str = "unnest({0})"  # a select item that gives a row for each element
     explode_join: str = ""  # or, where there is no such item, a table to join
     pieces: str | None = None  # what `explode` turns into the runs between spaces
@@ -50,6 +52,7 @@ class Dialect:
     byte_length: str = "octet_length({0})"  # of a text
     length: str = "length({0})"  # in characters
     sort_key: str = "{0}"  # what keeps values apart when they are grouped by sorting
+    join_key: str = "{0}"  # a text in a form that a join can index
     row_id: str = "row_number() OVER ()"
     remainder: str = "%"
     least: str = "least"
@@ -79,7 +82,9 @@ class Dialect:
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
     escapes_in_names: bool = False  # a backslash does
     unions_need_casts: bool = False  # even between integers
-    joins_qualify_names: bool = False  # `a.x` keeps that name if another table has an x too
+    words_need_python: bool = False
+    repeats_named_tables: bool = False  # it computes a table of a WITH clause anew for each use
+    scores_row_by_row: bool = False  # a view can: it has LATERAL, arrays and jsonb
 
     def identifier(self, name: str) -> str:
         """A name in quotes."""
@@ -115,6 +120,10 @@ class Dialect:
             digits += "" if "e" in digits else "e0"
             return f"({digits})" if digits[0] == "-" else digits
         return self.text_literal(value)
+
+    def word(self, text: str) -> str:
+        """A text written into a statement, of the same type as the levels of a text column."""
+        return self.exact_text.format(self.text_literal(text))
 
     def value(self, value: Any, column: Column) -> str:
         """One of a column's levels, written into a statement."""

@@ -29,8 +29,14 @@ class TrainingRows:
     """
 
     def __init__(
-        self, relation: Relation, request: Request, bind: Parameters, unguarded: Iterable[str] = ()
+        self,
+        relation: Relation,
+        request: Request,
+        bind: Parameters,
+        unguarded: Iterable[str] = (),
+        now: str | None = None,
     ) -> None:
+        """`now` is an expression to use in place of the request's `as_of`."""
         self.relation, self.request = relation, request
         dialect, reference = relation.dialect, relation.reference
         levels = request.levels.items()
@@ -51,7 +57,8 @@ class TrainingRows:
             self.labelled.append(f"{self.expressions['weight']} <> 0")
         self.counted = list(self.labelled)
         if request.time is not None:
-            self.counted.append(f"{self.expressions['time']} <= {dialect.literal(request.as_of)}")
+            latest = now or dialect.literal(request.as_of)
+            self.counted.append(f"{self.expressions['time']} <= {latest}")
         if request.since is not None:
             self.counted.append(f"{self.expressions['time']} > {dialect.literal(request.since)}")
         asked = zip(request.keys, request.by, request.groups or (), strict=False)
@@ -111,21 +118,23 @@ class TrainingRows:
         request = self.request
         if request.half_life is None:
             return sql
-        dialect = self.relation.dialect
-
-        def decay(newest: str, time: str) -> str:
-            age = f"({newest} - {time}) / {dialect.literal(request.half_life or 0.0)}"
-            return f"power(0.5e0, {dialect.least}({age}, {dialect.literal(OLDEST_HALF_LIVES)}))"
-
+        dialect, half_life = self.relation.dialect, request.half_life
         newest = f"max(time) {dialect.partitioned(request.stratum)}"
-        dated = {"decay": decay(newest, "time")}
+        dated = {"decay": decay(dialect, f"{newest} - time", half_life)}
         if any(spec.measure == "presence" for spec in request.specs):
-            dated["scale"] = decay(f"max(time) {dialect.partitioned(request.keys)}", newest)
+            age = f"max(time) {dialect.partitioned(request.keys)} - {newest}"
+            dated["scale"] = decay(dialect, age, half_life)
         # Qualified, or ClickHouse would take it for the new weight.
         frequency = "1" if request.weight is None else "dated.weight"
         items = [alias for alias in [*self.aliases, *dated] if alias != "weight"]
         items += [f"{frequency} AS frequency", f"{frequency} * decay AS weight"]
         return select(items, nested(select(["*", *named(dated)], nested(sql, "chosen")), "dated"))
+
+
+def decay(dialect: Dialect, age: str, half_life: float) -> str:
+    """The SQL form of `statistics.decay`."""
+    half_lives = f"({age}) / {dialect.literal(half_life)}"
+    return f"power(0.5e0, {dialect.least}({half_lives}, {dialect.literal(OLDEST_HALF_LIVES)}))"
 
 
 def one_of(expression: str, values: list[Any], column: Column, bind: Parameters) -> str:

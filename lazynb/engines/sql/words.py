@@ -1,5 +1,6 @@
 """The SQL that splits a text or list column into words and counts them."""
 
+from lazynb.base.columns import Column
 from lazynb.base.sql_text import group_by, nested, select
 from lazynb.base.words import word_pattern
 from lazynb.engines.sql.dialect import Dialect, Parameters
@@ -37,17 +38,31 @@ def _word_counts(rows: TrainingRows, alias: str, spec: FeatureSpec, bind: Parame
     request, dialect = rows.request, rows.relation.dialect
     stratum, once_a_row = request.stratum, spec.measure == "presence"
     items = [*stratum, f"{'weight' if request.is_weighted else '1'} AS n", f"{alias} AS piece"]
-    carried = [*stratum, "n"]
     if once_a_row:
         items.append(f"{dialect.row_id} AS document")
-        carried.append("document")
     source = nested(select(items, rows.source([alias]), [f"{alias} IS NOT NULL"]), "texts")
+    return counted_words(dialect, source, stratum, spec.feature.output, bind, once_a_row)
+
+
+def counted_words(
+    dialect: Dialect,
+    source: str,
+    keys: list[str],
+    column: Column,
+    bind: Parameters,
+    once_a_row: bool = False,
+) -> str:
+    """A SELECT of (keys, word, n), from a FROM item of (keys, n, piece), whose piece is a text.
+
+    To count each word once a row, the item must also number its rows, in `document`.
+    """
+    carried = [*keys, "n", *["document"] * once_a_row]
 
     def summed(key: str, source: str) -> str:
-        keys = [*stratum, key]
-        return select([*keys, "sum(n) AS n"], source, [f"{key} IS NOT NULL"], group_by(keys))
+        held = [*keys, key]
+        return select([*held, "sum(n) AS n"], source, [f"{key} IS NOT NULL"], group_by(held))
 
-    if spec.feature.output.family == "list":
+    if column.family == "list":
         source = _explode(dialect, carried, "piece", "token", source)
         word = dialect.exact_text.format("token")
     else:

@@ -26,6 +26,8 @@ CLICKHOUSE = Dialect(
     seconds="(toUnixTimestamp64Micro(toDateTime64({0}, 6, 'UTC')) / 1e6)",
     hours=f"accurateCastOrNull(floor({{0}} / 3600), 'Int64') + {-FIRST_SECOND // 3600}",
     month="toMonth(toDateTime64(accurateCastOrNull(floor({0}), 'Int64'), 0, 'UTC'))",
+    now="toUnixTimestamp64Micro(now64(6)) / 1e6",
+    utc_offset="timeZoneOffset(now())",
     exact_text="toString({0})",
     same="{0} IS NOT DISTINCT FROM {1}",
     hash="toInt64(bitShiftRight(cityHash64(tuple({0})), 2))",
@@ -51,7 +53,7 @@ CLICKHOUSE = Dialect(
     guard_is_cheap=False,
     escapes_in_names=True,
     unions_need_casts=True,
-    joins_qualify_names=True,
+    repeats_named_tables=True,
 )
 SECURE_SCHEMES = ("clickhouses://", "clickhouse+https://")
 DATABASE = DatabaseWithDrivers(

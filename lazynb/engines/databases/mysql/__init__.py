@@ -78,6 +78,9 @@ def _dialect(name: str, collation: str, flags: str, group: str) -> Dialect:
         seconds=f"(timestampdiff(MICROSECOND, {_EPOCH}, {{0}}) / 1e6)",
         hours=f"CAST(floor({{0}} / 3600) AS SIGNED) + {-FIRST_SECOND // 3600}",
         month="month(DATE '1970-01-01' + INTERVAL floor({0} / 86400) DAY)",
+        now=f"timestampdiff(MICROSECOND, {_EPOCH}, utc_timestamp(6)) / 1e6",
+        utc_offset="timestampdiff(SECOND, utc_timestamp(), now())",
+        join_key="unhex(sha2({0}, 256))",
         exact_text=f"CONVERT({{0}} USING utf8mb4) COLLATE {collation}",
         same="{0} <=> {1}",
         hash="CAST(conv(left(sha2(json_array({0}), 256), 15), 16, 10) AS SIGNED)",
@@ -115,6 +118,7 @@ MARIADB = replace(
     _dialect("mariadb", "utf8mb4_nopad_bin", "s-U", r"\1"),
     lower="lower(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_uca1400_ai_ci)",  # of Unicode 14
     sort_key="sha2({0}, 256)",  # it sorts by the first max_sort_length bytes alone
+    repeats_named_tables=True,
 )
 
 

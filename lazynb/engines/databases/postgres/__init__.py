@@ -13,6 +13,8 @@ POSTGRESQL = Dialect(
     "postgresql",
     double="DOUBLE PRECISION",
     seconds="date_part('epoch', {0})",
+    now="date_part('epoch', statement_timestamp())",
+    utc_offset="date_part('timezone', statement_timestamp())",
     exact_text='CAST({0} AS TEXT) COLLATE "C"',
     same="ARRAY[{0}] = ARRAY[{1}]",
     # Hashed again, because equal columns cancel in the low bits of a record's hash.
@@ -29,6 +31,7 @@ POSTGRESQL = Dialect(
     text_holds_nul=False,
     guard_is_cheap=False,
     underflow_raises=True,
+    scores_row_by_row=True,
     count_distinct_is_slow=True,
 )
 # It names no extra, since either driver will do: `open_url` asks for one if there is neither.

@@ -43,6 +43,10 @@ SPARK = Dialect(
         "+ extract(SECOND FROM CAST({0} AS TIMESTAMP_NTZ)) END"
     ),
     month="month(date_from_unix_date(CAST(floor({0} / 86400) AS INT)))",
+    now="unix_micros(current_timestamp()) / 1e6",
+    utc_offset=(
+        "timestampdiff(SECOND, convert_timezone('UTC', localtimestamp()), localtimestamp())"
+    ),
     exact_text="CAST({0} AS STRING)",
     same="{0} <=> {1}",
     hash="shiftrightunsigned(xxhash64({0}), 2)",

@@ -29,6 +29,8 @@ SQLITE = Dialect(
     ),
     hours=f"CAST({{0}} + {-FIRST_SECOND} AS INTEGER) / 3600",  # not every build has floor()
     month="CAST(strftime('%m', {0}, 'unixepoch') AS INTEGER)",
+    now="round((julianday('now') - 2440587.5) * 86400, 3)",
+    utc_offset="round((julianday('now', 'localtime') - julianday('now')) * 86400)",
     exact_text="CAST({0} AS TEXT) COLLATE BINARY",
     same="{0} IS {1}",
     hash="lazynb_hash({0})",
@@ -53,6 +55,7 @@ SQLITE = Dialect(
         f"CASE WHEN NOT {SQLITE_MISSING} THEN json_extract('0', '{UNREADABLE}' || quote({{0}})) END"
     ),
     has_variance=False,
+    words_need_python=True,
     is_loosely_typed=True,
     guard_is_cheap=False,
 )
