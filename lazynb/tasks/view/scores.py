@@ -61,10 +61,12 @@ def row_by_row(model: SqlModel, asked: AskedRows, names: list[str]) -> Shape:
         entries = select(named(items), source, tail=group_by(["g.group_id", *VALUE]))
         index = "jsonb_object_agg(entry, amounts) AS entries"
         tables["nb_index"] = select([index], nested(entries, "by_value"))
-        found = f"jsonb_array_elements((SELECT entries FROM nb_index) -> {entry})"
         values = nested(model.lookups.asked("(SELECT) AS this_row", []), "a")
-        total = f"sum(n * CAST(amount AS {model.dialect.double}))"
-        source = f"{values},\n  {found} WITH ORDINALITY AS e (amount, place)"
+        amounts = f"(SELECT entries FROM nb_index) -> {entry} AS amounts"
+        # The offset keeps each value from being looked up again for every class.
+        found = nested(select(["n", amounts], values, tail="OFFSET 0"), "found")
+        total = f"sum(n * CAST(amounts -> CAST(place - 1 AS INTEGER) AS {model.dialect.double}))"
+        source = f"{found},\n  unnest(g.label) WITH ORDINALITY AS classes (label, place)"
         sums = select([total], source, tail=f"GROUP BY place {order_by(['place'])}")
         arrays, columns, looked_up = (
             [*arrays, f"ARRAY{nested(sums)}"],
