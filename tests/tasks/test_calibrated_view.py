@@ -8,6 +8,7 @@ import pytest
 
 from lazynb import LazyNBError
 from lazynb.learning import calibration
+from tests.tables import messy
 from tests.tasks.views import LiveView, assert_matches
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
@@ -73,6 +74,17 @@ def test_columns_that_the_rows_lack(duckdb_engine, lacking, options):
         customers(), calibrate=True, features=[*FEATURES, "copy"], **options
     )
     assert_matches(duckdb_engine, model, ROWS.drop(lacking))
+
+
+@pytest.mark.parametrize("database", ["duckdb", "postgresql"], indirect=True)
+@pytest.mark.parametrize("seed", range(4))
+def test_messy_tables(database, seed):
+    frame, kinds = messy(seed, rows=200)
+    kinds = {name: kind for name, kind in kinds.items() if kind == "categorical" or seed == 0}
+    frame = pl.concat([frame, frame[:1].with_columns(g=pl.lit("of one class"))])
+    options = {"by": "g", "weight": "w"} if seed % 2 else {"exclude": ["g", "w"]}
+    model = database.model(frame, calibrate=True, kinds=kinds, **options)
+    assert_matches(database, model, frame[-60:], probabilities=True)
 
 
 def test_three_columns_crossed(duckdb_engine):

@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import product
 
 import polars as pl
 import pytest
@@ -15,15 +16,20 @@ from tests.tasks.views import LiveView, assert_matches, numbered
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
 
 
+WITHOUT_SPARK = [name for name in DATABASES if name != "spark"]  # which is slow
+OPTIONS = [
+    {"alpha": 0, "prior": "empirical"},
+    {"weight": "w", "by": "g", "time": "t", "half_life": "2d", "as_of": "2020-09-21"},
+    {},
+    {"alpha": 0.5, "ddof": 1, "prior": "uniform", "where": "t > 1600000000"},
+    {"weight": "w", "by": "g"},
+]
+
+
 @pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"alpha": 0, "prior": "empirical"},
-        {"alpha": 0.5, "ddof": 1, "prior": "uniform", "where": "t > 1600000000"},
-        {"weight": "w", "by": "g"},
-        {"weight": "w", "by": "g", "time": "t", "half_life": "2d", "as_of": "2020-09-21"},
-    ],
+    ("database", "options"),
+    [*product(WITHOUT_SPARK, OPTIONS), *product(["spark"], OPTIONS[:2])],
+    indirect=["database"],
     ids=str,
 )
 def test_messy_tables(database, options):
@@ -53,7 +59,7 @@ def test_far_values_do_not_underflow(database):
     assert_matches(database, model, pl.DataFrame({"x": [0.0, 1e-300, 1000.0, 1e30]}))
 
 
-@pytest.mark.parametrize("database", [name for name in DATABASES if name != "spark"], indirect=True)
+@pytest.mark.parametrize("database", WITHOUT_SPARK, indirect=True)
 def test_more_columns_than_one_join_takes(database):
     frame = pl.DataFrame({f"c{i}": ["a", "ab"[i % 2], "b"] for i in range(90)} | {"y": list("AAB")})
     assert_matches(database, database.model(frame), frame)
@@ -144,6 +150,28 @@ def test_now_is_when_the_view_is_read(database, is_dated):
     view = LiveView(database, at(labelled(A="p"), time.time() - 60), rows, time="t")
     later = [at(labelled(B="pp"), time.time()), at(labelled(C="ppp"), time.time() + 86400)]
     view.insert(pl.concat(later))
+    assert database.run(f"SELECT prediction FROM {view.name}") == [("B",)]
+
+
+@pytest.mark.parametrize(
+    ("database", "setting"),
+    [
+        ("duckdb", "SET TimeZone = 'Asia/Tokyo'"),
+        ("postgresql", "SET TimeZone = 'Asia/Tokyo'"),
+        ("mysql", "SET time_zone = '+09:00'"),
+        ("mariadb", "SET time_zone = '+09:00'"),
+        ("spark", "SET TIME ZONE 'Asia/Tokyo'"),
+    ],
+    indirect=["database"],
+)
+def test_times_without_a_zone_may_be_local(database, setting, request):
+    if database.name == "spark":  # whose session is shared
+        request.addfinalizer(lambda: database.run("RESET spark.sql.session.timeZone"))
+    now = datetime.now(UTC).replace(tzinfo=None)
+    times = [now + timedelta(hours=hours) for hours in (-1, 8, 8, 10, 10, 10)]
+    frame = labelled(A="p", B="pp", C="ppp").with_columns(t=pl.Series(times))
+    view = LiveView(database, frame, pl.DataFrame({"x": ["p"]}), time="t")
+    database.run(setting)
     assert database.run(f"SELECT prediction FROM {view.name}") == [("B",)]
 
 
