@@ -8,14 +8,13 @@ from urllib.parse import quote, unquote
 
 from lazynb.base.libraries import is_a
 from lazynb.base.paths import path_repr
+from lazynb.base.remote.path import is_remote
 from lazynb.engines.databases import DATABASES
 from lazynb.errors import LazyNBError
 
 IN_FILES = {database.dialect.name: database for database in DATABASES if database.formats}
 # One letter would be a Windows drive.
 _SCHEME = re.compile(r"([a-z][\w:.-]+)(\+[\w+]+)?://", re.IGNORECASE)
-_FILE_SCHEMES = {"s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss"}
-_FILE_SCHEMES |= {"http", "https", "file"}
 _PASSWORD = re.compile(r"^([^:/]*:)([^@]*)(?=@)")
 
 
@@ -25,7 +24,9 @@ def scheme_of(origin: Any) -> str | None:
         is_url = is_a(origin, "sqlalchemy.engine", "URL")
         return scheme_of(f"{origin.drivername}://") if is_url else None
     match = _SCHEME.match(origin)
-    return None if match is None or match[1].lower() in _FILE_SCHEMES else match[1].lower()
+    if match is None or is_remote(origin) or match[1].lower() == "file":
+        return None
+    return match[1].lower()
 
 
 def plain_url(url: Any) -> str:

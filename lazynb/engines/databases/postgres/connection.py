@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from lazynb.engines.databases.postgres.driver import Driver
 from lazynb.engines.databases.postgres.exporting import can_export, exported
 from lazynb.engines.databases.postgres.reloads import LOCKED_TABLES, OutdatedError, explained
 from lazynb.engines.sql.counts import PlanHints
+from lazynb.engines.sql.decimals import MOST_DIGITS, wide_decimal_as_key
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
@@ -46,7 +46,6 @@ _IGNORED = {"bpchar": "padding", "uuid": "case", "inet": "case", "cidr": "case"}
 _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
 # Columns share a grouping while its groups stay few enough to hash in memory.
 _MOST_PACKED_GROUPS = 30_000
-_MOST_DIGITS = 38  # of a polars decimal
 _LEAST_VERSION = 14  # for hash_record_extended
 _IN_TRANSACTION, _IN_FAILED_TRANSACTION = 2, 3  # libpq's numbers
 _ATTEMPTS = 3
@@ -191,7 +190,7 @@ class _Session(Session):
 def _column(described: Any, name: str, category: str, item: str | None, of: str | None) -> Column:
     dtype, spelled = dtype_of(name, category), "double precision" if name == "float8" else name
     precision, scale = described.precision, described.scale
-    if name == "numeric" and precision and 0 <= scale <= precision <= _MOST_DIGITS:
+    if name == "numeric" and precision and 0 <= scale <= precision <= MOST_DIGITS:
         dtype, spelled = pl.Decimal(precision, scale), f"numeric({precision}, {scale})"
     elif item is not None and of is not None:
         dtype, spelled = pl.List(dtype_of(item, of)), f"{item}[]"
@@ -258,13 +257,8 @@ class _Table(SqlTable):
             return column
         x = self.reference(column.name)
         longest = f"max(length(CAST(trunc(abs({x})) AS TEXT)))"
-        whole, scale = self.survey({"whole": longest, "scale": f"max(min_scale({x}))"}).values()
-        if whole + scale <= sys.float_info.dig:
-            return column
-        if whole + scale > _MOST_DIGITS:
-            return replace(column, family="text", dtype=pl.String())
-        spelled = f"numeric({_MOST_DIGITS}, {scale})"
-        return Column(column.name, spelled, "decimal", pl.Decimal(_MOST_DIGITS, scale))
+        digits = self.survey({"whole": longest, "scale": f"max(min_scale({x}))"})
+        return wide_decimal_as_key(column, **digits)
 
     def stored(self, column: Column, checked: int) -> tuple[str, pl.DataType]:
         x = self.reference(column.name)
