@@ -53,6 +53,9 @@ class BatchClassifier:
         self.verbatim: list[str] = []  # the columns that are in the output's format already
         self.rows = RowBatches(job.rows, layout, self._inspect)
         job.watch.may_write = True
+        if job.watch.strict and self.rows.header.is_single:  # which otherwise may lack any
+            matched = self.rows.matched
+            self.rows.notices.absent = [f.name for f in layout.features if f.name not in matched]
         if isinstance(job.output, Destination):
             job.output.refuse_existing()
         if job.columns is not None:

@@ -188,3 +188,8 @@ def test_on_the_command_line(lazynb, tmp_path):
     found = lazynb("drift", *flags, "-f", "json", "--plot", "drift.svg", cwd=tmp_path).stdout
     assert json.loads(found) == json.loads((tmp_path / "run.json").read_text())["drift"]
     assert "Drift by column" in (tmp_path / "drift.svg").read_text()
+
+
+def test_a_strict_run_excuses_no_absent_column_in_a_single_row():
+    with pytest.raises(LazyNBError, match=r"'plan' \(absent from the rows"):
+        MODEL.classify(TONIGHT.drop("plan").row(0, named=True), strict=True)
