@@ -30,6 +30,7 @@ from lazynb.tasks.fill import fill
 from lazynb.tasks.folds import checked_folds
 from lazynb.tasks.importance import importance
 from lazynb.tasks.output_columns import OutputColumns
+from lazynb.tasks.outputs import output_of
 from lazynb.tasks.predict import predict
 from lazynb.tasks.probabilities import probabilities
 from lazynb.tasks.snapshot import take_snapshot
@@ -43,9 +44,9 @@ class NaiveBayes(Predictor):
     """Naive Bayes over a table as it is at each call. Creating one reads nothing.
 
     Args:
-        source: a polars, pandas, Arrow or Spark frame; a path, folder or glob; a DuckDB, SQLite,
-            PostgreSQL or Spark connection; a SQLAlchemy engine; a database's URL;
-            or a function returning one.
+        source: a polars, pandas, Arrow or Spark frame; a path, folder or glob; a connection to
+            DuckDB, SQLite, PostgreSQL, MySQL, MariaDB, ClickHouse or Spark, also through
+            SQLAlchemy; the URL of a database or of remote files; or a function returning one.
         target: the column to predict.
         table, query: which table of a database (or sheet of a workbook), or a SELECT.
         features, exclude: which columns may be used; by default all that fit a kind.
@@ -212,13 +213,15 @@ class NaiveBayes(Predictor):
         to: str | os.PathLike[str] | None = None,
         format: str | None = None,
         escape_formulas: bool = True,
+        into: str | None = None,
+        mode: str = "create",
     ) -> Any:
         """The rows that the model learns from, each classified by a model that has not seen it.
 
         `folds` is as for `evaluate`, and the other arguments as for `classify`.
         """
         columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
-        output = None if to is None else Output.at(to, format, escape_formulas, self._storage)
+        output = output_of(to, format, escape_formulas, self._storage, into, mode, [self._source])
         return cross_classify(self._source, self._options, checked_folds(folds), columns, output)
 
     def suspects(self, n: int = 100, folds: int | str = 5, *, prefix: str = "") -> Any:

@@ -14,9 +14,7 @@ from lazynb import LazyNBError, NaiveBayes
 from lazynb.engines.polars import spool
 from lazynb.engines.sql.table import Selection
 from lazynb.sinks import destination
-from lazynb.sinks.destination import Destination
 from lazynb.sources.opening import Source, load_rows, open_table
-from lazynb.tasks.cross_classify import cross_classify
 from lazynb.tasks.output_columns import OutputColumns
 from tests.backends import backticked
 
@@ -275,8 +273,7 @@ def test_cross_classified_rows_are_written_once_the_table_is_closed(database):
     nb = NaiveBayes(database.connection, "y", table=train, features=["x"])
 
     def write(table):
-        into = Destination(database.connection, table, "append")
-        return cross_classify(nb._source, nb._options, "loo", OutputColumns(), into)
+        return nb.cross_classify("loo", into=table, mode="append")
 
     assert write(name) == 6
     assert_frame_equal(read(database, name), nb.cross_classify("loo"), check_row_order=False)

@@ -62,12 +62,9 @@ def _table(into: str | None, mode: str, output: str | None, form: str | None) ->
 
 def _report_classified(result: Any, output: str | None, form: str | None, prefix: str) -> None:
     if not isinstance(result, int):
-        own = result.columns[: result.columns.index(prefix + "probability")]
-        print_rows(
-            result,
-            form,
-            [*own, *(n for n in result.columns if n.startswith(prefix + "prediction"))],
-        )
+        own = result.columns[: result.columns.index(prefix + "prediction")]
+        labels = [name for name in result.columns if name.startswith(prefix + "prediction")]
+        print_rows(result, form, own + labels)
     elif output not in (None, "-"):
         print(f"Classified {result:,} rows into {escape_controls(str(output))}.", file=sys.stderr)
 
@@ -115,6 +112,8 @@ def cross_classify(
     model: Model,
     folds: Folds = "5",
     output: Output = None,
+    into: Into = None,
+    mode: Mode = "create",
     form: RowsFormat = None,
     escape: Escape = True,
     probabilities: Probabilities = False,
@@ -133,9 +132,9 @@ def cross_classify(
         top=top,
         reasons=reasons,
         toward=toward,
-        **_destination(output, form, escape),
+        **_table(into, mode, output, form) or _destination(output, form, escape),
     )
-    _report_classified(result, output, form, prefix)
+    _report_classified(result, into or output, form, prefix)
 
 
 @command
