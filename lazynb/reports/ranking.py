@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lazynb.base.arrays import Floats
+from lazynb.base.arrays import Floats, Indices
 
 _MERGED_AT_ONCE = 4
 
@@ -20,20 +20,18 @@ class Scored:
 
     @classmethod
     def of(cls, scores: Floats, weights: Floats | None, rows: int, most: int) -> "Scored":
-        """Exact for up to `most` different scores. Beyond that, one stands for its neighbours."""
-        order = None if weights is None else scores.argsort(kind="stable")[::-1]
-        scores = np.sort(scores)[::-1] if order is None else scores[order]
-        last = np.flatnonzero(np.append(scores[1:] != scores[:-1], True)[: len(scores)])
-        reached = last + 1.0 if weights is None else weights[order].cumsum()[last]
-        if len(last) > most:
-            # Precision rests on the first few rows, so the runs start short and grow.
-            growing = reached.searchsorted(
-                np.geomspace(1 / rows, 1, most - most // 8) * reached[-1]
-            )
-            ends = reached[np.union1d(np.arange(most // 8), growing)]
-            middles = ends - np.diff(ends, prepend=0) / 2
-            last, reached = last[reached.searchsorted(middles)], ends
-        return cls(scores[last], np.diff(reached, prepend=0), rows)
+        """Exact for up to `most` scores. Beyond that, one stands for a run of its neighbours."""
+        if weights is None:
+            scores, reached = np.sort(scores)[::-1], np.arange(1.0, len(scores) + 1)
+        else:
+            order = scores.argsort(kind="stable")[::-1]
+            scores, reached = scores[order], weights[order].cumsum()
+        kept = np.arange(len(scores)) if len(scores) <= most else _run_ends(reached, rows, most)
+        # A run takes in all that tie with its last row, and is scored as its middle row is.
+        ends = len(scores) - scores[::-1].searchsorted(scores[kept]) - 1
+        totals = reached[ends[np.diff(ends, prepend=-1) > 0]]
+        weights = np.diff(totals, prepend=0)
+        return cls(scores[reached.searchsorted(totals - weights / 2)], weights, rows)
 
     @classmethod
     def merged(cls, parts: list["Scored"], most: int) -> "Scored":
@@ -47,6 +45,13 @@ class Scored:
         higher = (-self.scores).searchsorted(-scores, "right")
         reached: Floats = np.append(0.0, self.weights.cumsum())[higher]
         return reached
+
+
+def _run_ends(reached: Floats, rows: int, most: int) -> Indices:
+    """Precision rests on the first few rows, so the runs start with one row each, and grow."""
+    single = most // 8
+    growing = reached.searchsorted(np.geomspace(1 / rows, 1, most - single) * reached[-1])
+    return np.append(np.arange(single), growing[growing >= single])
 
 
 class ScoreSketch:
@@ -76,7 +81,7 @@ class Curve:
     """The rows of a class, and the other rows, that are flagged as the threshold comes down."""
 
     def __init__(self, own: Scored, others: Scored) -> None:
-        scores = np.union1d(own.scores, others.scores)[::-1]
+        scores = np.sort(np.append(own.scores, others.scores))[::-1]
         self.hits, self.false_alarms = own.reaching(scores), others.reaching(scores)
 
     @cached_property
@@ -104,7 +109,7 @@ class Curve:
     @property
     def average_precision(self) -> float:
         """The precision at each row of the class, averaged."""
-        return float(np.diff(self.recall, prepend=0) @ self.precision)
+        return float((np.diff(self.recall, prepend=0) * self.precision).sum())
 
     def points(self, most: int) -> dict[str, Floats]:
         """Enough of the curve to draw it."""

@@ -22,7 +22,7 @@ MOST_CLASSES_EVALUATED = 2_000
 _BANDS = 10
 _STEPS = 1_000  # of probability, by which rows are counted for the thresholds
 _THRESHOLDS = np.array([1, 2, 5, *range(10, 1_000, 10), 995, 998, 999])
-_SKETCHED_SCORES, _SMALLEST_SKETCH, _LARGEST_SKETCH = 2**17, 256, 4_096
+_SKETCHED_SCORES, _SMALLEST_SKETCH, _LARGEST_SKETCH = 2**13, 512, 4_096
 _CURVES_KEPT, _POINTS_ON_A_CURVE = 10, 200
 
 
@@ -61,7 +61,7 @@ class Scorecard:
         self.by_class = ClassTotals()
         self._steps = np.zeros((4, _STEPS + 1))
         self._ranked = list(range(count)) if self.positive is None else [self.positive]
-        self._most = min(max(_SKETCHED_SCORES // count, _SMALLEST_SKETCH), _LARGEST_SKETCH)
+        self._most = min(max(_SKETCHED_SCORES // len(self._ranked), _SMALLEST_SKETCH), _LARGEST_SKETCH)
         self._sketches = [(ScoreSketch(self._most), ScoreSketch(self._most)) for _ in self._ranked]
         self._adding = threading.Lock()
 
@@ -73,13 +73,15 @@ class Scorecard:
         band = np.minimum((rows.confidence * _BANDS).astype(np.intp), _BANDS - 1)
         amounts = (1, rows.confidence, rows.choice == label)
         bands = [sum_by(band, answered * amount, _BANDS) for amount in amounts]
+        # Not by matrix products, whose own threads would spin against those that score.
+        losses = [(loss * weight).sum() for loss in (rows.loss, rows.prior_loss)]
         steps = 0.0 if self.positive is None else self._by_step(rows, self.positive)
         weights = weight if "weight" in held.rows else None
         ranked = zip(self._ranked, rows.chances, strict=True)
         scored = [self._scored(chance, label == k, weights) for k, chance in ranked]
         with self._adding:
             np.add.at(self.confusion.reshape(-1), label * width + rows.choice % width, weight)
-            self.losses += (rows.loss @ weight, rows.prior_loss @ weight)
+            self.losses += losses
             self.bands += bands
             self._steps += steps
             self.by_class.add(rows.by_class)
@@ -118,10 +120,13 @@ class Scorecard:
         )
 
     def _scored(self, chance: Floats, is_own: np.ndarray, weights: Floats | None) -> list[Scored]:
-        sides = (
-            (chance[at], weights if weights is None else weights[at]) for at in (is_own, ~is_own)
-        )
-        return [Scored.of(scores, weight, len(scores), self._most) for scores, weight in sides]
+        sides = (np.flatnonzero(is_own), np.flatnonzero(~is_own))
+        return [
+            Scored.of(
+                chance.take(at), None if weights is None else weights[at], len(at), self._most
+            )
+            for at in sides
+        ]
 
     def _by_step(self, rows: Outcomes, positive: int) -> Floats:
         """By the positive class's probability: rows, its rows, and the costs of flagging or not."""

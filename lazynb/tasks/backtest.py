@@ -145,7 +145,7 @@ def _judged(held: HeldOut, card: Scorecard) -> tuple[int, tuple[float, Floats, p
     rows = card.add(held)
     amounts = np.array([np.ones(len(held.rows)), rows.choice == rows.label, rows.loss])
     start = float(held.rows["time"].to_numpy().min())
-    return held.rows["fold"][0], (start, amounts @ rows.weight, rows.by_class)
+    return held.rows["fold"][0], (start, (amounts * rows.weight).sum(axis=1), rows.by_class)
 
 
 class _Period:

@@ -39,7 +39,7 @@ class MeanProfile(Profile):
 
     def _levels(self, values: Any, group: Indices | None) -> Indices:
         offsets = values - self.origin
-        self.sums += (offsets.sum(), offsets @ offsets)
+        self.sums += (offsets.sum(), (offsets * offsets).sum())
         return super()._levels(values, group)
 
     def _shift(self, mix: Floats) -> Shift:
