@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
 from lazynb.base.paths import path_repr
+from lazynb.base.threads import thread_map
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.polars.spool import Spool
@@ -93,13 +95,17 @@ class BatchClassifier:
 def _in_parts(
     scorer: Scorer, encoded: EncodedRows, columns: OutputColumns, watch: Watch | None
 ) -> Iterator[pl.DataFrame]:
-    size = columns.rows_at_once(scorer)
-    for start in range(0, max(encoded.length, 1), size):
-        part = encoded.part(slice(start, start + size))
-        added = columns.of(scorer, part)
-        if watch is not None:
-            watch.see(scorer.estimate, part, added)
-        yield added
+    size, threads = columns.rows_at_once(scorer), pl.thread_pool_size() if columns.reasons else 1
+    size = max(size // threads, 1)  # the scorer has threads of its own, but the reasons do not
+    parts = [encoded.part(slice(at, at + size)) for at in range(0, max(encoded.length, 1), size)]
+    for first in range(0, len(parts), threads):
+        together = parts[first : first + threads]
+        for part, added in zip(
+            together, thread_map(partial(columns.of, scorer), together), strict=True
+        ):
+            if watch is not None:
+                watch.see(scorer.estimate, part, added)
+            yield added
 
 
 @with_stable_table
