@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from lazynb.base.arrays import Floats, Indices, as_series
 from lazynb.stats.features import Feature
@@ -66,7 +67,8 @@ class Profile:
             is_given = ~np.isnan(asked)
             values = asked[is_given]
         else:
-            values = as_series(asked, self.feature.inputs[0].dtype)
+            dtype = pl.List(pl.String) if self.feature.is_words else self.feature.inputs[0].dtype
+            values = as_series(asked, dtype)
             is_given, values = values.is_not_null().to_numpy(), values.drop_nulls()
         self.rows += len(is_given)
         self.now[MISSING] += len(is_given) - len(values)
