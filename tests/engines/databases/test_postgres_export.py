@@ -1,6 +1,7 @@
 """Rows that come by COPY equal those that come by a cursor."""
 
 from contextlib import closing
+from unittest.mock import Mock
 
 import psycopg
 import psycopg2
@@ -27,7 +28,8 @@ CELLS = {
 
 
 @pytest.mark.parametrize("driver", [psycopg, psycopg2])
-def test_both_routes_agree(postgresql_engine, driver, monkeypatch, statements):
+def test_both_routes_agree(postgresql_engine, driver, monkeypatch):
+    monkeypatch.setattr(postgres, "exported", copies := Mock(wraps=postgres.exported))
     with closing(driver.connect(postgresql_engine.url, options="-c TimeZone=Asia/Kolkata")) as own:
         for spelled, cells in CELLS.items():
             listed = ", ".join(["(NULL)", *(f"($${cell}$$)" for cell in cells), "(NULL)"])
@@ -35,8 +37,9 @@ def test_both_routes_agree(postgresql_engine, driver, monkeypatch, statements):
                 query = f"SELECT CAST(column1 AS {spelled}) FROM (VALUES {listed}) v LIMIT {limit}"
                 postgresql_engine.run(f"DROP TABLE IF EXISTS sent; CREATE TABLE sent AS {query}")
                 source = Source(own, Selection("sent"))
+                copies.reset_mock()
                 copied = load_rows(source, []).frame()
-                assert "COPY (" in statements()[-1]
+                assert copies.called
                 with monkeypatch.context() as patch:
-                    patch.setattr(postgres, "can_export", lambda column: False)
+                    patch.setattr(postgres, "can_export", lambda schema: False)
                     assert_frame_equal(copied, load_rows(source, []).frame(), check_exact=True)

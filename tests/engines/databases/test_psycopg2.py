@@ -94,6 +94,7 @@ def test_values_keep_their_types(connection):
 def test_large_results_come_in_batches(connection, monkeypatch, tmp_path):
     sizes, frame_of = [], postgres.frame_of
     monkeypatch.setattr(postgres, "ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(postgres, "can_export", lambda schema: False)
     monkeypatch.setattr(postgres, "frame_of", lambda r, s: sizes.append(len(r)) or frame_of(r, s))
     query, out = "SELECT generate_series(1, 250) AS x, 'p' AS c", tmp_path / "out.parquet"
     assert NaiveBayes(TABLE, "y").classify(connection, query=query, to=out) == 250

@@ -13,7 +13,6 @@ import polars as pl
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.libraries import is_a, require
-from lazynb.base.progress import with_progress
 from lazynb.engines.databases.postgres import POSTGRESQL
 from lazynb.engines.databases.postgres.driver import Driver
 from lazynb.engines.databases.postgres.exporting import can_export, exported
@@ -141,6 +140,9 @@ class _Session(Session):
         if small:
             yield self.checked(frame_of(self.run(sql, values).fetchall(), schema))
             return
+        if not values and self.driver.can_copy and can_export(schema):
+            yield from map(self.checked, exported(self.driver, sql, schema))
+            return
         # The cursor ends with the call's transaction or savepoint.
         name = f"lazynb_{next(_cursor_numbers)}"
         self.run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", values)
@@ -243,14 +245,6 @@ class _Table(SqlTable):
             for (alias,) in plan_hints.packs
         }
         return replace(plan_hints, packs=_packed(sizes))
-
-    def rows(self) -> Batches:
-        driver = self.session.driver
-        is_table = not self.name.startswith("(")
-        if not (is_table and driver.can_copy and all(map(can_export, self.described.values()))):
-            return super().rows()
-        batches = exported(driver, self._stored(), self.whole)
-        return with_progress(self.session.checked(batch) for batch in batches)
 
     def as_key(self, column: Column) -> Column:
         if column.type != "numeric":
