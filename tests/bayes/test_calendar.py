@@ -214,8 +214,6 @@ def test_sqlite_text_that_is_no_date_fails_only_a_model_that_names_it():
             NaiveBayes(connection, "y", table="t", kinds=X).predict({"x": "2024-01-02"})
 
 
-def test_what_calendar_refuses(duckdb_engine):
+def test_what_calendar_refuses():
     with pytest.raises(LazyNBError, match="cannot be calendar"):
         NaiveBayes(labelled(A=[1], B=[2]), "y", kinds=X).describe()
-    with pytest.raises(LazyNBError, match="'x' is calendar"):
-        duckdb_engine.model(weekends(), kinds=X).sql(duckdb_engine.load(weekends().drop("y")))

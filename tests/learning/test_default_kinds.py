@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from lazynb import LazyNBError, LazyNBWarning, NaiveBayes, load
+from lazynb import LazyNBWarning, NaiveBayes, load
 from lazynb.sklearn import LazyNBClassifier
 
 EXPLICIT = {"exclude": "customer_id", "kinds": {"payee": "multinomial"}}
@@ -156,13 +156,11 @@ def test_named_columns_are_kept():
     assert kinds(features=["customer_id", "payee"]) == ["categorical", "multinomial"]
 
 
-def test_sql_leaves_out_identifiers_and_refuses_words(database):
-    database.load(customers().drop("y"), "asked")
-    with pytest.raises(LazyNBError, match=r"'payee' is multinomial.*categorical in kinds"):
-        database.model(customers()).sql("asked")
-    frame = customers().drop("payee")
-    assert "nb_x1_counts" in (written := database.model(frame).sql("asked"))
-    assert "nb_x2_counts" not in written
+def test_sql_leaves_out_identifiers_and_splits_prose(duckdb_engine):
+    duckdb_engine.load(customers().drop("y"), "asked")
+    written = duckdb_engine.model(customers()).sql("asked")
+    assert written.count('t."customer_id"') == 1  # where it is passed on
+    assert "regexp_extract_all" in written
 
 
 def test_prose_stays_categorical_where_words_cannot_be_split(postgresql_engine, monkeypatch):
