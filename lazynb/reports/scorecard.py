@@ -61,7 +61,9 @@ class Scorecard:
         self.by_class = ClassTotals()
         self._steps = np.zeros((4, _STEPS + 1))
         self._ranked = list(range(count)) if self.positive is None else [self.positive]
-        self._most = min(max(_SKETCHED_SCORES // len(self._ranked), _SMALLEST_SKETCH), _LARGEST_SKETCH)
+        self._most = min(
+            max(_SKETCHED_SCORES // len(self._ranked), _SMALLEST_SKETCH), _LARGEST_SKETCH
+        )
         self._sketches = [(ScoreSketch(self._most), ScoreSketch(self._most)) for _ in self._ranked]
         self._adding = threading.Lock()
 
