@@ -1,6 +1,7 @@
 """Judges the model on rows that it has not seen: by cross-validation, or on other labelled rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ def evaluate_on(classifier: BatchClassifier, positive: Any) -> Evaluation:
         if len(labels) == len(card.labels):
             break
         # A class that the table lacks still needs its line in the report.
-        scorer = scorer_of(scorer.estimate, labels)
+        layout = scorer.estimate.layout
+        target = replace(layout.target, dtype=layout.target.level_dtype)  # an enum may lack it too
+        scorer = scorer_of(replace(scorer.estimate, layout=replace(layout, target=target)), labels)
     classifier.rows.notices.warn()
     return evaluation_with_notes(card, "Hold-out test")
 

@@ -88,12 +88,23 @@ def test_a_sketch_of_many_rows_stays_close_and_small(share, shape):
     assert len(sides[1].scores) <= 4_096
 
 
-def test_a_class_that_the_table_lacks_counts_as_wrong():
-    model = NaiveBayes(labelled(A="rr", B="b"), "y")
+@pytest.mark.parametrize("dtype", [pl.String, pl.Enum(["A", "B"])], ids=str)
+def test_a_class_that_the_table_lacks_counts_as_wrong(dtype):
+    model = NaiveBayes(labelled(A="rr", B="b").cast({"y": dtype}), "y")
     test = labelled(A="r", B="b", C="rb").vstack(pl.DataFrame({"x": ["r"], "y": [None]}))
     found = model.evaluate(test=test)
     assert found.confusion.rows() == [("A", 1, 0, 0), ("B", 0, 1, 0), ("C", 1, 1, 0)]
     assert (found.accuracy, found.positive, model.score(test)) == (0.5, "B", 0.5)
+
+
+def test_many_classes_stay_close_with_smaller_sketches():
+    rng = np.random.default_rng(0)
+    y = rng.zipf(1.5, 60_000) % 30
+    table = pl.DataFrame({"x": rng.normal(y / 4), "z": rng.normal(y % 5), "y": y})
+    model = NaiveBayes(table, "y")
+    each = [measured(y == int(chance.name), chance) for chance in model.predict_proba(table)]
+    found = model.evaluate(test=table)
+    assert [found.auc, found.average_precision] == approx(np.mean(each, axis=0), abs=0.002)
 
 
 def test_the_baselines_go_by_group():
