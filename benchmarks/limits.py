@@ -3,12 +3,14 @@
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.databases import NotInstalledError, in_postgresql
 from benchmarks.tables import mixed
 from benchmarks.timing import duration, medians, print_header, print_row
 from lazynb import NaiveBayes
@@ -43,6 +45,38 @@ def times():
         plain = partial(model.classify, rows)
         title = f"`classify` of 200,000 rows with `reasons=3` against without, from {name}"
         compare(title, 4, partial(plain, reasons=3), plain)
+
+
+def postgresql():
+    """The model is that of a table of 1M rows, and `into` classifies that same table."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        in_postgresql(mixed(1_000_000), Path(folder)) as t,
+    ):
+        db, model = t.source, NaiveBayes(t.source, "y", table="t")
+
+        def into():
+            db.execute("DROP TABLE IF EXISTS scored")
+            model.classify(db, table="t", into="scored")
+
+        def copy():
+            db.execute("DROP TABLE IF EXISTS copied; CREATE TABLE copied (LIKE scored)")
+            with db.cursor().copy("COPY copied FROM STDIN (FORMAT csv)") as rows:
+                rows.write(finished)
+
+        into()
+        with db.cursor().copy("COPY scored TO STDOUT (FORMAT csv)") as rows:
+            finished = b"".join(rows)
+        compare("PostgreSQL: `into` of 1M rows against `COPY` of the finished rows", 3, into, copy)
+
+        db.execute("CREATE TABLE asked AS SELECT * FROM t LIMIT 1000; ANALYZE asked")
+        db.execute(f"CREATE VIEW answered AS {model.sql('asked')}")
+        compare(
+            "PostgreSQL: a view of 1,000 rows against `classify` of them",
+            2,
+            lambda: db.execute("SELECT * FROM answered").fetchall(),
+            lambda: model.classify(db, table="asked"),
+        )
 
 
 def commands():
@@ -107,6 +141,7 @@ def memory_of_judging():
 
 if __name__ == "__main__":
     print_header("check", "measured", "limit")
-    for check in (times, commands, memory, memory_of_judging):
+    for check in (times, postgresql, commands, memory, memory_of_judging):
         if check.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            check()
+            with suppress(NotInstalledError):
+                check()
