@@ -19,7 +19,7 @@ from lazynb.bayes.held_out import HeldOut
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.polars.folds import chosen
 from lazynb.engines.polars.spool import Spool
-from lazynb.engines.polars.table import MemoryTable, PolarsTable, RowsTable
+from lazynb.engines.polars.table import MemoryTable, PolarsTable, RowsTable, batch_rows, gathered
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.learning.checks import checked_statistics
@@ -115,7 +115,10 @@ def _dealt(
     overview = replace(request, split=None).with_specs()
     if request.time is not None:  # only the table itself knows of rows that have no time
         checked_statistics(table, overview, options)
-    rows = chosen((read or table.training_rows)(unhashed), request)
+    batches = (read or table.training_rows)(unhashed)
+    if not isinstance(table, PolarsTable):  # equal rows are spread within a batch, so none is tiny
+        batches = gathered(batches, min(batch_rows(len(table.names)), _MOST_ROWS))
+    rows = chosen(batches, request)
     kept = [*rows] if is_in_memory else Spool(rows)
     if not any(map(len, kept)):
         checked_statistics(table, overview, options)  # says why there are none
