@@ -9,6 +9,7 @@ import polars as pl
 from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
+from lazynb.engines.polars.by_class import common_classes, plans_by_class
 from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
 from lazynb.engines.table import log
@@ -18,6 +19,7 @@ from lazynb.stats.statistics import Statistics
 
 # The streaming engine groups faster, but takes longer to start than a small frame does to group.
 _STREAM_FROM_ROWS = 20_000
+_MOST_VALUES_COPIED = 25_000_000  # by the in-memory engine, which filters a little faster
 _FIRST_ROWS = 200
 
 
@@ -39,12 +41,12 @@ def count_batch(
         rows = _decayed(rows, request, request.half_life)
     if computed := _computed_features(request):
         rows = rows.with_columns(computed)
-    raw = _by_stratum(rows, request, methods, _totals(rows, request))
+    raw = _by_stratum(rows, request, methods, *_totals(rows, request))
     moments, retries = moments_of(raw, request, methods)
     while retries:
         methods = methods | retries
         kept = {name: n for name, n in raw.numbers.items() if name.partition(".")[0] not in retries}
-        raw.numbers = kept | _by_stratum(rows, request, retries, []).numbers
+        raw.numbers = kept | _by_stratum(rows, request, retries, [], []).numbers
         moments, retries = moments_of(raw, request, methods)
     grouped = {alias: spec for alias, spec in request.features.items() if spec.is_grouped}
     plans = [_pairs(rows.lazy(), request, alias, spec) for alias, spec in grouped.items()]
@@ -74,9 +76,9 @@ def _size(request: Request) -> pl.Expr:
     return WEIGHT.sum() if request.is_weighted else pl.len()
 
 
-def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
-    """Every aggregate of a stratum but the moments."""
-    totals = [_size(request).alias("size")]
+def _totals(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[pl.Expr]]:
+    """Flags for the rows to count, and every aggregate of a stratum but the moments."""
+    flags, totals = [], [_size(request).alias("size")]
     if request.weight is not None:
         totals.append(WEIGHT.min().alias("lightest"))
     if request.half_life is not None:
@@ -85,7 +87,7 @@ def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
         if spec.measure == "moments":
             continue
         x = pl.col(alias)
-        own = {"count": non_null_weight(x, request)} if rows.get_column(alias).has_nulls() else {}
+        own, counted = {}, {"count": x.is_not_null()} if rows[alias].has_nulls() else {}
         if spec.measure == "sums":
             own["total"] = (x * WEIGHT if request.is_weighted else x).sum()
             own["positive"] = weight_where(x > 0, request)
@@ -94,18 +96,29 @@ def _totals(rows: pl.DataFrame, request: Request) -> list[pl.Expr]:
             dtype = spec.feature.output.level_dtype
             for i, value in enumerate(spec.values or []):
                 literal = value if type(value) is str else pl.lit(value, dtype)
-                own[f"is{i}"] = weight_where(x == literal, request)
+                counted[f"is{i}"] = x == literal
+        flags += [flag.alias(f"{alias}.{name}") for name, flag in counted.items()]
+        totals += [weight_where(pl.col(f"{alias}.{name}"), request) for name in counted]
         totals += [total.alias(f"{alias}.{name}") for name, total in own.items()]
-    return totals
+    return flags, totals
 
 
 def _by_stratum(
-    rows: pl.DataFrame, request: Request, methods: Methods, totals: list[pl.Expr]
+    rows: pl.DataFrame,
+    request: Request,
+    methods: Methods,
+    flags: list[pl.Expr],
+    totals: list[pl.Expr],
 ) -> RawCounts:
     """The `totals` of each stratum, and the moments of the columns in `methods`."""
     plan, moments = moment_aggregates(rows, request, methods)
-    grouped = plan.group_by(request.stratum).agg(*totals, *moments)
-    [result] = run([grouped], len(rows) >= _STREAM_FROM_ROWS)
+    is_plain = not (request.keys or request.is_weighted or any(methods.values()))
+    if is_plain and (labels := common_classes(rows)) is not None:
+        plans = plans_by_class(rows, flags, [*totals, *moments], labels)
+        result = pl.concat(run(plans, rows.height * rows.width > _MOST_VALUES_COPIED))
+    else:
+        grouped = plan.with_columns(flags).group_by(request.stratum).agg(*totals, *moments)
+        [result] = run([grouped], len(rows) >= _STREAM_FROM_ROWS)
     strata = enums_as_text(pl.DataFrame([result.drop_in_place(key) for key in request.stratum]))
     order = (
         strata.select(pl.arg_sort_by(request.stratum)).to_series()
@@ -154,9 +167,13 @@ def _distinct(rows: pl.DataFrame, request: Request, strata: pl.DataFrame) -> dic
     if request.keys:
         plan = rows.lazy().group_by(request.keys).agg(pl.col(aliases).drop_nulls().n_unique())
         return by_stratum(strata, enums_as_text(run([plan], stream=False)[0]), names)
-    columns = {name: rows.get_column(alias) for alias, name in names.items()}
+    if len(rows) < _STREAM_FROM_ROWS:  # too few to be worth other threads
+        counts = [rows.get_column(alias).n_unique() for alias in aliases]
+    else:
+        counts = list(rows.select(pl.col(aliases).n_unique()).row(0))
     return {
-        n: np.full(len(strata), float(c.n_unique() - c.has_nulls())) for n, c in columns.items()
+        names[alias]: np.full(len(strata), float(count - rows.get_column(alias).has_nulls()))
+        for alias, count in zip(aliases, counts, strict=True)
     }
 
 
