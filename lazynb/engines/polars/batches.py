@@ -18,7 +18,7 @@ from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, Statistics, merged, sum_by
 
 # From this size, `DistinctValues` is faster than polars' own count of them.
-_MANY_ROWS = 60_000
+_MANY_ROWS = 150_000
 _SAMPLED_ROWS = 4_000
 _SMALL_BACKLOG = 100_000  # entries of statistics that wait to be merged
 
