@@ -22,6 +22,8 @@ class PlanHints:
 
     # Columns whose distinct values are counted from one grouping of them all.
     packs: list[list[str]] | None = None
+    # Columns whose values are counted from one grouping of them all by class, which is kept.
+    shared_packs: list[list[str]] = field(default_factory=list)
     origins: dict[str, float] = field(default_factory=dict)  # typical values
     common_labels: list[Any] = field(default_factory=list)  # each gets a scan without grouping
 
@@ -50,12 +52,13 @@ class Counting:
         parts: list[Part] = []
         for number, aliases in enumerate(_chunks(totalled) or [[]]):
             parts += self._stratum_parts(aliases, is_first=number == 0)
+        shared = dict(self._shared_groupings())
         for alias, spec in features.items():
             if spec.feature.is_words:
                 parts += word_parts(self.rows, alias, spec, self.bind)
             elif spec.is_grouped:
-                parts.append(self._pairs(alias, spec))
-        parts += self._distinct_parts()
+                parts.append(self._pairs(alias, spec, shared.get(alias)))
+        parts += self._distinct_parts(shared)
         if request.groups is not None:
             label = self.rows.expressions["label"]
             tail = f"GROUP BY 1 LIMIT {MOST_CLASSES + 1}"
@@ -161,17 +164,30 @@ class Counting:
             mean = f"sum(weight * {value}) {over} / nullif({self._non_null(x)} {over}, 0)"
         return f"CASE WHEN min({x}) {over} = max({x}) {over} THEN min({x}) {over} ELSE {mean} END"
 
-    def _pairs(self, alias: str, spec: FeatureSpec) -> Part:
+    def _shared_groupings(self) -> Iterator[tuple[str, str]]:
+        """Adds a table for each shared pack, and gives its aliases, each with the table's name."""
+        for number, pack in enumerate(self.plan_hints.shared_packs):
+            table, held = f"lazynb_pack_{number}", [*self.request.stratum, *pack]
+            items, source = [*held, f"{self.size} AS weight"], self.rows.source(pack)
+            self.rows.shared[table] = select(items, source, tail=group_by(held))
+            yield from ((alias, table) for alias in pack)
+
+    def _pairs(self, alias: str, spec: FeatureSpec, shared: str | None) -> Part:
         column, condition = spec.feature.output, f"{alias} IS NOT NULL"
         if spec.values is not None:
             condition = one_of(alias, spec.values, column, self.bind)
-        title, source = f"the values of {alias}", self.rows.source([alias])
-        count = {"count": self.size}
+        title, source = f"the values of {alias}", shared or self.rows.source([alias])
+        count = {"count": "sum(weight)" if shared else self.size}
         stratum = self.request.stratum
         return Part(title, source, stratum, count, [condition], (alias, column), role=alias)
 
-    def _distinct_parts(self) -> Iterator[Part]:
+    def _distinct_parts(self, shared: dict[str, str]) -> Iterator[Part]:
         keys, aliases = self.request.keys, self.request.distinct_aliases
+        title = "how many values each column holds"
+        for alias in filter(shared.__contains__, aliases):
+            yield Part(
+                title, shared[alias], keys, {f"{alias}.distinct": f"count(DISTINCT {alias})"}
+            )
         packs = self.plan_hints.packs
         for pack in _chunks(aliases) if packs is None else packs:
             source = self.rows.source(pack)
@@ -181,7 +197,7 @@ class Counting:
             # A grouping of one column has made its values distinct already.
             once = "" if packs is not None and len(pack) == 1 else "DISTINCT "
             numbers = {f"{alias}.distinct": f"count({once}{alias})" for alias in pack}
-            yield Part("how many values each column holds", source, keys, numbers, sorts=True)
+            yield Part(title, source, keys, numbers, sorts=True)
 
 
 def _chunks(aliases: Sequence[str]) -> list[list[str]]:

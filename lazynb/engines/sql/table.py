@@ -34,7 +34,7 @@ from lazynb.stats.statistics import Statistics
 Stored = Mapping[str, tuple[str, pl.DataType]]  # by column: how to select it, and as which type
 
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
-_MOST_PACKS = 32
+MOST_PACKS = 32
 _FIRST_ROWS = 200
 _FAR_DEVIATIONS = 15  # from zero, beyond which sums of squares lose digits
 _LISTED = 30  # tables that a message names
@@ -142,7 +142,7 @@ class SqlTable(Table):
     def plan_hints(self, request: Request) -> PlanHints:
         """How to lay out the statement for this request."""
         aliases = request.distinct_aliases
-        groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
+        groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= MOST_PACKS
         plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
         if request.is_weighted and request.measured_by("moments"):
             plan_hints.origins = self.sample_first_rows(request)[0]

@@ -22,7 +22,7 @@ from lazynb.engines.sql.decimals import MOST_DIGITS, wide_decimal_as_key
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
-from lazynb.engines.sql.table import Selection, SqlTable
+from lazynb.engines.sql.table import MOST_PACKS, Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
 
@@ -204,7 +204,7 @@ def dtype_of(name: str, category: str) -> pl.DataType:
     return pl.String() if category in _TEXT_CATEGORIES else _DTYPES.get(name, pl.Unknown())
 
 
-def _packed(sizes: dict[str, float]) -> list[list[str]]:
+def _packed(sizes: dict[str, float], most_groups: int) -> list[list[str]]:
     """The fewest packs of columns whose groups stay within bounds, and those about even."""
 
     def groups(pack: list[str]) -> float:
@@ -214,7 +214,7 @@ def _packed(sizes: dict[str, float]) -> list[list[str]]:
         packs: list[list[str]] = [[] for _ in range(count)]
         for alias in sorted(sizes, key=sizes.__getitem__, reverse=True):
             min(packs, key=groups).append(alias)
-        if all(len(pack) == 1 or groups(pack) <= _MOST_PACKED_GROUPS for pack in packs):
+        if all(len(pack) == 1 or groups(pack) <= most_groups for pack in packs):
             return packs
     return [[alias] for alias in sizes]
 
@@ -230,7 +230,10 @@ class _Table(SqlTable):
     def plan_hints(self, request: Request) -> PlanHints:
         """Packs columns by the planner's estimates, since a scan costs more than a wider key."""
         plan_hints = super().plan_hints(request)
-        if not plan_hints.packs or self.name.startswith("(") or request.keys:
+        grouped = [a for a in request.measured_by("levels") if request.features[a].is_grouped]
+        aliases = list(dict.fromkeys([*grouped, *request.distinct_aliases]))
+        is_estimated = not (self.name.startswith("(") or request.keys)
+        if not (aliases and is_estimated) or plan_hints.packs is None or len(aliases) > MOST_PACKS:
             return plan_hints
         sql = (
             "SELECT s.attname, s.n_distinct FROM pg_class AS c "
@@ -242,9 +245,15 @@ class _Table(SqlTable):
         estimates = dict(self.session.run(sql).fetchall())
         sizes = {
             alias: estimates.get(request.features[alias].feature.name, _MOST_PACKED_GROUPS) + 1
-            for (alias,) in plan_hints.packs
+            for alias in aliases
         }
-        return replace(plan_hints, packs=_packed(sizes))
+        if not grouped:
+            return replace(plan_hints, packs=_packed(sizes, _MOST_PACKED_GROUPS))
+        packs = _packed(sizes, _MOST_PACKED_GROUPS // 3)  # since the classes multiply the groups
+        # A column by itself is better filtered to the asked values, or not grouped by class.
+        shared = [pack for pack in packs if len(pack) > 1 or sizes[pack[0]] <= _MOST_PACKED_GROUPS]
+        apart = [pack for pack in packs if pack not in shared and pack in plan_hints.packs]
+        return replace(plan_hints, packs=apart, shared_packs=shared)
 
     def as_key(self, column: Column) -> Column:
         if column.type != "numeric":

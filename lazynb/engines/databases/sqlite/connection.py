@@ -251,7 +251,7 @@ class _Table(SqlTable):
         origins, shares = self.sample_first_rows(request)
         is_plain = not (request.keys or request.is_weighted or request.is_hashed)
         common = [label for label, share in shares.items() if is_plain and share >= _COMMON_SHARE]
-        return PlanHints(None, origins, common)
+        return PlanHints(origins=origins, common_labels=common)
 
     def type_check(self, column: Column) -> str:
         """The place in `_STORAGE` of the narrowest type that every cell survives."""
