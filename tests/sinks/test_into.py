@@ -222,7 +222,7 @@ def test_names_and_values_stay_as_they_are(database):
         (2**64 - 1, {"sqlite"}),
         (["a", None, 'b"\\,'], {"sqlite", "mysql", "mariadb"}),
     ],
-    ids=repr,
+    ids=lambda case: "refused" if isinstance(case, set) else repr(case),
 )
 def test_an_awkward_value_is_kept_or_refused(database, value, refusing):
     nb, name = database.model(TRAIN), new_name()
