@@ -96,7 +96,7 @@ def peak_mib(command, path, *flags):
     peak = int(
         subprocess.run(
             [sys.executable, "-c", MEASURE, *job], capture_output=True, check=True
-        ).stdout
+        ).stdout.split()[-1]
     )
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
