@@ -11,8 +11,9 @@ from lazynb.engines.databases.writer import Found, Slot, Writer, parts_of
 from lazynb.engines.polars.spool import Spool
 from lazynb.engines.sql.results import ROWS_AT_ONCE
 from lazynb.engines.table import Table
-from lazynb.errors import LazyNBError, comma_list, short_repr
+from lazynb.errors import LazyNBError, short_repr
 from lazynb.sinks.fitting import fitted, matched, plain_type
+from lazynb.sinks.values import refuse_objects
 
 MODES = ("create", "append", "replace")
 
@@ -92,11 +93,7 @@ class Destination:
                 writer.create(name, self._types(writer, schema), rows)
 
     def _checked(self, batch: pl.DataFrame) -> pl.DataFrame:
-        if objects := [name for name, dtype in batch.schema.items() if dtype == pl.Object]:
-            raise LazyNBError(
-                f"No table can hold the Python objects in {comma_list(objects)}. Convert them to "
-                "text, or leave them out."
-            )
+        refuse_objects(batch, "table")
         if self._found is not None:
             matched(batch.columns, self._found.slots, self._title)
         return batch

@@ -18,6 +18,7 @@ from lazynb.sinks.csv_file import CsvOptions, Formulas, write_csv
 from lazynb.sinks.excel import write_workbook
 from lazynb.sinks.json_lines import write_json_lines
 from lazynb.sinks.stdout import standard_output
+from lazynb.sinks.values import refuse_objects
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,7 @@ class Output:
 def _read(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     try:
         for batch in batches:
-            if objects := [name for name, dtype in batch.schema.items() if dtype == pl.Object]:
-                raise LazyNBError(
-                    f"No file can hold the Python objects in {comma_list(objects)}. Convert them "
-                    "to text, or leave them out."
-                )
+            refuse_objects(batch, "file")
             yield batch
     except (OSError, *_POLARS_FAILURES) as error:
         raise _ReadError(error) from None

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from lazynb.errors import LazyNBError, short_repr
+from lazynb.errors import LazyNBError, comma_list, short_repr
 
 TEXTS = (pl.String, pl.Categorical, pl.Enum)
 _IN_A_DAY = {"ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
@@ -90,3 +90,12 @@ def as_cells(column: pl.Series, name: str, file_format: str) -> pl.Series:
     if column.dtype.is_nested():
         raise cannot_hold(file_format, "lists or structs", name)
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column
+
+
+def refuse_objects(batch: pl.DataFrame, holder: str) -> None:
+    """Raise if a column holds Python objects. `holder` is "file" or "table"."""
+    if objects := [name for name, dtype in batch.schema.items() if dtype == pl.Object]:
+        raise LazyNBError(
+            f"No {holder} can hold the Python objects in {comma_list(objects)}. Convert them to "
+            "text, or leave them out."
+        )
