@@ -19,6 +19,12 @@ from lazynb.engines.sql.results import Batches, Schema
 from lazynb.engines.table import log
 from lazynb.stats.request import Request
 
+# Why `hold_state` fails inside a caller's transaction of that isolation.
+READ_COMMITTED = (
+    "This call reads the table more than once, and the connection's open READ COMMITTED "
+    "transaction could show it changing in between. Commit or roll back first, or use "
+    "REPEATABLE READ."
+)
 _locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _locks_guard = threading.Lock()
 

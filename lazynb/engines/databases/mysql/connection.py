@@ -21,7 +21,7 @@ from lazynb.engines.databases.mysql.link import Link, linked
 from lazynb.engines.polars.spool import Spool
 from lazynb.engines.sql.decimals import wide_decimal_as_key
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
-from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.session import READ_COMMITTED, NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TypeHint
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
@@ -89,11 +89,7 @@ class _Session(Session):
 
     def hold_state(self) -> None:
         if self.link.isolation == "READ-COMMITTED":
-            raise LazyNBError(
-                "This call reads the table more than once, and the connection's open READ "
-                "COMMITTED transaction could show it changing in between. Commit or roll "
-                "back first, or use REPEATABLE READ."
-            )
+            raise LazyNBError(READ_COMMITTED)
 
 
 class _Table(SqlTable):

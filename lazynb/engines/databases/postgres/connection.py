@@ -21,7 +21,7 @@ from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import MOST_DIGITS, wide_decimal_as_key
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
-from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.session import READ_COMMITTED, NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.table import MOST_PACKS, Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
@@ -162,11 +162,7 @@ class _Session(Session):
         if self._is_borrowed_transaction:
             [(isolation,)] = self.run("SHOW transaction_isolation").fetchall()
             if isolation.startswith("read"):
-                raise LazyNBError(
-                    "This call reads the table more than once, and the connection's open READ "
-                    "COMMITTED transaction could show it changing in between. Commit or roll "
-                    "back first, or use REPEATABLE READ."
-                )
+                raise LazyNBError(READ_COMMITTED)
 
     def dialect_for(self, request: Request) -> Dialect:
         splits_text = any(column.family == "text" for column in request.texts.values())
