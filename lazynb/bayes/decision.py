@@ -46,7 +46,13 @@ class Classes:
 
     def position(self, label: Any, option: str) -> int:
         """Where the class that an option names stands among the labels."""
-        return class_position(self.labels, label, self._target, option)
+        [position] = Index(self.labels).find(as_labels([label], self._target))
+        if position < 0:
+            raise LazyNBError(
+                f"{option} names {short_repr(label)}, which is not a class. "
+                f"The classes are {comma_list(self.labels)}."
+            )
+        return int(position)
 
     def cost_matrix(self) -> Floats:
         """Actual by predicted classes."""
@@ -82,17 +88,6 @@ class Classes:
             is_reached = (posterior(joint)[label] >= least - TIE_TOLERANCE) & present[label]
             return np.where(is_reached, label, best_other(joint, label))
         return first_best(merit)
-
-
-def class_position(labels: list[Any], label: Any, target: Column, option: str) -> int:
-    """As `Classes.position`."""
-    [position] = Index(labels).find(as_labels([label], target))
-    if position < 0:
-        raise LazyNBError(
-            f"{option} names {short_repr(label)}, which is not a class. "
-            f"The classes are {comma_list(labels)}."
-        )
-    return int(position)
 
 
 def first_best(merit: Floats) -> Indices:
