@@ -112,6 +112,11 @@ class Scorer:
         )
         return [result for part in parts for result in part]
 
+    def choices(self, encoded: EncodedRows) -> Indices:
+        """The position of each row's predicted class."""
+        parts = self.score(encoded, lambda s: self.classes.choose(s.joint, s.present))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
     @np.errstate(all="ignore")
     def _score_part(self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
         ranges = self.terms(encoded)

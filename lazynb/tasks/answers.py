@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Indices
+from lazynb.base.arrays import Floats
 from lazynb.bayes.decision import NO_CHOICE, log_posterior, posterior
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.scorer import Scorer
@@ -29,7 +29,7 @@ class Prediction:
 
     def labels(self) -> Any:
         """The label of one row, or a series of them."""
-        choices, rows = self._choices(), self.rows
+        choices, rows = self.scorer.choices(self.encoded), self.rows
         if rows.is_single:
             return None if choices[0] == NO_CHOICE else self.scorer.classes.labels[choices[0]]
         labels = self.scorer.labels_of(choices)
@@ -46,11 +46,6 @@ class Prediction:
     def joint_log_probabilities(self) -> Any:
         """log P(class, row)."""
         return self._by_class(lambda joint: joint)
-
-    def _choices(self) -> Indices:
-        choose = self.scorer.classes.choose
-        parts = self.scorer.score(self.encoded, lambda s: choose(s.joint, s.present))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _by_class(self, of_joint: Callable[[Floats], Floats]) -> Any:
         """A number for each row and class; null where there is none."""

@@ -33,7 +33,7 @@ def cross_validate(table: Table, options: Options, folds: int | str, positive: A
     dealt = folds_of(table, options, folds)
     card = scorecard_for(dealt, positive)
     for rows in dealt.batches:
-        dealt.map(rows, lambda held: bool(card.add(held)))
+        dealt.map(rows, lambda held: bool(card.add(held)))  # so that no outcomes are kept
     return evaluation_with_notes(card, dealt.method)
 
 
@@ -81,9 +81,8 @@ def accuracy_on(classifier: BatchClassifier) -> float:
     """The share of the classifier's labelled rows whose own label is predicted."""
     scorer, right, total = classifier.scorer, 0, 0
     for rows, encoded in _labelled(classifier, is_weighted=False):
-        parts = scorer.score(encoded, lambda s: scorer.classes.choose(s.joint, s.present))
         label = Index(scorer.grid.labels).find(rows["label"])
-        right += int(((np.concatenate(parts) == label) & (label >= 0)).sum())
+        right += int(((scorer.choices(encoded) == label) & (label >= 0)).sum())
         total += len(rows)
     classifier.rows.notices.warn()
     return right / total
