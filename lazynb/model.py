@@ -72,6 +72,8 @@ class NaiveBayes(Predictor):
         interactions: under `calibrate`, False keeps every term to one column.
     """
 
+    _source: Source
+
     def __init__(
         self,
         source: Any,

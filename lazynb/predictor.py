@@ -51,7 +51,7 @@ class Predictor(ABC):
     relation, a path, a list of mappings, or a 2-D array or list of lists in feature order).
     A pandas table gives pandas back, with its index; any other table gives polars."""
 
-    _source: Source
+    _source: Source | None = None  # of the training table, which a snapshot no longer has
     _text = TextOptions()
     _storage: Mapping[str, Any] | None = None
 
@@ -145,8 +145,7 @@ class Predictor(ABC):
         columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
         asked = self._table_of(rows, reading)
         storage = reading.get("storage_options") or self._storage
-        sources = [asked, self._training_source()]
-        output = output_of(to, format, escape_formulas, storage, into, mode, sources)
+        output = output_of(to, format, escape_formulas, storage, into, mode, [asked, self._source])
         job = Job(asked, columns, output, Watch.of(strict, summary, output, storage))
         with job.watch.summarised():
             if output is not None:
@@ -164,9 +163,6 @@ class Predictor(ABC):
         `table`, `query` and the options of text files say how to read the rows, as in `classify`.
         """
         return self._drift(self._table_of(rows, reading))
-
-    def _training_source(self) -> Source | None:
-        return self._source
 
     def _table_of(self, rows: Any, reading: Reading) -> Rows | Source:
         """Rows that may have to be streamed."""

@@ -90,9 +90,6 @@ class Snapshot(Predictor):
         counted = self._scorer.estimate
         return measured(DriftMeter(counted, is_thorough=True), RowBatches(rows, counted.layout))
 
-    def _training_source(self) -> None:
-        return None
-
     def _updated(self, rows: Any, sign: int) -> "Snapshot":
         updated = update_snapshot(self._estimate, self._exact_sums, self._rows(rows), sign)
         return Snapshot(*updated, self._text, self._storage)
