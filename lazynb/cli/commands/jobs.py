@@ -42,8 +42,18 @@ def _is_shown(output: str | None, form: str | None) -> bool:
     return form in ("table", "json") or (form is None and sys.stdout.isatty())
 
 
-def _destination(output: str | None, form: str | None, escape: bool) -> dict[str, Any]:
+def _destination(
+    output: str | None,
+    form: str | None,
+    escape: bool,
+    into: str | None = None,
+    mode: str = "create",
+) -> dict[str, Any]:
     """The library's arguments for where rows go."""
+    if into is not None and (output is not None or form is not None):
+        raise LazyNBError("--into writes a table. Leave out --output and --format.")
+    if into is not None or mode != "create":
+        return {"into": into, "mode": mode}
     if _is_shown(output, form):
         return {}
     return {
@@ -51,13 +61,6 @@ def _destination(output: str | None, form: str | None, escape: bool) -> dict[str
         "format": "jsonl" if form == "json" else form,
         "escape_formulas": escape,
     }
-
-
-def _table(into: str | None, mode: str, output: str | None, form: str | None) -> dict[str, Any]:
-    """The library's arguments for writing a table, if one is asked for."""
-    if into is not None and (output is not None or form is not None):
-        raise LazyNBError("--into writes a table. Leave out --output and --format.")
-    return {} if into is None and mode == "create" else {"into": into, "mode": mode}
 
 
 def _report_classified(result: Any, output: str | None, form: str | None, prefix: str) -> None:
@@ -101,7 +104,7 @@ def classify(
         toward=toward,
         strict=strict,
         summary=summary,
-        **_table(into, mode, output, form) or _destination(output, form, escape),
+        **_destination(output, form, escape, into, mode),
         **input_options,
     )
     _report_classified(result, into or output, form, prefix)
@@ -132,7 +135,7 @@ def cross_classify(
         top=top,
         reasons=reasons,
         toward=toward,
-        **_table(into, mode, output, form) or _destination(output, form, escape),
+        **_destination(output, form, escape, into, mode),
     )
     _report_classified(result, into or output, form, prefix)
 
