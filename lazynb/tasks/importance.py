@@ -72,13 +72,17 @@ def _interactions(table: Table, layout: Layout, options: Options) -> dict[str, f
         return {}
     order = [feature.name for feature in layout.features]
     nats: dict[str, float] = defaultdict(float)
-    for calibration in estimate(table, layout, options, request_for(layout, options)).calibrations:
+    counted = estimate(table, layout, options, request_for(layout, options))
+    group_rows = Grid(counted.statistics, options.half_life).size.sum(axis=0)
+    for calibration, rows in zip(counted.calibrations, group_rows, strict=False):
         best: dict[str, float] = defaultdict(float)
         for term in calibration.cell_terms:
             if len(term.names) > 1:
                 title = term.title(order)
                 classes, _ = term.chain[0]
-                best[title] = max(best[title], _doubt(classes) - _doubt(term.counts))
+                # A term may count in units of the mean weight, so its gain is scaled to the rows.
+                gain = (_doubt(classes) - _doubt(term.counts)) * rows / classes.rows.sum()
+                best[title] = max(best[title], gain)
         for title, of_group in best.items():
             nats[title] += of_group
     return nats

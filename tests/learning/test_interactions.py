@@ -142,6 +142,16 @@ def test_importance_lists_the_interaction_first():
     assert ranked.row(0)[:2] == ("a × b", approx(1, abs=0.02))
 
 
+@pytest.mark.parametrize("by", [None, "region"])
+def test_an_interaction_is_as_important_under_survey_weights(by):
+    rng = np.random.default_rng(0)
+    region = np.arange(1_000) % 2
+    weight = rng.uniform(50, 150, 1_000) * (1 + 9 * region)
+    table = parity(1_000, 0, pl.String).with_columns(region=region, weight=weight)
+    ranked = NaiveBayes(table, "y", weight="weight", by=by, calibrate=True).importance()
+    assert ranked.row(0)[:2] == ("a × b", approx(1, abs=0.05))
+
+
 def test_a_weekday_crosses_with_another_column(engine):
     table = customers().drop_nulls().with_columns(is_weekend=pl.col("joined").dt.weekday() > 5)
     table = table.select("plan", "joined", y=pl.col("is_weekend") == (pl.col("plan") == "free"))
