@@ -6,15 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats
 from lazynb.base.options import Options
-from lazynb.bayes.calibration.terms import PairCounts
-from lazynb.bayes.decision import log_posterior
-from lazynb.bayes.kinds.base import Likelihood
-from lazynb.bayes.kinds.calendar import Calendar
-from lazynb.bayes.kinds.categorical import Categorical
-from lazynb.bayes.kinds.gaussian import Gaussian
-from lazynb.bayes.kinds.words import Words
+from lazynb.bayes.information import conditional_entropy, information
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.table import Table
 from lazynb.learning.checks import checked_statistics
@@ -26,14 +19,10 @@ from lazynb.stats.features import feature_of
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import specs_for
-from lazynb.stats.statistics import EMPTY_SHARE, sum_by
 
 _ID_LIKE = "id-like: nearly every row has its own value"
 _CROSSED = "interaction: what these columns tell together"
 _FEWEST_ROWS_FOR_IDS = 10
-_MOST_CLASSES_INTEGRATED = 200
-# Points and weights that integrate over a standard normal distribution.
-_NODES, _MASSES = np.polynomial.hermite_e.hermegauss(41)
 
 
 @with_stable_table
@@ -58,7 +47,7 @@ def importance(table: Table, options: Options) -> pl.DataFrame:
     ranked += [(title, nats / rows / np.log(2), _CROSSED) for title, nats in interactions.items()]
     with np.errstate(all="ignore"):
         for feature, likelihood, position in scorer.by_feature():
-            nats = _information(likelihood, position)
+            nats = information(likelihood, position)
             note = "a single value or none" if nats is None else None
             ranked.append((feature.name, max(nats or 0.0, 0.0) / rows / np.log(2), note))
     ranked.sort(key=lambda line: -line[1])
@@ -81,20 +70,15 @@ def _interactions(table: Table, layout: Layout, options: Options) -> dict[str, f
                 title = term.title(order)
                 classes, _ = term.chain[0]
                 # A term may count in units of the mean weight, so its gain is scaled to the rows.
-                gain = (_doubt(classes) - _doubt(term.counts)) * rows / classes.rows.sum()
+                gain = (
+                    (conditional_entropy(classes) - conditional_entropy(term.counts))
+                    * rows
+                    / classes.rows.sum()
+                )
                 best[title] = max(best[title], gain)
         for title, of_group in best.items():
             nats[title] += of_group
     return nats
-
-
-def _doubt(counts: PairCounts) -> float:
-    """The class's entropy within the cells, in nats over all rows, plus what chance took off."""
-    cells, cell = np.unique(counts.pairs // counts.classes, return_inverse=True)
-    of_cell = sum_by(cell, counts.rows, len(cells))
-    freedom = np.count_nonzero(counts.rows) - np.count_nonzero(of_cell)
-    with np.errstate(all="ignore"):
-        return float(_weighed_log(counts.rows, of_cell[cell] / counts.rows).sum() + freedom / 2)
 
 
 def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
@@ -121,73 +105,3 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
         # n consecutive integers have a variance of n² / 12; gaps from deleted rows add to it.
         ids += [c.name for c, d in zip(unique, deviations, strict=True) if d < rows[c.name] ** 3]
     return ids
-
-
-def _information(likelihood: Likelihood, position: int) -> float | None:
-    """In nats, summed over the rows that have a value; None if the column cannot vary."""
-    if isinstance(likelihood, Gaussian):
-        return _of_normals(likelihood, position)
-    if isinstance(likelihood, Calendar):
-        parts = (_information(likelihood.parts, at) for at, _ in likelihood.parts_of(position))
-        told = [max(nats, 0.0) for nats in parts if nats is not None]
-        # The parts of a few dates repeat each other.
-        return min(sum(told), _entropy(likelihood.grid)) if told else None
-    assert isinstance(likelihood, Categorical | Words)
-    grid = likelihood.grid
-    counts = grid.statistics.counts[likelihood.names[position]]
-    if len(counts.values) < 2:
-        return None
-    count, label = counts.count * grid.scale[counts.stratum], grid.label[counts.stratum]
-    group, non_null = grid.group[counts.stratum], grid.amounts(counts.non_null)
-    _, first, value = np.unique(group * len(counts.values) + counts.value, True, True)
-    of_value, of_class = sum_by(value, count, len(first)), non_null[label, group]
-    rows = non_null.sum(axis=0)
-    held = _weighed_log(count, count * rows[group] / (of_value[value] * of_class))
-    classes = (non_null > 0).sum(axis=0)
-    if isinstance(likelihood, Categorical):
-        # Chance alone gives half a nat for each degree of freedom.
-        chance = (np.maximum(grid.distinct(counts) - 1, 0) * np.maximum(classes - 1, 0)).sum() / 2
-        return float(held.sum() - chance)
-    lacking, whole = of_class - count, rows[group[first]]
-    rest = whole - of_value
-    by_word = sum_by(value, held + _weighed_log(lacking, lacking / of_class), len(first))
-    by_word += _weighed_log(rest, whole / rest)
-    return _saturated(np.maximum(by_word - classes[group[first]] - 1, 0).sum(), grid)
-
-
-def _weighed_log(weight: Floats, ratio: Floats) -> Floats:
-    return np.where(weight > EMPTY_SHARE, weight * np.log(ratio), 0.0)
-
-
-def _entropy(grid: Grid) -> float:
-    """Of the classes, summed over the rows: the most that a column can tell."""
-    return float(_weighed_log(grid.size, grid.size.sum(axis=0) / grid.size).sum())
-
-
-def _saturated(nats: float, grid: Grid) -> float:
-    """Words repeat each other, so their sum is bent under the most that a column can tell."""
-    most = _entropy(grid)
-    return most * -float(np.expm1(-nats / most)) if most else 0.0
-
-
-def _of_normals(gaussian: Gaussian, position: int) -> float | None:
-    normal, count = gaussian.normal, gaussian.count[:, position]
-    mean, variance = normal.mean[:, position], normal.variance[:, position]
-    if np.isnan(variance).all():
-        return None
-    log_share, nats = np.log(count / count.sum(axis=0)), 0.0
-    for k, stands_for in _representatives(count.sum(axis=1)):
-        x = mean[k] + np.sqrt(variance[k]) * _NODES[:, None, None]
-        log_density = normal.log_peak[:, position] - (x - mean) ** 2 / (2 * variance)
-        gain = log_posterior(np.moveaxis(log_density + log_share, 1, 0))[k] - log_share[k]
-        nats += stands_for * np.nansum(count[k] * (_MASSES @ gain)) / _MASSES.sum()
-    return float(nats)
-
-
-def _representatives(rows: Floats) -> list[tuple[int, float]]:
-    """Each class takes a pass over all, so of very many an even sample stands for the rest."""
-    if len(rows) <= _MOST_CLASSES_INTEGRATED:
-        return [(k, 1.0) for k in range(len(rows))]
-    step = rows.sum() / _MOST_CLASSES_INTEGRATED
-    drawn = rows.cumsum().searchsorted((np.arange(_MOST_CLASSES_INTEGRATED) + 0.5) * step)
-    return [(k, step / rows[k]) for k in drawn.tolist()]
