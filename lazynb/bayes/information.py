@@ -1,6 +1,5 @@
 """How much a column tells about the class: their mutual information, in nats over all rows."""
 
-
 import numpy as np
 
 from lazynb.base.arrays import Floats
@@ -12,7 +11,7 @@ from lazynb.bayes.kinds.categorical import Categorical
 from lazynb.bayes.kinds.gaussian import Gaussian
 from lazynb.bayes.kinds.words import Words
 from lazynb.stats.grid import Grid
-from lazynb.stats.statistics import EMPTY_SHARE, sum_by
+from lazynb.stats.statistics import EMPTY_SHARE, Counts, sum_by
 
 _MOST_CLASSES_INTEGRATED = 200
 # Points and weights that integrate over a standard normal distribution.
@@ -20,7 +19,7 @@ _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(41)
 
 
 def information(likelihood: Likelihood, position: int) -> float | None:
-    """In nats, summed over the rows that have a value; None if the column cannot vary."""
+    """Of one of a likelihood's columns, over the rows that have a value. None if it is constant."""
     if isinstance(likelihood, Gaussian):
         return _of_normals(likelihood, position)
     if isinstance(likelihood, Calendar):
@@ -29,18 +28,25 @@ def information(likelihood: Likelihood, position: int) -> float | None:
         # The parts of a few dates repeat each other.
         return min(sum(told), _entropy(likelihood.grid)) if told else None
     assert isinstance(likelihood, Categorical | Words)
-    grid = likelihood.grid
-    counts = grid.statistics.counts[likelihood.names[position]]
+    counts = likelihood.grid.statistics.counts[likelihood.names[position]]
     if len(counts.values) < 2:
         return None
+    return _of_counts(counts, likelihood.grid, are_words=isinstance(likelihood, Words))
+
+
+def _of_counts(counts: Counts, grid: Grid, are_words: bool) -> float:
+    """From a count table. Each word is a column of its own, which a row holds or lacks."""
     count, label = counts.count * grid.scale[counts.stratum], grid.label[counts.stratum]
     group, non_null = grid.group[counts.stratum], grid.amounts(counts.non_null)
-    _, first, value = np.unique(group * len(counts.values) + counts.value, True, True)
+    # From here on, the same value in two groups is two values.
+    _, first, value = np.unique(
+        group * len(counts.values) + counts.value, return_index=True, return_inverse=True
+    )
     of_value, of_class = sum_by(value, count, len(first)), non_null[label, group]
     rows = non_null.sum(axis=0)
     held = _weighed_log(count, count * rows[group] / (of_value[value] * of_class))
     classes = (non_null > 0).sum(axis=0)
-    if isinstance(likelihood, Categorical):
+    if not are_words:
         # Chance alone gives half a nat for each degree of freedom.
         chance = (np.maximum(grid.distinct(counts) - 1, 0) * np.maximum(classes - 1, 0)).sum() / 2
         return float(held.sum() - chance)
@@ -61,12 +67,13 @@ def _entropy(grid: Grid) -> float:
 
 
 def _saturated(nats: float, grid: Grid) -> float:
-    """Words repeat each other, so their sum is bent under the most that a column can tell."""
+    """Words repeat each other, so their sum is made to level off at the classes' entropy."""
     most = _entropy(grid)
     return most * -float(np.expm1(-nats / most)) if most else 0.0
 
 
 def _of_normals(gaussian: Gaussian, position: int) -> float | None:
+    """Integrates, over each class's bell curve, what a value adds to that class's log share."""
     normal, count = gaussian.normal, gaussian.count[:, position]
     mean, variance = normal.mean[:, position], normal.variance[:, position]
     if np.isnan(variance).all():
@@ -81,7 +88,10 @@ def _of_normals(gaussian: Gaussian, position: int) -> float | None:
 
 
 def _representatives(rows: Floats) -> list[tuple[int, float]]:
-    """Each class takes a pass over all, so of very many an even sample stands for the rest."""
+    """The classes to integrate over, each with the number of such classes that it stands for.
+
+    The work grows with the square of the classes, so of very many only a sample is used.
+    """
     if len(rows) <= _MOST_CLASSES_INTEGRATED:
         return [(k, 1.0) for k in range(len(rows))]
     step = rows.sum() / _MOST_CLASSES_INTEGRATED
@@ -90,7 +100,7 @@ def _representatives(rows: Floats) -> list[tuple[int, float]]:
 
 
 def conditional_entropy(counts: PairCounts) -> float:
-    """The class's entropy within the cells, in nats over all rows, plus what chance took off."""
+    """The entropy of the class given the cell, corrected for what small cells gain by chance."""
     cells, cell = np.unique(counts.pairs // counts.classes, return_inverse=True)
     of_cell = sum_by(cell, counts.rows, len(cells))
     freedom = np.count_nonzero(counts.rows) - np.count_nonzero(of_cell)

@@ -68,25 +68,21 @@ def _interactions(table: Table, layout: Layout, options: Options) -> dict[str, f
         for term in calibration.cell_terms:
             if len(term.names) > 1:
                 title = term.title(order)
-                classes, _ = term.chain[0]
+                totals, _ = term.chain[0]
+                gain = conditional_entropy(totals) - conditional_entropy(term.counts)
                 # A term may count in units of the mean weight, so its gain is scaled to the rows.
-                gain = (
-                    (conditional_entropy(classes) - conditional_entropy(term.counts))
-                    * rows
-                    / classes.rows.sum()
-                )
-                best[title] = max(best[title], gain)
+                best[title] = max(best[title], gain * rows / totals.rows.sum())
         for title, of_group in best.items():
             nats[title] += of_group
     return nats
 
 
 def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
-    """Categories too varied to be ranked, and integers that count the rows off."""
-    coded = [f.column for f in layout.features if f.kind == "categorical"]
+    """Categories too varied to be ranked, and integers that number the rows."""
+    categories = [f.column for f in layout.features if f.kind == "categorical"]
     integers = (f.column for f in layout.features if f.column.family == "integer")
-    counting = [column for column in integers if column not in coded]
-    request = layout.request(options, specs_for(coded + counting, "categorical", "levels", []))
+    amounts = [column for column in integers if column not in categories]
+    request = layout.request(options, specs_for(categories + amounts, "categorical", "levels", []))
     request = replace(request, by=(), weight=None, half_life=None)
     counts = checked_statistics(table, request, options).counts
     rows = {name: table.non_null.sum() for name, table in counts.items()}
@@ -95,8 +91,8 @@ def _id_like(table: Table, layout: Layout, options: Options) -> list[str]:
         for name, table in counts.items()
         if table.distinct is not None and rows[name] >= _FEWEST_ROWS_FOR_IDS
     }
-    ids = [column.name for column in coded if share.get(column.name, 0) > 0.5]
-    if unique := [column for column in counting if share.get(column.name) == 1]:
+    ids = [column.name for column in categories if share.get(column.name, 0) > 0.5]
+    if unique := [column for column in amounts if share.get(column.name) == 1]:
         spread = table.aggregate(
             replace(request, specs=specs_for(unique, "gaussian", "moments"))
         ).moments
