@@ -53,6 +53,15 @@ class Counts:
     distinct: Floats | None = None  # for each stratum, the values that its group holds
     absent: Floats | None = None  # see `absent_words`
 
+    @classmethod
+    def summed(
+        cls, values: Values, stratum: Indices, value: Indices, count: Floats, non_null: Floats
+    ) -> "Counts":
+        """From entries that may repeat a pair of a stratum and a value."""
+        width = max(len(values), 1)
+        pairs, sums = sum_by_key(stratum * width + value, count)
+        return cls(values, pairs // width, pairs % width, sums, non_null)
+
 
 @dataclass(frozen=True, slots=True)
 class Times:
@@ -92,6 +101,12 @@ def sum_by(target: Indices, amounts: Floats, length: int) -> Floats:
     sums = np.zeros((length, *amounts.shape[1:]))
     np.add.at(sums, target, amounts)
     return sums
+
+
+def sum_by_key(keys: Indices, amounts: Floats) -> tuple[Indices, Floats]:
+    """The different keys in ascending order, and the sum of the amounts of each."""
+    different, position = np.unique(keys, return_inverse=True)
+    return different, sum_by(position, amounts, len(different))
 
 
 def max_by(target: Indices, amounts: Floats, length: int) -> Floats:
@@ -185,10 +200,7 @@ def _merged_counts(
         values = pl.concat(known).unique(maintain_order=True)
         index = Index(values)
         value = np.concatenate([index.find(k)[t.value] for k, t in zip(known, tables, strict=True)])
-    width = max(len(values), 1)
-    pairs, pair = np.unique(stratum * width + value, return_inverse=True)
-    count = sum_by(pair, amounts, len(pairs))
-    return Counts(values, pairs // width, pairs % width, count, non_null)
+    return Counts.summed(values, stratum, value, amounts, non_null)
 
 
 def selected(statistics: Statistics, keep: np.ndarray) -> Statistics:

@@ -14,7 +14,7 @@ from lazynb.bayes.calibration.formulas import cell_term, gaussian_term
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.stats.crossing import Crossing, Standardised
 from lazynb.stats.features import Feature
-from lazynb.stats.statistics import sum_by
+from lazynb.stats.statistics import sum_by_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,7 @@ class PairCounts:
     @classmethod
     def of(cls, cell: Indices, label: Indices, rows: Floats, classes: int) -> "PairCounts":
         """From entries in any order, which may repeat a pair."""
-        pairs, pair = np.unique(cell * classes + label, return_inverse=True)
-        return cls(pairs, sum_by(pair, rows, len(pairs)), classes)
+        return cls(*sum_by_key(cell * classes + label, rows), classes)
 
     def at(self, cells: Indices) -> Floats:
         """Classes by these cells."""

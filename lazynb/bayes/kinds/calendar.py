@@ -23,7 +23,7 @@ from lazynb.stats.calendar import HOUR, PARTS, DatePart, date_parts, parts_of_co
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import Measure
-from lazynb.stats.statistics import Counts, sum_by
+from lazynb.stats.statistics import Counts
 
 
 class _Parts(Categorical):
@@ -111,8 +111,6 @@ def _by_part(codes: Counts) -> list[Counts]:
     tables = []
     for numbers in parts_of_codes(np.asarray(codes.values, dtype=np.intp)[codes.value]):
         held, value = np.unique(numbers, return_inverse=True)
-        width = max(len(held), 1)
-        pairs, pair = np.unique(codes.stratum * width + value, return_inverse=True)
-        count = sum_by(pair, codes.count, len(pairs))
-        tables.append(Counts(pl.Series(held), pairs // width, pairs % width, count, codes.non_null))
+        summed = Counts.summed(pl.Series(held), codes.stratum, value, codes.count, codes.non_null)
+        tables.append(summed)
     return tables
