@@ -1,4 +1,4 @@
-"""Calibrates one group: chooses terms and weights on a sample, then counts them on the table."""
+"""Calibrates one group: prepares a sample for the search, and makes terms of what that chooses."""
 
 import math
 from dataclasses import replace
@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Index, Indices, as_series
+from lazynb.base.arrays import Floats, as_series
 from lazynb.bayes.calibration.search.model import Sample, Selection, Term
 from lazynb.bayes.calibration.search.rows import fitted_rows
 from lazynb.bayes.calibration.search.selection import select_terms
-from lazynb.bayes.calibration.terms import Calibration, CellTerm, Curve, PairCounts
+from lazynb.bayes.calibration.terms import Calibration, CellTerm, Curve
 from lazynb.bayes.held_out import HeldOut
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.engines.table import Table, TableChangedError
+from lazynb.learning.term_counts import CHANGED, count_terms
 from lazynb.stats.calendar import PARTS
 from lazynb.stats.crossing import Axis, Categories, Crossing, DateLevels, Intervals, Standardised
-from lazynb.stats.features import Feature, Input
-from lazynb.stats.grid import Grid
-from lazynb.stats.request import FeatureSpec, Request
-from lazynb.stats.statistics import Counts, subtract_or_zero
+from lazynb.stats.features import Feature
+from lazynb.stats.request import Request
 
 SAMPLE_ROWS = 50_000
 _MERGED_ROWS = 2_000  # so few that the fit uses every one
@@ -30,7 +29,6 @@ _FEWEST_CASES, _SHARE_OF_CASES = 100, 0.9
 _SPARSENESS = 10  # combinations of values that could occur, for each row
 # The share of all weight beyond 1 a row. Whole weights need more, since rows also agree by chance.
 _LEAST_SURPLUS, _LEAST_WHOLE_SURPLUS = 0.05, 0.25
-_CHANGED = "The table changed between the passes of calibrate. Try again."
 
 
 def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: Request) -> Estimate:
@@ -44,7 +42,7 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     scorer = Scorer(replace(counted, options=plain))
     held = HeldOut(_canonical(sample), scorer)
     if (held.label < 0).any():
-        raise TableChangedError(_CHANGED)
+        raise TableChangedError(CHANGED)
     axes = [axis for f in features for axis in _axes(f, held.encoded.asked[f.name])]
     # Left out one copy at a time, a weighted case would vouch for itself and be memorised.
     are_cases = _are_cases(held)
@@ -55,7 +53,7 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     crossings = [_crossing(term, axes, counted) for term in selection.terms]
     gaussians = selection.gaussians
     scaled = [(axes[g.column].feature, Standardised(g.centre, g.scale)) for g in gaussians]
-    counts, moments = _counted(crossings, scaled, counted, table, request)
+    counts, moments = count_terms(crossings, scaled, counted, table, request)
     counts = [replace(of_term, rows=of_term.rows / unit) for of_term in counts]
     moments[::2] /= unit
     terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts)]
@@ -145,68 +143,3 @@ def _crossing(term: Term, axes: list[Axis], counted: Estimate) -> Crossing:
             axis = replace(axis, values=as_series(every, axis.values.dtype))
         crossed.append(axis)
     return Crossing(tuple(crossed))
-
-
-def _counted(
-    crossings: list[Crossing],
-    scaled: list[tuple[Feature, Standardised]],
-    counted: Estimate,
-    table: Table,
-    request: Request,
-) -> tuple[list[PairCounts], Floats]:
-    """Each crossing's counts, and the scaled numbers' moments (3 by classes by numbers)."""
-    half_life = counted.options.half_life
-    grid = Grid(counted.statistics, half_life)
-    known = [_counted_already(crossing, counted, grid) for crossing in crossings]
-    specs = [
-        FeatureSpec(Feature(f"cells {at}", "categorical", _inputs(crossing), crossing), "levels")
-        for at, crossing in enumerate(crossings)
-        if known[at] is None
-    ]
-    specs += [
-        FeatureSpec(Feature(f"curve {at}", "gaussian", feature.inputs, standardised), "moments")
-        for at, (feature, standardised) in enumerate(scaled)
-    ]
-    statistics = table.aggregate(request.with_specs(*specs)) if specs else counted.statistics
-    if not statistics.strata.equals(counted.statistics.strata):
-        raise TableChangedError(_CHANGED)
-    counts = []
-    for at, already in enumerate(known):
-        if already is None:
-            cells = statistics.counts[f"cells {at}"]
-            already = _cell_counts(cells, np.asarray(cells.values, np.intp), grid)
-        counts.append(already)
-    moments, scale = statistics.moments, grid.scale[:, None]
-    return counts, np.array([moments.count * scale, moments.mean, moments.sum_sq_dev * scale])
-
-
-def _inputs(crossing: Crossing) -> tuple[Input, ...]:
-    return tuple(axis.feature.inputs[0] for axis in crossing.axes)
-
-
-def _counted_already(crossing: Crossing, counted: Estimate, grid: Grid) -> PairCounts | None:
-    """The counts of a category, or of a number's usual bins, which every estimate has."""
-    axis, *others = crossing.axes
-    counts = counted.statistics.counts[axis.feature.name]
-    if others or isinstance(axis, DateLevels):
-        return None
-    if isinstance(axis, Categories):  # values that it does not list share the next level
-        listed = Index(axis.values).find(as_series(counts.values, axis.values.dtype))
-        levels = listed % (axis.width - 1)
-    elif np.array_equal(axis.cuts, counted.edges[axis.feature.name][0]):
-        levels = np.asarray(counts.values, np.intp)
-    else:
-        return None
-    nulls = subtract_or_zero(counted.statistics.size, counts.non_null)
-    with_nulls = replace(
-        counts,
-        stratum=np.append(counts.stratum, np.arange(len(nulls))),
-        value=np.append(counts.value, np.full(len(nulls), len(levels))),
-        count=np.append(counts.count, nulls),
-    )
-    return _cell_counts(with_nulls, np.append(levels, axis.width - 1), grid)
-
-
-def _cell_counts(counts: Counts, cell_of_value: Indices, grid: Grid) -> PairCounts:
-    rows = counts.count * grid.scale[counts.stratum]
-    return PairCounts.of(cell_of_value[counts.value], counts.stratum, rows, len(grid.scale))
