@@ -15,7 +15,7 @@ from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.errors import LazyNBError
 from lazynb.learning.checks import check_weights
 from lazynb.predictor import Predictor
-from lazynb.snapshots import file as snapshot_file
+from lazynb.snapshots import loading, saving
 from lazynb.snapshots.exact import ExactSums
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
@@ -65,7 +65,7 @@ class Snapshot(Predictor):
     ) -> None:
         """Write a file for `lazynb.load`. It appears whole or not at all."""
         storage = self._storage if storage_options is None else storage_options
-        snapshot_file.write(path_at(path, storage), self._estimate, self._exact_sums)
+        saving.write(path_at(path, storage), self._estimate, self._exact_sums)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -100,4 +100,4 @@ def load(
 ) -> Snapshot:
     """The snapshot that `Snapshot.save` wrote. Loading runs no code from the file."""
     refuse_after_fork()
-    return Snapshot(*snapshot_file.read(path_at(path, storage_options)), _storage=storage_options)
+    return Snapshot(*loading.read(path_at(path, storage_options)), _storage=storage_options)
