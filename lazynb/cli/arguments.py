@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from lazynb.errors import LazyNBError, short_repr
-
 _ROW_HELP = "The row. Leave out what is unknown."
 _FORMAT_HELP = "By default the output's extension; else a table on a terminal, CSV in a pipe."
 _ESCAPE_HELP = "In CSV, put an apostrophe before text that a spreadsheet would run."
@@ -33,24 +31,3 @@ Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help=_OU
 Probabilities = Annotated[bool, Option("--probabilities", help="Add each p_LABEL.")]
 Top = Annotated[int, Option(metavar="N", help="Add the N likeliest classes.")]
 Reasons = Annotated[int, Option(metavar="N", help="Add the N strongest reasons.")]
-
-
-def parsed_folds(text: str) -> int | str:
-    """A number, or a name."""
-    return int(text) if text.removeprefix("-").isdecimal() else text
-
-
-def parsed_row(pairs: list[str] | None) -> dict[str, str | None]:
-    """An empty value is null."""
-    row: dict[str, str | None] = {}
-    for pair in pairs or []:
-        name, is_pair, value = pair.partition("=")
-        if not is_pair:
-            raise LazyNBError(
-                f"Write each value as NAME=VALUE, not {short_repr(pair)}. If SOURCE is a "
-                "glob, put it in quotes."
-            )
-        if name in row:
-            raise LazyNBError(f"{short_repr(name)} is given twice.")
-        row[name] = value or None
-    return row

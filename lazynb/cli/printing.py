@@ -1,13 +1,14 @@
-"""Prints results on standard output, for people or for programs."""
+"""Shows results, for people or for programs: on standard output, in the log or as a chart."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from lazynb.cli.flags import Model
-from lazynb.errors import LazyNBError, escape_controls
+from lazynb.cli.model import Model
+from lazynb.errors import LazyNBError, escape_controls, escape_controls_by_line
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +26,7 @@ def _print_json(value: Any) -> None:
 def print_frame(
     frame: "pl.DataFrame", form: str, escape_formulas: bool, exact: Iterable[str] = ()
 ) -> None:
-    """In a table, numbers are rounded except in the `exact` columns."""
+    """Print in a --format. A table rounds its numbers, except in the `exact` columns."""
     from lazynb.reports.render import text_table
     from lazynb.sinks.output import Output
 
@@ -41,7 +42,7 @@ def print_frame(
 
 
 def print_rows(rows: "pl.DataFrame", form: str | None, exact: Iterable[str]) -> None:
-    """A table, or an array of the records that JSON Lines would hold, whose values are exact."""
+    """Print the user's own rows: as a table, or as JSON that keeps every value exact."""
     from lazynb.sinks.json_lines import json_records
 
     if form != "json":
@@ -66,13 +67,8 @@ def print_prediction(label: Any, chances: dict[Any, Any], form: str, escape_form
     return print_frame(frame, form, escape_formulas, exact=["label"])
 
 
-def print_report(
-    report: Any,
-    main_table: "pl.DataFrame",
-    form: str,
-    escape_formulas: bool,
-) -> None:
-    """CSV gets only the main table."""
+def print_report(report: Any, main_table: "pl.DataFrame", form: str, escape_formulas: bool) -> None:
+    """Print an explanation or an evaluation. CSV has room only for its main table."""
     if form == "json":
         _print_json({name: part for name, part in vars(report).items() if name[0] != "_"})
     elif form == "csv":
@@ -81,10 +77,27 @@ def print_report(
         print(report)
 
 
+class _EscapingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return escape_controls_by_line(record.getMessage())
+
+
+def log_to_stderr(level: int) -> None:
+    """Show the library's log from this level up, unless it is shown already."""
+    log, handler = logging.getLogger("lazynb"), logging.StreamHandler()
+    if not log.handlers:
+        handler.setFormatter(_EscapingFormatter())
+        log.addHandler(handler)
+        log.setLevel(level)
+
+
 def chart_saver(
     model: Model, plot: str | None, rows: str | None = None, chart: str | None = None
 ) -> Callable[[Callable[[], Any]], None]:
-    """Checks the place of --plot before the work, and gives what draws there after it."""
+    """A function that saves a chart to --plot, or does nothing without that flag.
+
+    It is made before the work starts, so that a wrong path is refused at once.
+    """
     if plot is None:
         if chart is not None:
             raise LazyNBError("Say where to save the chart, with --plot FILE.")

@@ -1,15 +1,9 @@
 """The commands that ask about one row, or about the model itself."""
 
+from lazynb.cli import parsing
 from lazynb.cli.app import command
-from lazynb.cli.arguments import (
-    Escape,
-    Format,
-    Plot,
-    Row,
-    Toward,
-    parsed_row,
-)
-from lazynb.cli.flags import Model
+from lazynb.cli.arguments import Escape, Format, Plot, Row, Toward
+from lazynb.cli.model import Model
 from lazynb.cli.printing import chart_saver, print_frame, print_prediction, print_report
 
 
@@ -18,7 +12,7 @@ def predict(model: Model, row: Row = None, form: Format = "table", escape: Escap
     """Predict one row, with each class's probability."""
     from lazynb.predictor import decision
 
-    print_prediction(*decision(model.predictor(), parsed_row(row)), form, escape)
+    print_prediction(*decision(model.predictor(), parsing.row(row)), form, escape)
 
 
 @command
@@ -32,7 +26,7 @@ def explain(
 ) -> None:
     """Show what each column adds to one row's prediction."""
     save_chart = chart_saver(model, plot)
-    report = model.predictor().explain(parsed_row(row), toward=toward)
+    report = model.predictor().explain(parsing.row(row), toward=toward)
     save_chart(report.plot)
     print_report(report, report.table, form, escape)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from lazynb.cli import parsing
 from lazynb.cli.app import command
 from lazynb.cli.arguments import (
     Escape,
@@ -19,10 +20,9 @@ from lazynb.cli.arguments import (
     RowsFormat,
     Top,
     Toward,
-    parsed_folds,
 )
-from lazynb.cli.flags import SNAPSHOT_SUFFIX, Model, log_to_stderr
-from lazynb.cli.printing import print_rows
+from lazynb.cli.model import SNAPSHOT_SUFFIX, Model
+from lazynb.cli.printing import log_to_stderr, print_rows
 from lazynb.errors import LazyNBError, escape_controls
 
 _STRICT_HELP = "Fail, leaving no output, if a feature is absent or has drifted."
@@ -64,6 +64,7 @@ def _destination(
 
 
 def _report_classified(result: Any, output: str | None, form: str | None, prefix: str) -> None:
+    """Print the rows; or, if they were written elsewhere, how many there were."""
     if not isinstance(result, int):
         own = result.columns[: result.columns.index(prefix + "prediction")]
         labels = [name for name in result.columns if name.startswith(prefix + "prediction")]
@@ -128,7 +129,7 @@ def cross_classify(
 ) -> None:
     """Classify the labelled rows, each by a model that has not seen it."""
     result = model.lazy().cross_classify(
-        parsed_folds(folds),
+        parsing.folds(folds),
         prefix=prefix,
         probabilities=probabilities,
         min_probability=min_probability,

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lazynb.cli import parsing
 from lazynb.cli.app import command
 from lazynb.cli.arguments import (
     Chart,
@@ -16,9 +17,8 @@ from lazynb.cli.arguments import (
     Prefix,
     Test,
     Thresholds,
-    parsed_folds,
 )
-from lazynb.cli.flags import Model
+from lazynb.cli.model import Model
 from lazynb.cli.printing import chart_saver, print_frame, print_report, print_rows
 from lazynb.errors import LazyNBError
 
@@ -40,7 +40,7 @@ def evaluate(
     save_chart = chart_saver(model, plot, test, chart)
     rows = model.rows(test, input_options) if test or input_options else None
     report = model.lazy().evaluate(
-        parsed_folds(folds), test=rows, positive=positive, **input_options
+        parsing.folds(folds), test=rows, positive=positive, **input_options
     )
     save_chart(lambda: report.plot(chart))
     _print_evaluation(report, report.per_class, thresholds, form, escape)
@@ -93,7 +93,7 @@ def suspects(
     escape: Escape = True,
 ) -> None:
     """List the rows whose labels are probably wrong."""
-    rows = model.lazy().suspects(n, parsed_folds(folds), prefix=prefix)
+    rows = model.lazy().suspects(n, parsing.folds(folds), prefix=prefix)
     if form == "csv":
         return print_frame(rows, form, escape)
     return print_rows(rows, form, rows.columns[:-2])

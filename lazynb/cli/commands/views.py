@@ -7,7 +7,7 @@ from typer import Option
 
 from lazynb.cli.app import command
 from lazynb.cli.arguments import Prefix, Probabilities
-from lazynb.cli.flags import Model
+from lazynb.cli.model import Model
 from lazynb.errors import escape_controls_by_line
 
 
