@@ -19,7 +19,7 @@ from lazynb.tasks.answers import Prediction
 from lazynb.tasks.classify import (
     BatchClassifier,
     Job,
-    classified,
+    classify_in_memory,
     classify_on_spark,
     with_columns,
     write_classified,
@@ -153,7 +153,7 @@ class Predictor(ABC):
             if is_a(rows, "pyspark.sql", "DataFrame"):
                 return classify_on_spark(self._classifier(job), rows)
             if job.watch.is_thorough:
-                return classified(self._classifier(job))
+                return classify_in_memory(self._classifier(job))
             return self._predict(asked, lambda prediction: with_columns(prediction, columns))
 
     def drift(self, rows: Any, **reading: Unpack[Reading]) -> pl.DataFrame:
@@ -187,6 +187,6 @@ class Predictor(ABC):
         )
 
 
-def decision(predictor: Predictor, rows: Any) -> tuple[Any, Any]:
+def label_and_probabilities(predictor: Predictor, rows: Any) -> tuple[Any, Any]:
     """What `predict` and `predict_proba` give, from one reading of the table."""
     return predictor._predict(predictor._rows(rows), lambda p: (p.labels(), p.probabilities()))

@@ -23,7 +23,7 @@ from lazynb.sources.text.options import TextOptions
 from lazynb.tasks.answers import Prediction
 from lazynb.tasks.batches import RowBatches
 from lazynb.tasks.classify import BatchClassifier, Job
-from lazynb.tasks.drift import measured
+from lazynb.tasks.drift import drift_of_rows
 from lazynb.tasks.predict import predict_stored
 from lazynb.tasks.probabilities import probability_table
 from lazynb.tasks.snapshot import update_snapshot
@@ -88,7 +88,8 @@ class Snapshot(Predictor):
 
     def _drift(self, rows: Rows | Source) -> pl.DataFrame:
         counted = self._scorer.estimate
-        return measured(DriftMeter(counted, is_thorough=True), RowBatches(rows, counted.layout))
+        meter = DriftMeter(counted, is_thorough=True)
+        return drift_of_rows(meter, RowBatches(rows, counted.layout))
 
     def _updated(self, rows: Any, sign: int) -> "Snapshot":
         updated = update_snapshot(self._estimate, self._exact_sums, self._rows(rows), sign)

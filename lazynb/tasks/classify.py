@@ -135,7 +135,7 @@ def with_columns(prediction: Prediction, columns: OutputColumns) -> Any:
     return beside(prediction.rows, prediction.matched, added)
 
 
-def classified(classifier: BatchClassifier) -> Any:
+def classify_in_memory(classifier: BatchClassifier) -> Any:
     """As `with_columns`, for a job that is watched thoroughly."""
     batches, watch = classifier.rows, classifier.job.watch
     rows = load_rows(batches.rows, batches.layout.names)

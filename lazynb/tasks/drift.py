@@ -34,7 +34,7 @@ _SCHEMA = {
 
 def drift(source: Source, options: Options, rows: Rows | Source) -> pl.DataFrame:
     """The rows are read once the table is closed, since they may share its connection."""
-    return measured(*_prepared(source, options, rows))
+    return drift_of_rows(*_prepared(source, options, rows))
 
 
 @with_stable_table
@@ -69,7 +69,7 @@ def _as_measured(feature: Feature) -> Feature:
     return replace(feature, kind="binned", transform=None) if is_number else feature
 
 
-def measured(meter: DriftMeter, batches: RowBatches) -> pl.DataFrame:
+def drift_of_rows(meter: DriftMeter, batches: RowBatches) -> pl.DataFrame:
     """The drift of all the rows."""
     for rows in batches:
         meter.add(batches.encoded(rows))

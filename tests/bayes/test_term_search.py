@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from lazynb.bayes.calibration.formulas import cell_term, gaussian_term
-from lazynb.bayes.calibration.search.counting import Counts
+from lazynb.bayes.calibration.search.counting import SampleCounts
 from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.model import Part, Sample
 from lazynb.bayes.calibration.search.newton import Problem
-from lazynb.bayes.calibration.search.rows import Rows, fitted_rows
+from lazynb.bayes.calibration.search.rows import FittedRows, fitted_rows
 from lazynb.bayes.calibration.search.selection import select_terms
 from lazynb.bayes.calibration.search.simplifying import simplified
 from lazynb.stats.crossing import Standardised
@@ -118,7 +118,7 @@ def test_leaving_a_row_out_equals_recounting():
     copies, decay = rng.integers(1, 4, 60), rng.uniform(0.1, 1, 60)
     sample = sample_of(*informative(rng, 60), 4, copies * decay, decay)
     index = np.arange(0, 60, 3)
-    counts = Counts(sample, Rows.of(sample, index, log_prior_of(sample)[:, index]))
+    counts = SampleCounts(sample, FittedRows.of(sample, index, log_prior_of(sample)[:, index]))
     term = (Part(1, (0.0, 1.0)), Part(0, None), Part(2, (2.0,)))
     for at, row in enumerate(index):
         weight = sample.weight - sample.own * (np.arange(60) == row)
@@ -134,7 +134,7 @@ def test_leaving_a_row_out_equals_recounting():
 def test_no_nearby_weights_fit_better():
     rng = np.random.default_rng(0)
     sample = sample_of([], rng.integers(0, 3, 500), 3)
-    rows = Rows.of(sample, np.arange(500), log_prior_of(sample))
+    rows = FittedRows.of(sample, np.arange(500), log_prior_of(sample))
     terms = rng.normal(size=(6, 3, 500)) + np.linspace(-0.5, 1, 6)[:, None, None] * rows.is_label
     problem = Problem(rows, (terms[:, 1:] - terms[:, :1]).astype(np.float32), np.ones(6))
     fit = problem.solve(np.zeros(6), np.zeros(3))
@@ -258,8 +258,8 @@ def test_a_triple_becomes_a_pair_unless_its_third_column_matters(third_matters):
     rng = np.random.default_rng(0)
     a, b, c = rng.integers(0, 2, (3, 1_200))
     sample = sample_of([a, b, c], a ^ (b * third_matters) ^ c ^ (rng.random(1_200) < 0.1), 2)
-    rows = Rows.of(sample, np.arange(1_200), log_prior_of(sample))
-    counts, triple = Counts(sample, rows), tuple(Part(i, None) for i in range(3))
+    rows = FittedRows.of(sample, np.arange(1_200), log_prior_of(sample))
+    counts, triple = SampleCounts(sample, rows), tuple(Part(i, None) for i in range(3))
     held = Ensemble.fitted(rows, [(Member.of(triple, counts.log_term(triple)), 1.0)], np.zeros(2))
     wanted = triple if third_matters else triple[::2]
     assert simplified(held, counts).selection(0).terms == [wanted]

@@ -10,9 +10,10 @@ from lazynb.cli.printing import chart_saver, print_frame, print_prediction, prin
 @command
 def predict(model: Model, row: Row = None, form: Format = "table", escape: Escape = True) -> None:
     """Predict one row, with each class's probability."""
-    from lazynb.predictor import decision
+    from lazynb.predictor import label_and_probabilities
 
-    print_prediction(*decision(model.predictor(), parsing.row(row)), form, escape)
+    label, chances = label_and_probabilities(model.predictor(), parsing.row(row))
+    print_prediction(label, chances, form, escape)
 
 
 @command

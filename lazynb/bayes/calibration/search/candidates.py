@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lazynb.base.arrays import Indices, Singles
-from lazynb.bayes.calibration.search.columns import Column
-from lazynb.bayes.calibration.search.counting import Cells, Counts
+from lazynb.bayes.calibration.search.columns import SampleColumn
+from lazynb.bayes.calibration.search.counting import Cells, SampleCounts
 from lazynb.bayes.calibration.search.model import Part
-from lazynb.bayes.calibration.search.rows import Rows
+from lazynb.bayes.calibration.search.rows import FittedRows
 
 # Slope and curvature are the halves of a complex number, so that one pass totals both.
 Errors: TypeAlias = NDArray[np.complex64]
@@ -30,7 +30,7 @@ _CUT_COST = 1.0  # the best of many cuts gains something by chance
 
 
 @dataclass(frozen=True)
-class _Column:
+class _FinestLevels:
     """A column at its finest levels, and the parts that can be made by merging runs of them."""
 
     level: Indices  # of each fitted row
@@ -41,7 +41,7 @@ class _Column:
 class _Block:
     """Columns of like width, padded to one width so as to be scored together."""
 
-    def __init__(self, columns: list[_Column]) -> None:
+    def __init__(self, columns: list[_FinestLevels]) -> None:
         self.columns = columns
         self.width = max(column.width for column in columns)
         self.parts = [part for column in columns for part in column.bounds]
@@ -87,7 +87,7 @@ class _Block:
 class Scanner:
     """Scores every way to split a parent's cells, by a chi-squared test on the errors."""
 
-    def __init__(self, counts: Counts) -> None:
+    def __init__(self, counts: SampleCounts) -> None:
         self._index = counts.rows.index
         alike = defaultdict(list)
         for source in counts.columns.values():
@@ -107,7 +107,7 @@ class Scanner:
                 yield from block.best(cell, parent.count, errors)
 
 
-def errors_of(rows: Rows, chances: Singles) -> Errors:
+def errors_of(rows: FittedRows, chances: Singles) -> Errors:
     """The loss's slope and curvature for the least certain classes, by row."""
     curvature = chances * (1 - chances) * rows.weight
     most = 1 if len(chances) == 2 else _MOST_CLASSES  # one of two classes mirrors the other
@@ -116,15 +116,15 @@ def errors_of(rows: Rows, chances: Singles) -> Errors:
     return np.asarray(slope + 1j * curvature[classes], np.complex64)
 
 
-def _finest(column: Column, index: Indices) -> _Column:
+def _finest(column: SampleColumn, index: Indices) -> _FinestLevels:
     finest = column.part(_SEARCH_BINS)
     level, width = column.levels(finest)
     if finest.cuts is None:
-        return _Column(level.take(index), width, {finest: np.arange(width + 1)})
+        return _FinestLevels(level.take(index), width, {finest: np.arange(width + 1)})
     # Coarser quantiles are among the finest. Null, the last level, stays a bin of its own.
     parts = [*map(column.part, _CANDIDATE_BINS), *(Part(finest.column, (c,)) for c in finest.cuts)]
     bounds = {
         part: np.array([0, *(bisect(finest.cuts, c) for c in part.cuts or ()), width - 1, width])
         for part in parts
     }
-    return _Column(level.take(index), width, bounds)
+    return _FinestLevels(level.take(index), width, bounds)

@@ -76,10 +76,10 @@ class Number:
         return Gaussian(self.column, float(centre * unit), float(scale)) if is_usual else None
 
 
-Column: TypeAlias = Category | Number
+SampleColumn: TypeAlias = Category | Number
 
 
-def varying_columns(arrays: list[NDArray[Any]], weight: Floats) -> dict[int, Column]:
+def varying_columns(arrays: list[NDArray[Any]], weight: Floats) -> dict[int, SampleColumn]:
     """The columns that have more than one level, by position."""
     columns = (
         Number(i, array, weight) if array.dtype.kind == "f" else Category(i, array)

@@ -1,4 +1,4 @@
-"""Counts terms on the sample, and gives each fitted row its log terms without itself."""
+"""SampleCounts terms on the sample, and gives each fitted row its log terms without itself."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.calibration.formulas import cell_term, gaussian_term
 from lazynb.bayes.calibration.search.columns import varying_columns
 from lazynb.bayes.calibration.search.model import Gaussian, Part, Sample, Term
-from lazynb.bayes.calibration.search.rows import Rows
+from lazynb.bayes.calibration.search.rows import FittedRows
 from lazynb.stats.crossing import Standardised
 
 
@@ -22,10 +22,10 @@ class Cells:
     chain: tuple[Floats, ...]  # for `cell_term`, with each fitted row left out
 
 
-class Counts:
+class SampleCounts:
     """The sample's leave-one-out statistics, at the fitted rows."""
 
-    def __init__(self, sample: Sample, rows: Rows) -> None:
+    def __init__(self, sample: Sample, rows: FittedRows) -> None:
         self.sample, self.rows = sample, rows
         # A trace of weight for every row keeps quantiles and means defined.
         self.columns = varying_columns(sample.columns, sample.weight + np.finfo(float).tiny)

@@ -9,7 +9,7 @@ import numpy as np
 from lazynb.base.arrays import Floats, Singles
 from lazynb.bayes.calibration.search.model import Gaussian, Selection, Term
 from lazynb.bayes.calibration.search.newton import Fit, Problem
-from lazynb.bayes.calibration.search.rows import Rows
+from lazynb.bayes.calibration.search.rows import FittedRows
 
 _USUAL_PENALTY = 1.0
 _LARGEST_TERM = 1e3
@@ -61,7 +61,7 @@ class Member:
         covariance = (self.spread**2 + other.spread**2 - difference**2) / 2
         return covariance / (self.spread * other.spread or np.inf)
 
-    def deviation(self, rows: Rows, chances: Singles) -> float:
+    def deviation(self, rows: FittedRows, chances: Singles) -> float:
         """The standard deviation of the loss's slope in this weight, were the chances right."""
         expected = self.odds * chances[1:]
         variance = (expected * self.odds).sum(axis=0) - expected.sum(axis=0) ** 2
@@ -72,13 +72,13 @@ class Member:
 class Ensemble:
     """Members, and the fit that weights them."""
 
-    rows: Rows
+    rows: FittedRows
     members: list[Member]
     fit: Fit
 
     @classmethod
     def fitted(
-        cls, rows: Rows, weighted: Sequence[tuple[Member, float]], intercepts: Floats
+        cls, rows: FittedRows, weighted: Sequence[tuple[Member, float]], intercepts: Floats
     ) -> "Ensemble":
         """The best fit of these members, starting from these weights and intercepts."""
         members = [member for member, _ in weighted]

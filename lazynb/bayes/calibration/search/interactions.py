@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import combinations
 
 from lazynb.bayes.calibration.search.candidates import Scanner, errors_of
-from lazynb.bayes.calibration.search.counting import Counts
+from lazynb.bayes.calibration.search.counting import SampleCounts
 from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.model import Gaussian, Term
 
@@ -18,7 +18,7 @@ _DEVIATIONS = 2.5  # a term that was picked for its fit must beat chance by this
 _LEAST_PROGRESS, _LEAST_LEAD = 3.0, 20.0  # nats: over the last round, and over the prior
 
 
-def with_interactions(ensemble: Ensemble, counts: Counts) -> Ensemble:
+def with_interactions(ensemble: Ensemble, counts: SampleCounts) -> Ensemble:
     """The ensemble, grown for as long as a round of new terms clearly lowers its loss."""
     rows, scanner = counts.rows, Scanner(counts)
     prior_loss = Ensemble.fitted(rows, [], ensemble.fit.intercepts).fit.loss
@@ -47,7 +47,7 @@ def with_interactions(ensemble: Ensemble, counts: Counts) -> Ensemble:
     return ensemble
 
 
-def _parents(ensemble: Ensemble, counts: Counts, coarse: int) -> list[Term]:
+def _parents(ensemble: Ensemble, counts: SampleCounts, coarse: int) -> list[Term]:
     """The columns and pairs that matter most, with this many columns at coarse bins."""
     of_column = dict.fromkeys(counts.columns, 0.0)
     of_pair: dict[Term, float] = defaultdict(float)

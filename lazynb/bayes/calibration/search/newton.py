@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lazynb.base.arrays import Floats, Singles
-from lazynb.bayes.calibration.search.rows import Rows
+from lazynb.bayes.calibration.search.rows import FittedRows
 
 _RIDGE = 1.0
 _MOST_STEPS, _MOST_HALVINGS, _MOST_RELEASES = 12, 20, 4
@@ -29,7 +29,7 @@ class Fit:
 class Problem:
     """The summed log-loss, plus a ridge, plus each weight times its penalty, for weights >= 0."""
 
-    rows: Rows
+    rows: FittedRows
     odds: Singles  # terms by classes by rows: each later class's log term less the first class's
     penalties: Floats
 

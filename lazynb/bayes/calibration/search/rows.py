@@ -25,7 +25,7 @@ def evenly_spaced(rows: int, most: int) -> Indices:
 
 
 @dataclass(frozen=True)
-class Rows:
+class FittedRows:
     """The fitted rows, in single precision, which halves the time of every pass over them."""
 
     index: Indices  # in the sample
@@ -35,7 +35,7 @@ class Rows:
     is_label: Singles
 
     @classmethod
-    def of(cls, sample: Sample, index: Indices, log_prior: Floats) -> "Rows":
+    def of(cls, sample: Sample, index: Indices, log_prior: Floats) -> "FittedRows":
         """These rows of the sample, with their leave-one-out log prior."""
         label, weight = sample.label[index], sample.weight[index]
         # Beyond this the penalties count for nothing anyway, and sums of squares could overflow.

@@ -7,11 +7,11 @@ import numpy as np
 
 from lazynb.base.arrays import Floats
 from lazynb.bayes.calibration.search.columns import Number
-from lazynb.bayes.calibration.search.counting import Counts
+from lazynb.bayes.calibration.search.counting import SampleCounts
 from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.interactions import with_interactions
 from lazynb.bayes.calibration.search.model import Gaussian, Sample, Selection, Term
-from lazynb.bayes.calibration.search.rows import Rows, evenly_spaced, fitted_rows
+from lazynb.bayes.calibration.search.rows import FittedRows, evenly_spaced, fitted_rows
 from lazynb.bayes.calibration.search.simplifying import simplified
 
 _FINE_BINS, _FINE_FROM_ROWS = 256, 2_048
@@ -37,10 +37,10 @@ def select_terms(
     terms = min(_TERMS_PER_COLUMN * len(sample.columns), _MOST_TERMS) + others
     affordable = _MOST_VALUES // (sample.classes * max(terms, 1))
     used = used[evenly_spaced(len(used), max(affordable, _FEWEST_ROWS))]
-    rows = Rows.of(sample, index[used], log_prior[:, used])
+    rows = FittedRows.of(sample, index[used], log_prior[:, used])
     room = min(max(_MOST_VALUES // rows.is_label.size, 1), _MOST_TERMS)
 
-    counts = Counts(sample, rows)
+    counts = SampleCounts(sample, rows)
     members = _starting_members(counts, room)
     members += [Member.of_other(i, other_terms[:, i, used]) for i in range(others)]
     ensemble = Ensemble.fitted(rows, [(m, 0.0) for m in members], np.zeros(sample.classes))
@@ -49,7 +49,7 @@ def select_terms(
     return simplified(ensemble.pruned(), counts).selection(others)
 
 
-def _starting_members(counts: Counts, room: int) -> list[Member]:
+def _starting_members(counts: SampleCounts, room: int) -> list[Member]:
     """Every starting term, or as many as there is room for of those that tell most alone."""
     sources, rows = list(_starting_terms(counts)), counts.rows
     members = (Member.of(source, counts.log_term(source)) for source in sources)
@@ -64,7 +64,7 @@ def _starting_members(counts: Counts, room: int) -> list[Member]:
     return heapq.nlargest(room, members, key=significance)
 
 
-def _starting_terms(counts: Counts) -> Iterator[Term | Gaussian]:
+def _starting_terms(counts: SampleCounts) -> Iterator[Term | Gaussian]:
     for column in counts.columns.values():
         usual = column.part()
         yield (usual,)
