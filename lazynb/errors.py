@@ -3,9 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import TypeVar
 from urllib.parse import unquote
 
+T = TypeVar("T")
 # A user's name may hold an @, and a Path keeps only one of the two slashes.
 _URL_PASSWORD = re.compile(r":/+[^:/]*:(.+)@", re.DOTALL)
 _PASSWORD_SETTING = re.compile(
@@ -57,11 +59,11 @@ def escape_controls_by_line(text: str) -> str:
     return "\n".join(map(escape_controls, text.split("\n")))
 
 
-def comma_list(values: Iterable[object], most: int = 12) -> str:
+def comma_list(values: Iterable[T], most: int = 12, show: Callable[[T], str] = short_repr) -> str:
     """A short comma-separated list for a message."""
     items = list(values)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(short_repr, items[:most])) + rest
+    return ", ".join(map(show, items[:most])) + rest
 
 
 def nearest(text: str, candidates: Iterable[str]) -> str | None:

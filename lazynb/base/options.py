@@ -60,9 +60,8 @@ class Options:
             raise LazyNBError(f"ddof must be 0 or 1, not {short_repr(self.ddof)}.")
         if not isinstance(self.where, str | pl.Expr | None):
             raise LazyNBError("where must be a SQL condition or a polars expression.")
-        for name, flag in (("calibrate", self.calibrate), ("interactions", self.interactions)):
-            if flag not in (True, False):
-                raise LazyNBError(f"{name} must be True or False, not {short_repr(flag)}.")
+        check_flag(self.calibrate, "calibrate")
+        check_flag(self.interactions, "interactions")
         if self.threshold and self.cost:
             raise LazyNBError(
                 "Give threshold or cost, not both: each says when to predict a class."
@@ -176,6 +175,12 @@ def as_of_seconds(as_of: Any) -> float | None:
             "as_of must be a date, a datetime or text such as '2024-01-31', not "
             f"{short_repr(as_of)}."
         ) from None
+
+
+def check_flag(value: object, option: str) -> None:
+    """Raise unless it is True or False."""
+    if value not in (True, False):
+        raise LazyNBError(f"{option} must be True or False, not {short_repr(value)}.")
 
 
 def check_probability(value: object, option: str) -> None:

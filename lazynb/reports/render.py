@@ -21,8 +21,12 @@ def format_value(value: Any, exact: bool = False) -> str:
         return ""
     if isinstance(value, float) and not exact:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    text = escape_controls(str(value)[: _LONGEST_CELL + 1])
-    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+    return shortened(escape_controls(str(value)[: _LONGEST_CELL + 1]), _LONGEST_CELL)
+
+
+def shortened(text: str, width: int = 40) -> str:
+    """With an ellipsis in place of what does not fit."""
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def json_text(value: Any, indent: int | None = None) -> str:

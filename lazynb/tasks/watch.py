@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.notices import Notices, recorded_warnings
+from lazynb.base.options import check_flag
 from lazynb.base.paths import Files, path_repr
 from lazynb.bayes.drift.meter import DriftMeter
 from lazynb.bayes.drift.stability import Drift
@@ -47,8 +48,7 @@ class Watch:
         storage_options: Mapping[str, Any] | None,
     ) -> "Watch":
         """The one that a user's arguments mean."""
-        if strict not in (True, False):
-            raise LazyNBError(f"strict must be True or False, not {short_repr(strict)}.")
+        check_flag(strict, "strict")
         if summary is None:
             return cls(strict)
         file = Output.at(summary, "jsonl", storage_options=storage_options)
@@ -127,7 +127,4 @@ class Watch:
 
 
 def _listed(drifts: list[Drift]) -> str:
-    named = [f"{short_repr(drift.column)} ({drift.cause})" for drift in drifts[:_MOST_NAMED]]
-    return ", ".join(named) + (
-        f" and {len(drifts) - len(named):,} more" if drifts[_MOST_NAMED:] else ""
-    )
+    return comma_list(drifts, _MOST_NAMED, lambda d: f"{short_repr(d.column)} ({d.cause})")

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
+from lazynb.reports.render import shortened
+
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#4a5568"
-
-
-def shortened(text: str, width: int = 40) -> str:
-    """With an ellipsis in place of what does not fit."""
-    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def distinct_names(names: Sequence[str], width: int = 40) -> list[str]:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.libraries import require
-from lazynb.reports.charts.style import BLUE, GREY, ORANGE, distinct_names, shortened
+from lazynb.reports.charts.style import BLUE, GREY, ORANGE, distinct_names
+from lazynb.reports.render import shortened
 
 _MOST_BARS = 14
 _NEGLIGIBLE = 0.05  # of the longest bar
