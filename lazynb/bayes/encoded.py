@@ -1,7 +1,8 @@
 """Rows to classify, in the form that the kinds score."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -34,20 +35,21 @@ class EncodedRows:
         return given
 
     def taken(self, rows: Indices) -> "EncodedRows":
-        """These rows, which must be in order, none of them left out."""
+        """The rows at these positions, which must ascend."""
 
-        def taken(values: Any) -> Any:
+        def take(values: Any) -> Any:
             if len(rows) == self.length:
                 return values
             return [values[row] for row in rows] if isinstance(values, list) else values[rows]
 
-        asked = {name: taken(values) for name, values in self.asked.items()}
-        absent = {name: lacking[rows] for name, lacking in self.absent.items()}
-        return EncodedRows(len(rows), asked, [*map(taken, self.keys)], self.notices, absent)
+        return self._subset(len(rows), take)
 
     def part(self, rows: slice) -> "EncodedRows":
-        """A range of the rows, none of them left out."""
-        asked = {name: values[rows] for name, values in self.asked.items()}
-        keys = [values[rows] for values in self.keys]
-        absent = {name: lacking[rows] for name, lacking in self.absent.items()}
-        return EncodedRows(len(range(self.length)[rows]), asked, keys, self.notices, absent)
+        """A range of the rows."""
+        return self._subset(len(range(self.length)[rows]), itemgetter(rows))
+
+    def _subset(self, length: int, take: Callable[[Any], Any]) -> "EncodedRows":
+        """It has no `group` yet, and no `own_weight`, so it cannot serve for leave-one-out."""
+        asked = {name: take(values) for name, values in self.asked.items()}
+        absent = {name: take(lacking) for name, lacking in self.absent.items()}
+        return EncodedRows(length, asked, [*map(take, self.keys)], self.notices, absent)

@@ -36,13 +36,10 @@ class RowBatches:
 
     @contextmanager
     def _opened(self, source: Source) -> Iterator[Table]:
-        try:
-            with open_table(source, self.layout.names) as table:
-                if table.names != self.header.names:
-                    raise TableChangedError(f"The columns of {source} changed. Try again.")
-                yield table
-        except TableChangedError as error:  # rows may have gone out, so there is no second try
-            raise LazyNBError(str(error)) from None
+        with no_second_try(), open_table(source, self.layout.names) as table:
+            if table.names != self.header.names:
+                raise TableChangedError(f"The columns of {source} changed. Try again.")
+            yield table
 
     def __iter__(self) -> Iterator[Rows]:
         if isinstance(self.rows, Rows):
@@ -63,6 +60,15 @@ class RowBatches:
     def encoded(self, rows: Rows) -> EncodedRows:
         """A batch in the form that a scorer of `layout` takes."""
         return encode_rows(rows, self.matched, self.layout, self.notices)
+
+
+@contextmanager
+def no_second_try() -> Iterator[None]:
+    """Within it, a table that changes fails the call, which may have written rows already."""
+    try:
+        yield
+    except TableChangedError as error:
+        raise LazyNBError(str(error)) from None
 
 
 def checked_rows(table: Table, file_format: str | None) -> Iterator[tuple[Rows, pl.DataFrame]]:

@@ -8,15 +8,14 @@ import polars as pl
 from lazynb.base.arrays import Indices, as_series
 from lazynb.base.options import Options
 from lazynb.base.values import to_text
-from lazynb.engines.table import RECORD, Table, TableChangedError, log
-from lazynb.errors import LazyNBError
+from lazynb.engines.table import RECORD, Table, log
 from lazynb.learning.encoding import read_levels
 from lazynb.learning.layout import lay_out
 from lazynb.sinks.json_lines import json_texts, with_member
 from lazynb.sinks.output import Output
 from lazynb.sources.opening import with_stable_table
 from lazynb.sources.rows import Rows, header_only, in_memory_rows, of_batch
-from lazynb.tasks.batches import checked_rows
+from lazynb.tasks.batches import checked_rows, no_second_try
 from lazynb.tasks.classify import BatchClassifier, Job
 from lazynb.tasks.output_columns import OutputColumns
 
@@ -34,10 +33,8 @@ def fill(table: Table, options: Options, columns: OutputColumns, output: Output 
     filler = _Filler(classifier)
     if output is not None:
         batches = (filler.batch(*batch, output) for batch in checked_rows(table, output.format))
-        try:
+        with no_second_try():
             output.write(batches, table.verbatim_columns(output.format))
-        except TableChangedError as error:  # rows may have gone out, so there is no second try
-            raise LazyNBError(str(error)) from None
         result: Any = filler.filled
     elif table.pandas is not None:
         result = filler.pandas(table.pandas)
