@@ -40,6 +40,18 @@ def run_shell(code):
     return done.stdout
 
 
+def anchors(page):
+    """The page's headings, as GitHub spells them in links."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_links_to_every_page():
+    readme, *manual = PAGES
+    text = readme.read_text(encoding="utf-8")
+    assert [page.name for page in manual if f"(docs/{page.name})" not in text] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_examples_run(page, tmp_path, monkeypatch, request):
     text = page.read_text(encoding="utf-8")
@@ -61,9 +73,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
         linked = page.parent / target if target else page
         assert linked.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text("utf-8").lower().replace(
-                ",", ""
-            )
+            assert anchor in anchors(linked)
 
 
 def test_each_command_and_flag_is_documented():
