@@ -1,6 +1,7 @@
 """Turns what a driver returns into frames of known types."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -10,12 +11,27 @@ from lazynb.errors import LazyNBError, short_repr
 Schema = Mapping[str, pl.DataType]
 Batches = Iterator[pl.DataFrame]
 ROWS_AT_ONCE = 100_000
+_ROWS_IN_CACHE = 2_000  # whose Python objects are converted before they leave the processor's cache
 
 
-def frame_of(rows: list[Any], schema: Schema) -> pl.DataFrame:
+def columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
+    """The cells of each column. No row is kept, so the garbage collector has none to look at."""
+    cells = list(chain.from_iterable(rows))
+    return [cells[at::width] for at in range(width)]
+
+
+def frame_of(rows: Iterable[Sequence[Any]], schema: Schema) -> pl.DataFrame:
     """Rows of Python values as a frame, refusing any that its types would alter."""
-    columns = zip(schema.items(), list(zip(*rows, strict=True)) or [()] * len(schema), strict=True)
-    return pl.DataFrame({name: _column(values, dtype) for (name, dtype), values in columns})
+    left, pieces = iter(rows), []
+    while True:
+        columns = zip(
+            schema.items(), columns_of(islice(left, _ROWS_IN_CACHE), len(schema)), strict=True
+        )
+        pieces.append(
+            pl.DataFrame({name: _column(cells, dtype) for (name, dtype), cells in columns})
+        )
+        if len(pieces[-1]) < _ROWS_IN_CACHE:
+            return pl.concat(pieces, how="vertical_relaxed", rechunk=True)
 
 
 def _column(values: Sequence[Any], dtype: pl.DataType) -> pl.Series:

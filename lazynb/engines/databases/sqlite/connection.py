@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePath
 from sqlite3 import Connection
 from typing import Any
@@ -114,9 +115,9 @@ class _Session(Session):
 
     def batches(self, sql: str, values: list[Any], schema: Schema, small: bool) -> Batches:
         cursor = self._cleanup.enter_context(closing(self.run(sql, values)))
-        yield frame_of(cursor.fetchmany(ROWS_AT_ONCE), schema)
-        while rows := cursor.fetchmany(ROWS_AT_ONCE):
-            yield frame_of(rows, schema)
+        yield frame_of(islice(cursor, ROWS_AT_ONCE), schema)
+        while len(batch := frame_of(islice(cursor, ROWS_AT_ONCE), schema)):
+            yield batch
 
     def _has_maths(self) -> bool:
         try:
