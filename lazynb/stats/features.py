@@ -55,6 +55,8 @@ class SqlDialect(CalendarDialect, Protocol):
     @property
     def least(self) -> str: ...
     @property
+    def bucket(self) -> str | None: ...
+    @property
     def literal(self) -> Callable[[Any], str]: ...
     @property
     def has_variance(self) -> bool: ...
@@ -131,6 +133,8 @@ class Bins:
 
     def sql(self, dialect: SqlDialect, *inputs: str) -> str:
         [x] = inputs
+        if dialect.bucket is not None and len(self.edges):
+            return dialect.bucket.format(x, ", ".join(map(dialect.literal, self.edges.tolist())))
 
         def search(first: int, last: int) -> str:
             if first == last:

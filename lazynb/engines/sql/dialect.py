@@ -56,6 +56,7 @@ class Dialect:
     row_id: str = "row_number() OVER ()"
     remainder: str = "%"
     least: str = "least"
+    bucket: str | None = None  # (number, list of edges): how many edges lie at or below the number
     finite: str | None = _BETWEEN  # None: it has no NaN and no infinity
     count_if: str = "count(*) FILTER (WHERE {0})"
     variance: str = "var_pop({0})"

@@ -20,6 +20,7 @@ POSTGRESQL = Dialect(
     # Hashed again, because equal columns cancel in the low bits of a record's hash.
     hash="(hashint8extended(hash_record_extended(ROW({0}), 0), 0) & 4611686018427387903)",
     words="regexp_matches({0}, {1}, 'g')",
+    bucket="width_bucket({0}, CAST(ARRAY[{1}] AS DOUBLE PRECISION[]))",
     pieces="string_to_array({0}, ' ')",
     # Zero times NaN or an infinity is NaN.
     levels={"decimal": "CASE WHEN {0} * 0 = 0 THEN {0} END", "time": IN_CALENDAR},
