@@ -20,7 +20,7 @@ from lazynb.stats.bins import quantile_edges
 from lazynb.stats.features import Bins
 from lazynb.stats.grid import Grid
 from lazynb.stats.layout import Layout
-from lazynb.stats.request import Request
+from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Statistics, merged, sum_by
 
 # For a larger batch, listing its values costs more than counting all of the table's.
@@ -34,12 +34,19 @@ def request_for(layout: Layout, options: Options, rows: EncodedRows | None = Non
         rows = None
     asked = {} if rows is None or options.calibrate else rows.asked
     specs = [likelihood_of(f).spec(f, asked.get(f.name), options.alpha) for f in layout.features]
+    if options.calibrate and rows is not None and not rows.absent:
+        # Calibration cuts numbers its own way. Their usual bins only stand in for absent columns.
+        specs = [_in_one_bin(spec) if spec.feature.kind == "binned" else spec for spec in specs]
     request = layout.request(options, specs)
     if rows is None or not layout.by:
         return request
     groups = tuple(distinct(keys) + [None] * (None in as_list(keys)) for keys in rows.keys)
     are_few = max(map(len, groups)) <= _MOST_GROUPS_LISTED
     return replace(request, groups=groups) if are_few else request
+
+
+def _in_one_bin(spec: FeatureSpec) -> FeatureSpec:
+    return replace(spec, values=[0], distinct=False)
 
 
 def estimate(table: Table, layout: Layout, options: Options, request: Request) -> Estimate:
@@ -84,14 +91,16 @@ def _by_group(
 def _learned(table: Table, layout: Layout, options: Options, request: Request) -> Estimate:
     """An estimate for one group, with bins and perhaps further terms chosen on a sample of it."""
     sampling = replace(request, sample=calibration.SAMPLE_ROWS)
-    numbers = sampling.with_specs(*(s for s in request.specs if s.feature.kind == "binned"))
+    specs = [spec for spec in request.specs if spec.feature.kind == "binned"]
+    edges = {spec.feature.name: [np.empty(0)] for spec in specs}
+    numbers, sampled_table = sampling.with_specs(*(s for s in specs if s.values is None)), table
     if options.calibrate:
         sample = pl.concat(table.training_rows(sampling))
-        whole = replace(numbers, sample=None, split=None, groups=None)
-        sampled = RowsTable([sample]).aggregate(whole)
-    else:
-        sampled = table.aggregate(numbers)
-    edges = {name: [sampled_edges(sampled, name, options)] for name in sampled.counts}
+        numbers = replace(numbers, sample=None, split=None, groups=None)
+        sampled_table = RowsTable([sample])
+    if numbers.specs:
+        sampled = sampled_table.aggregate(numbers)
+        edges |= {name: [sampled_edges(sampled, name, options)] for name in sampled.counts}
     statistics = checked_statistics(table, binned(request, edges), options)
     counted = Estimate(layout, options, replace(statistics, labels=None), edges)
     return calibration.calibrated(counted, sample, table, request) if options.calibrate else counted
