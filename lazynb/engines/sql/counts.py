@@ -24,6 +24,8 @@ class PlanHints:
     packs: list[list[str]] | None = None
     # Columns whose values are counted from one grouping of them all by class, which is kept.
     shared_packs: list[list[str]] = field(default_factory=list)
+    # Values that columns are known to hold. If the scan meets no other, they need no grouping.
+    expected: dict[str, list[Any]] = field(default_factory=dict)
     origins: dict[str, float] = field(default_factory=dict)  # typical values
     common_labels: list[Any] = field(default_factory=list)  # each gets a scan without grouping
 
@@ -102,6 +104,8 @@ class Counting:
                 numbers |= {"frequency": "sum(frequency)", "newest": "max(time)"}
         for alias in aliases:
             sums = {"count": self._non_null(alias)} | self._totals(alias, request.features[alias])
+            if alias in self.plan_hints.expected:
+                sums["others"] = self._others(alias, self.plan_hints.expected[alias])
             numbers |= {f"{alias}.{name}": sql for name, sql in sums.items()}
         unguarded = [alias for alias in aliases if alias in self.unguarded]
         if unguarded and self.dialect.is_loosely_typed:
@@ -134,6 +138,12 @@ class Counting:
             f"is{i}": self._rows_where(f"{x} = {self.bind(value, spec.feature.output)}")
             for i, value in enumerate(values)
         }
+
+    def _others(self, x: str, values: list[Any]) -> str:
+        """An aggregate: the rows with any other value. PostgreSQL 14 hashes IN, but not NOT IN."""
+        written = Parameters(self.dialect, inline=True)  # they may be too many to bind
+        is_listed = one_of(x, values, self.request.features[x].feature.output, written)
+        return f"count({x}) - {self.dialect.count_if.format(is_listed)}"
 
     def _moments(self, x: str) -> dict[str, str]:
         request, dialect = self.request, self.dialect
@@ -188,8 +198,9 @@ class Counting:
             yield Part(
                 title, shared[alias], keys, {f"{alias}.distinct": f"count(DISTINCT {alias})"}
             )
+        left = [a for a in aliases if a not in shared and a not in self.plan_hints.expected]
         packs = self.plan_hints.packs
-        for pack in _chunks(aliases) if packs is None else packs:
+        for pack in _chunks(left) if packs is None else (p for p in packs if p[0] in left):
             source = self.rows.source(pack)
             if packs is not None:
                 held = [*keys, *pack]

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lazynb.base.arrays import Floats
 from lazynb.base.columns import NUMERIC, Column
 from lazynb.base.sql_text import nested, select
 from lazynb.engines.files import change_check
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
-from lazynb.engines.raw_counts import assembled, check_classes
+from lazynb.engines.raw_counts import RawCounts, assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
 from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows
@@ -34,7 +35,7 @@ from lazynb.stats.statistics import Statistics
 Stored = Mapping[str, tuple[str, pl.DataType]]  # by column: how to select it, and as which type
 
 _MOST_BOUND = 20_000  # SQLite builds allow 32,766 values in a statement
-MOST_PACKS = 32
+_MOST_PACKS = 32
 _FIRST_ROWS = 200
 _FAR_DEVIATIONS = 15  # from zero, beyond which sums of squares lose digits
 _LISTED = 30  # tables that a message names
@@ -142,7 +143,7 @@ class SqlTable(Table):
     def plan_hints(self, request: Request) -> PlanHints:
         """How to lay out the statement for this request."""
         aliases = request.distinct_aliases
-        groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= MOST_PACKS
+        groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
         plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
         if request.is_weighted and request.measured_by("moments"):
             plan_hints.origins = self.sample_first_rows(request)[0]
@@ -154,7 +155,7 @@ class SqlTable(Table):
         specs = tuple(request.features[alias] for alias in aliases)
         first = Request(request.target, specs, head=_FIRST_ROWS)
         methods = dict.fromkeys(first.features, MomentMethod.CENTRED)
-        counted = self._aggregate(first, methods, PlanHints())
+        counted = self.count(first, methods, PlanHints())
         if not len(counted.size):
             return {}, {}
         moments, largest = counted.moments, counted.size.argmax()
@@ -188,7 +189,7 @@ class SqlTable(Table):
         if request.target.family in ("float", "decimal", "time"):
             self._refuse_a_measurement(request)
         request = _within_bounds(request, self.session.room_for_values)
-        return self._aggregate(request, self.first_methods(request), self.plan_hints(request))
+        return self.count(request, self.first_methods(request), self.plan_hints(request))
 
     def first_methods(self, request: Request) -> Methods:
         """How each column's moments are tried first."""
@@ -209,7 +210,8 @@ class SqlTable(Table):
         """The statement's rows."""
         return self.session.fetch(statement.sql, values, statement.schema)
 
-    def _aggregate(self, request: Request, methods: Methods, plan_hints: PlanHints) -> Statistics:
+    def count(self, request: Request, methods: Methods, plan_hints: PlanHints) -> Statistics:
+        """As `aggregate`, in the way that the methods and the hints say."""
         # Each try takes everything again, so that the answer comes from one statement.
         while True:
             bind = self.parameters()
@@ -217,8 +219,21 @@ class SqlTable(Table):
             raw = statement.read(self.result(statement, bind.values))
             moments, retries = moments_of(raw, request, methods)
             if not retries:
+                raw.numbers |= self._distinct_where_expected(raw, request, plan_hints.expected)
                 return assembled(raw, request, moments)
             methods = methods | retries
+
+    def _distinct_where_expected(
+        self, raw: RawCounts, request: Request, expected: Mapping[str, list[Any]]
+    ) -> dict[str, Floats]:
+        """A column with no other value has just the expected ones. The rest take a second look."""
+        distinct = {a: np.full(len(raw.strata), float(len(v))) for a, v in expected.items()}
+        if wrong := [alias for alias in expected if raw.numbers[f"{alias}.others"].any()]:
+            again = request.with_specs(*(replace(request.features[a], values=[]) for a in wrong))
+            counts = self.count(again, {}, PlanHints([[alias] for alias in wrong])).counts
+            for alias in wrong:
+                distinct[alias][:] = counts[request.features[alias].feature.name].distinct
+        return {f"{alias}.distinct": count for alias, count in distinct.items()}
 
     def _refuse_a_measurement(self, request: Request) -> None:
         first = Request(request.target, (), head=MOST_CLASSES * 3 // 2)

@@ -1,7 +1,6 @@
 """PostgreSQL connections and URLs, through psycopg 3 or psycopg2."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -16,13 +15,19 @@ from lazynb.base.libraries import is_a, require
 from lazynb.engines.databases.postgres import POSTGRESQL
 from lazynb.engines.databases.postgres.driver import Driver
 from lazynb.engines.databases.postgres.exporting import can_export, exported
+from lazynb.engines.databases.postgres.planning import (
+    ESTIMATES,
+    Estimates,
+    expected_values,
+    with_packs,
+)
 from lazynb.engines.databases.postgres.reloads import LOCKED_TABLES, OutdatedError, explained
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import MOST_DIGITS, wide_decimal_as_key
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import READ_COMMITTED, NoSuchTableError, Session, connection_lock
-from lazynb.engines.sql.table import MOST_PACKS, Selection, SqlTable
+from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
 
@@ -43,8 +48,6 @@ _DTYPES: dict[str, pl.DataType] = {
 _IGNORED: dict[str, Literal["", "padding", "case"]]
 _IGNORED = {"bpchar": "padding", "uuid": "case", "inet": "case", "cidr": "case"}
 _TEXT_CATEGORIES = "SEI"  # strings, enums and network addresses
-# Columns share a grouping while its groups stay few enough to hash in memory.
-_MOST_PACKED_GROUPS = 30_000
 _LEAST_VERSION = 14  # for hash_record_extended
 _IN_TRANSACTION, _IN_FAILED_TRANSACTION = 2, 3  # libpq's numbers
 _ATTEMPTS = 3
@@ -158,11 +161,16 @@ class _Session(Session):
             self.check_snapshot()
         return batch
 
+    def has_snapshot(self) -> bool:
+        """Whether all its statements see one state of the table."""
+        if not self._is_borrowed_transaction:
+            return True
+        [(isolation,)] = self.run("SHOW transaction_isolation").fetchall()
+        return not isolation.startswith("read")
+
     def hold_state(self) -> None:
-        if self._is_borrowed_transaction:
-            [(isolation,)] = self.run("SHOW transaction_isolation").fetchall()
-            if isolation.startswith("read"):
-                raise LazyNBError(READ_COMMITTED)
+        if not self.has_snapshot():
+            raise LazyNBError(READ_COMMITTED)
 
     def dialect_for(self, request: Request) -> Dialect:
         splits_text = any(column.family == "text" for column in request.texts.values())
@@ -200,21 +208,6 @@ def dtype_of(name: str, category: str) -> pl.DataType:
     return pl.String() if category in _TEXT_CATEGORIES else _DTYPES.get(name, pl.Unknown())
 
 
-def _packed(sizes: dict[str, float], most_groups: int) -> list[list[str]]:
-    """The fewest packs of columns whose groups stay within bounds, and those about even."""
-
-    def groups(pack: list[str]) -> float:
-        return math.prod(sizes[alias] for alias in pack)
-
-    for count in range(1, len(sizes)):
-        packs: list[list[str]] = [[] for _ in range(count)]
-        for alias in sorted(sizes, key=sizes.__getitem__, reverse=True):
-            min(packs, key=groups).append(alias)
-        if all(len(pack) == 1 or groups(pack) <= most_groups for pack in packs):
-            return packs
-    return [[alias] for alias in sizes]
-
-
 class _Table(SqlTable):
     session: _Session
     checked_families = ("decimal", "time")
@@ -224,32 +217,15 @@ class _Table(SqlTable):
         return [self.session.dialect.identifier(name) for name in self.names]
 
     def plan_hints(self, request: Request) -> PlanHints:
-        """Packs columns by the planner's estimates, since a scan costs more than a wider key."""
-        plan_hints = super().plan_hints(request)
-        grouped = [a for a in request.measured_by("levels") if request.features[a].is_grouped]
-        aliases = list(dict.fromkeys([*grouped, *request.distinct_aliases]))
-        is_estimated = not (self.name.startswith("(") or request.keys)
-        if not (aliases and is_estimated) or plan_hints.packs is None or len(aliases) > MOST_PACKS:
-            return plan_hints
-        sql = (
-            "SELECT s.attname, s.n_distinct FROM pg_class AS c "
-            "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
-            "JOIN pg_stats AS s ON s.schemaname = n.nspname AND s.tablename = c.relname "
-            f"WHERE c.oid = to_regclass({self.session.dialect.literal(self.name)}) AND "
-            "s.n_distinct > 0"
-        )
-        estimates = dict(self.session.run(sql).fetchall())
-        sizes = {
-            alias: estimates.get(request.features[alias].feature.name, _MOST_PACKED_GROUPS) + 1
-            for alias in aliases
-        }
-        if not grouped:
-            return replace(plan_hints, packs=_packed(sizes, _MOST_PACKED_GROUPS))
-        packs = _packed(sizes, _MOST_PACKED_GROUPS // 3)  # since the classes multiply the groups
-        # A column by itself is better filtered to the asked values, or not grouped by class.
-        shared = [pack for pack in packs if len(pack) > 1 or sizes[pack[0]] <= _MOST_PACKED_GROUPS]
-        apart = [pack for pack in packs if pack not in shared and pack in plan_hints.packs]
-        return replace(plan_hints, packs=apart, shared_packs=shared)
+        hints, session = super().plan_hints(request), self.session
+        if self.name.startswith("(") or request.keys or not request.measured_by("levels"):
+            return hints
+        found = session.run(ESTIMATES.format(session.dialect.literal(self.name))).fetchall()
+        estimates = Estimates.of(found)
+        # Under a condition, finding the first rows may take a whole scan.
+        if self.relation.source == self.whole and session.has_snapshot():
+            hints.expected = expected_values(request, estimates, self.count)
+        return with_packs(hints, request, estimates)
 
     def as_key(self, column: Column) -> Column:
         if column.type != "numeric":

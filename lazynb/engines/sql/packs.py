@@ -1,0 +1,42 @@
+"""Chooses which columns share a GROUP BY, since a scan costs a row store more than a wider key."""
+
+import heapq
+import math
+from collections.abc import Mapping
+
+from lazynb.stats.calendar import CODES, CalendarCode, DatePart
+from lazynb.stats.crossing import Crossing
+from lazynb.stats.features import Bins, Feature
+
+
+def most_levels(feature: Feature, estimates: Mapping[str, float]) -> float:
+    """How many values a feature has, null included, from estimates for some of the columns."""
+    match feature.transform:
+        case None:
+            return estimates.get(feature.column.name, math.inf) + 1
+        case Bins(edges=edges):
+            return len(edges) + 2
+        case Crossing(axes=axes):
+            return math.prod(axis.width for axis in axes)
+        case DatePart(levels=levels):
+            return len(levels) + 1
+        case CalendarCode():
+            return CODES + 1
+    return math.inf
+
+
+def packed(levels: Mapping[str, float], most_groups: float) -> list[list[str]]:
+    """The fewest packs, about even, that each stay within so many groups or hold one column."""
+    alone = [[alias] for alias, count in levels.items() if count > most_groups]
+    widths = {alias: math.log(count) for alias, count in levels.items() if count <= most_groups}
+    if not widths:
+        return alone
+    room = math.log(max(most_groups, 2))
+    for count in range(max(math.ceil(sum(widths.values()) / room), 1), len(widths)):
+        packs: list[tuple[float, list[str]]] = [(0.0, []) for _ in range(count)]
+        for alias in sorted(widths, key=widths.__getitem__, reverse=True):
+            width, narrowest = packs[0]
+            heapq.heapreplace(packs, (width + widths[alias], [*narrowest, alias]))
+        if max(packs)[0] <= room:
+            return alone + [pack for _, pack in sorted(packs) if pack]
+    return alone + [[alias] for alias in widths]
