@@ -152,3 +152,17 @@ def test_a_large_sqlite_file_is_read_in_one_state(tmp_path, journal, statements)
             done.set()
             thread.join()
     assert found == approx([0.5] * 60, abs=1e-12)
+
+
+def test_sqlite_columns_that_share_a_sort_are_counted_as_they_are_apart(tmp_path, statements):
+    rng, path = np.random.default_rng(0), tmp_path / "t.sqlite"
+    sizes = {"a": 5, "b": 8, "c": 40, "d": 50, "wide": 700, "y": 3}
+    frame = pl.DataFrame({name: rng.integers(0, n, 1_000).astype(str) for name, n in sizes.items()})
+    frame = frame.with_columns(pl.col("a").replace("0", None))
+    with closing(sqlite3.connect(path)) as writer, writer:
+        writer.execute(f"CREATE TABLE t ({', '.join(sizes)}, note DEFAULT '{'padding' * 700}')")
+        writer.executemany("INSERT INTO t (a, b, c, d, wide, y) VALUES (?,?,?,?,?,?)", frame.rows())
+    options = {"features": [*sizes][:-1], "kinds": {"wide": "categorical"}}
+    found = NaiveBayes(path, "y", **options).predict_proba(frame[:30])
+    assert "lazynb_pack_1" in statements()[-1]
+    assert_frame_equal(found, NaiveBayes(frame, "y", **options).predict_proba(frame[:30]))

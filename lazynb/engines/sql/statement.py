@@ -50,13 +50,22 @@ class Statement:
         self.schema: dict[str, pl.DataType] = {"part": pl.Int64()}
         self.schema |= {name: column.level_dtype for name, column in self._typed.items()}
         self.schema |= {f"n{i}": pl.Float64() for i in range(width)}
-        self._width, self._tables = width, rows.tables | rows.shared
-        self.sql = with_tables(self._tables, self._union(width), self.dialect.materialized)
+        self._width, self._rows = width, rows
+        tables = rows.tables | rows.shared
+        self.sql = with_tables(tables, self._union(width), self.dialect.materialized)
 
     def independent_selects(self) -> list[str]:
-        """Statements whose rows together are this one's; none if its parts share work."""
-        parts = [] if self._tables else self.parts
-        return [self._select(i, part, self._width) for i, part in enumerate(parts)]
+        """Statements whose rows together are this one's; none if all its parts share work."""
+        if self._rows.tables or self.request.texts:
+            return []
+        readers: dict[str, list[str]] = {table: [] for table in self._rows.shared}
+        alone: list[str] = []
+        for number, part in enumerate(self.parts):
+            readers.get(part.source, alone).append(self._select(number, part, self._width))
+        return alone + [
+            with_tables({table: sql}, _union_all(readers[table]), self.dialect.materialized)
+            for table, sql in self._rows.shared.items()
+        ]
 
     def _type(self, column: Column) -> tuple[str, pl.DataType]:
         return self.dialect.level_type(column), column.level_dtype

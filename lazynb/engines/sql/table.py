@@ -55,6 +55,15 @@ class Selection:
             raise LazyNBError(complaint)
 
 
+@dataclass(frozen=True)
+class FirstRows:
+    """A glimpse of a table, to plan a statement by."""
+
+    origins: dict[str, float]  # by alias: a typical value of each number that lies far from zero
+    shares: dict[Any, float]  # of each class
+    distinct: dict[str, float]  # by name: how many values, in the columns that repeat theirs
+
+
 class SqlTable(Table):
     """A table, view or query, as `t` in statements that its session runs."""
 
@@ -146,23 +155,29 @@ class SqlTable(Table):
         groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
         plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
         if request.is_weighted and request.measured_by("moments"):
-            plan_hints.origins = self.sample_first_rows(request)[0]
+            plan_hints.origins = self.sample_first_rows(request).origins
         return plan_hints
 
-    def sample_first_rows(self, request: Request) -> tuple[dict[str, float], dict[Any, float]]:
-        """From the first rows: the columns that lie far from zero, and each class's share."""
+    def sample_first_rows(self, request: Request, varied: Sequence[str] = ()) -> FirstRows:
+        """What the first rows say of the classes, the numbers and the `varied` categories."""
         aliases = request.measured_by("moments")
-        specs = tuple(request.features[alias] for alias in aliases)
-        first = Request(request.target, specs, head=_FIRST_ROWS)
-        methods = dict.fromkeys(first.features, MomentMethod.CENTRED)
+        specs = [request.features[alias] for alias in aliases]
+        specs += [replace(request.features[a], values=[], distinct=True) for a in varied]
+        first = Request(request.target, tuple(specs), head=_FIRST_ROWS)
+        methods = dict.fromkeys(first.measured_by("moments"), MomentMethod.CENTRED)
         counted = self.count(first, methods, PlanHints())
         if not len(counted.size):
-            return {}, {}
+            return FirstRows({}, {}, {})
         moments, largest = counted.moments, counted.size.argmax()
         mean, rows = moments.mean[largest], moments.count[largest]
         far = (rows * mean**2 > _FAR_DEVIATIONS**2 * moments.sum_sq_dev[largest]).nonzero()[0]
         shares = dict(zip(counted.strata["label"], counted.size / counted.size.sum(), strict=True))
-        return {aliases[i]: float(mean[i]) for i in far}, shares
+        distinct = {
+            name: float(counts.distinct[0])
+            for name, counts in counted.counts.items()
+            if counts.distinct is not None and 3 * counts.distinct[0] <= counts.non_null.sum()
+        }
+        return FirstRows({aliases[i]: float(mean[i]) for i in far}, shares, distinct)
 
     def survey(self, aggregates: Mapping[str, str]) -> dict[str, int]:
         """An integer for each name, from one scan of the whole table; 0 in place of null."""
