@@ -22,12 +22,15 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/mypy
 
 # Those two variables, where they are set, slow numpy and so flatter lazynb.
-bench: $(VENV)/.has-bench $(addprefix $(VENV)/.has-,$(filter spark test-engines,$(subst $(comma), ,$(EXTRAS))))
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed $(ARGS)
+TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
+ENGINES := $(addprefix $(VENV)/.has-,$(filter spark test-engines,$(subst $(comma), ,$(EXTRAS))))
+
+bench: $(VENV)/.has-bench $(ENGINES)
+	$(TIMED) -m benchmarks.speed $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.limits)
 
-shapes: $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks.shapes $(ARGS)
+shapes: $(VENV)/.has-bench $(ENGINES)
+	$(TIMED) -m benchmarks.shapes $(ARGS)
 
 accuracy: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

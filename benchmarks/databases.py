@@ -1,6 +1,7 @@
 """Puts a frame into each database as the table t, and pulls it out again by the fastest route."""
 
 import importlib.util
+import shutil
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, contextmanager
@@ -22,6 +23,12 @@ class NotInstalledError(Exception):
 class Loaded:
     source: Any  # what lazynb is given
     pull: Callable[[], Any]  # the table as a pandas frame
+
+
+@contextmanager
+def in_polars(frame, folder):
+    pandas = frame.to_pandas()
+    yield Loaded(frame, lambda: pandas)
 
 
 @contextmanager
@@ -101,3 +108,14 @@ def in_clickhouse(frame, folder):
         engine.load(frame, "t")
         engine.run("OPTIMIZE TABLE t FINAL")
         yield Loaded(client, lambda: client.query_arrow("SELECT * FROM t").to_pandas())
+
+
+@contextmanager
+def in_spark(frame, folder):
+    """The source is a Spark frame that reads a Parquet file."""
+    if not (importlib.util.find_spec("pyspark") and shutil.which("java")):
+        raise NotInstalledError
+    frame.write_parquet(folder / "t.parquet", row_group_size=250_000)
+    with backends.local_spark(folder) as session:
+        table = session.read.parquet(str(folder / "t.parquet"))
+        yield Loaded(table, lambda: table.toArrow().to_pandas())

@@ -40,6 +40,13 @@ class MixedNB:
         return softmax(self.joint(codes.T, frame[self.numbers].to_numpy()), axis=1)
 
 
+def refitted(frame):
+    """A model of any table. scikit-learn needs its gaps filled first."""
+    gaps = frame.columns[frame.isna().any()]
+    fills = {name: frame[name].mean() if frame[name].dtype.kind == "f" else "" for name in gaps}
+    return MixedNB(frame.fillna(fills) if fills else frame)
+
+
 def of_text(texts, labels, text):
     vectorizer = CountVectorizer(token_pattern=r"\w+")
     model = MultinomialNB().fit(vectorizer.fit_transform(texts), labels)

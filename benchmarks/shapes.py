@@ -1,92 +1,128 @@
-"""Each method on varied tables, beside the bare aggregate. Usage: python -m benchmarks.shapes"""
+"""Each method on varied tables and every engine. Usage: python -m benchmarks.shapes [WORD...]
+
+A word picks the engines or the tables that have it in their names.
+"""
 
 import sys
+import tempfile
 import warnings
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
-import duckdb
 import numpy as np
 import polars as pl
 
+from benchmarks import databases, peers
 from benchmarks.tables import LEVELS, messages, mixed
 from benchmarks.timing import medians, print_header, print_row
 from lazynb import LazyNBWarning, NaiveBayes
 from tests.tables import public
 
-ROWS = 1_000_000
+ROWS = 200_000
+ENGINES = {
+    "polars": databases.in_polars,
+    "DuckDB": databases.in_duckdb,
+    "SQLite": databases.in_sqlite,
+    "PostgreSQL": databases.in_postgresql,
+    "MySQL": databases.in_mysql,
+    "MariaDB": partial(databases.in_mysql, name="mariadb"),
+    "ClickHouse": databases.in_clickhouse,
+    "Spark": databases.in_spark,
+}
 
 
-def shapes():
-    """Each shape's name, table and options."""
-    rng, plain = np.random.default_rng(0), mixed(ROWS)
-    texts, floats = pl.col(r"^c\d$"), pl.col(pl.Float64)
-    flights = public("nycflights13", "flights").with_columns(y=pl.col("arr_delay") > 15)
-    yield "flights, 336,776 rows", flights.drop("arr_delay", "time_hour"), {}
-    yield "1,000 rows", plain[:1_000], {}
-    yield "plain", plain, {}
+def flights():
+    table = public("nycflights13", "flights").with_columns(y=pl.col("arr_delay") > 15)
+    numbers = pl.selectors.numeric().cast(pl.Float64)
+    return table.drop("arr_delay", "time_hour").drop_nulls("y").with_columns(numbers)
+
+
+def skewed():
+    """One class has 97% of the rows, and the texts follow Zipf's law."""
+    rng, plain = np.random.default_rng(1), mixed(ROWS)
+    texts = {f"c{i}": (rng.zipf(1.5, ROWS) % (10 * n)).astype(str) for i, n in enumerate(LEVELS)}
     common = pl.when(pl.Series(rng.random(ROWS) < 0.96)).then(pl.lit("class_0")).otherwise("y")
-    yield "one class of 97%", plain.with_columns(y=common), {}
-    gaps = (column.set(pl.Series(rng.random(ROWS) < 0.4), None) for column in plain.drop("y"))
-    yield "40% nulls", plain.with_columns(gaps), {}
-    yield "55-byte texts", plain.with_columns(texts + " and a long tail" * 3), {}
-    codes = dict.fromkeys(plain.columns[:8], "categorical")
-    yield "integer codes", plain.with_columns(texts.str.slice(6).cast(int)), {"kinds": codes}
-    counts = dict.fromkeys(plain.columns[8:16], "poisson")
-    yield "poisson", plain.with_columns(floats.abs().round()), {"kinds": counts}
-    yield "100 classes", mixed(ROWS, classes=100), {}
-    yield "20,000 rows, 400 columns", mixed(20_000, LEVELS * 25, 200), {}
-    for kind in ("multinomial", "bernoulli"):
-        yield f"200,000 texts, {kind}", messages(200_000), {"kinds": {"text": kind}}
-    yield "`by`, 1,000 groups", plain.with_columns(g=rng.integers(0, 1_000, ROWS)), {"by": "g"}
-    yield "`weight`", plain.with_columns(w=rng.integers(1, 4, ROWS)), {"weight": "w"}
-    dated = plain.with_columns(t=rng.uniform(1.6e9, 1.63e9, ROWS))
-    yield "`half_life`", dated, {"time": "t", "half_life": "30d"}
-    yield "`calibrate`", plain, {"calibrate": True}
+    return plain.with_columns(y=common, **texts)
 
 
-def bare_aggregates(frame, connection):
-    """For each engine: every number's moments and every text's counts, by class."""
-    numbers = [name for name, dtype in frame.drop("y").schema.items() if dtype.is_numeric()]
-    texts = [name for name in frame.columns if name not in (*numbers, "y")]
-    moments = [pl.len(), pl.col(numbers).mean().name.suffix("_mean"), pl.col(numbers).var()]
-    plans = [frame.lazy().group_by("y", name).len() for name in texts]
-    plans.append(frame.lazy().group_by("y").agg(moments))
-    items = ", ".join(["count(*)", *(f"avg({x}), var_pop({x})" for x in numbers)])
-    statements = [f"SELECT y, {name}, count(*) FROM t GROUP BY ALL" for name in texts]
-    statements.append(f"SELECT y, {items} FROM t GROUP BY y")
-    return partial(pl.collect_all, plans), lambda: [connection.sql(s).pl() for s in statements]
+def with_nulls():
+    rng, plain = np.random.default_rng(1), mixed(ROWS)
+    gaps = (column.set(pl.Series(rng.random(ROWS) < 0.6), None) for column in plain.drop("y"))
+    return plain.with_columns(gaps)
+
+
+def with_column(name, low, high):
+    return mixed(ROWS).with_columns(
+        pl.Series(name, np.random.default_rng(1).integers(low, high, ROWS))
+    )
+
+
+# What makes each table, and the model's options. Only the first six are timed unless a word says.
+SHAPES = {
+    "long": (partial(mixed, 10 * ROWS, (7, 300), 2, 2), {}),
+    "wide": (partial(mixed, 10_000, (4, 12, 60, 400) * 25, 100), {}),
+    "skewed": (skewed, {}),
+    "null-heavy": (with_nulls, {}),
+    "categorical": (partial(mixed, ROWS, (2, 2, 4, 6, 9, 15, 40, 150) * 2, 1, 7), {}),
+    "flights": (flights, {}),
+    "100 classes": (partial(mixed, ROWS, classes=100), {}),
+    "text": (partial(messages, ROWS), {"kinds": {"text": "multinomial"}}),
+    "by 1,000 groups": (partial(with_column, "g", 0, 1_000), {"by": "g"}),
+    "weight": (partial(with_column, "w", 1, 4), {"weight": "w"}),
+    "half_life": (partial(with_column, "t", 1.6e9, 1.63e9), {"time": "t", "half_life": "30d"}),
+    "calibrate": (partial(mixed, ROWS), {"calibrate": True}),
+}
+USUAL = [*SHAPES][:6]
 
 
 def calls(model, frame):
-    row = frame.drop("y").row(7, named=True)
-    return [
-        partial(model.predict, row),
-        partial(model.predict, frame[:100]),
-        partial(model.classify, frame[:200_000]),
-        partial(model.explain, row),
-        model.importance,
-        model.snapshot,
-        model.evaluate,
-    ]
+    row, many = (
+        frame.drop("y").row(7, named=True),
+        frame.sample(100_000, with_replacement=True, seed=0),
+    )
+    return {
+        "1 row": partial(model.predict, row),
+        "100 rows": partial(model.predict, many[:100]),
+        "100,000 rows": partial(model.classify, many),
+        "explain": partial(model.explain, row),
+        "drift": partial(model.drift, many),
+        "importance": model.importance,
+        "snapshot": model.snapshot,
+        "evaluate": model.evaluate,
+        "suspects": model.suspects,
+    }
+
+
+def refit(loaded):
+    """Pulls the table and fits scikit-learn to it once, whatever the options."""
+    frame = loaded.pull()
+    if "text" in frame:
+        return peers.of_text(frame["text"], frame["y"], "")
+    return peers.refitted(frame)
+
+
+def picked(names, words, otherwise):
+    return [n for n in names if any(w.lower() in n.lower() for w in words)] or otherwise
 
 
 def main(words):
     warnings.simplefilter("ignore", LazyNBWarning)
-    methods = ["1 row", "100 rows", "200,000 rows", "explain", "importance", "snapshot", "evaluate"]
-    print_header("table", "engine", "bare", *methods)
-    for name, frame, options in shapes():
-        if words and not any(word in name for word in words):
-            continue
-        with duckdb.connect() as connection:
-            connection.from_arrow(frame.to_arrow()).create("t")
-            connection.sql("CHECKPOINT")
-            models = {
-                "polars": NaiveBayes(frame, "y", **options),
-                "DuckDB": NaiveBayes(connection, "y", table="t", **options),
-            }
-            bare = bare_aggregates(frame, connection)
-            for (engine, model), aggregate in zip(models.items(), bare, strict=True):
-                times, _ = medians(aggregate, *calls(model, frame), seconds=0, fewest=3)
+    tiny = mixed(8)
+    print_header("table", "engine", "refit", *calls(NaiveBayes(tiny, "y"), tiny))
+    for name in picked(SHAPES, words, USUAL):
+        make, options = SHAPES[name]
+        frame = make()
+        for engine in picked(ENGINES, words, ENGINES):
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                suppress(databases.NotInstalledError),
+                ENGINES[engine](frame, Path(folder)) as loaded,
+            ):
+                table = None if engine in ("polars", "Spark") else "t"
+                model = NaiveBayes(loaded.source, "y", table=table, **options)
+                timed = [partial(refit, loaded), *calls(model, frame).values()]
+                times, _ = medians(*timed, seconds=3, fewest=1)
                 print_row(name, engine, *(f"{1000 * seconds:,.0f}" for seconds in times))
 
 

@@ -1,7 +1,5 @@
 """A fresh answer, beside refitting a peer. Usage: python -m benchmarks.speed [WORD...]"""
 
-import importlib.util
-import shutil
 import sys
 import tempfile
 from contextlib import suppress
@@ -18,13 +16,13 @@ from benchmarks.databases import (
     in_duckdb,
     in_mysql,
     in_postgresql,
+    in_spark,
     in_sqlite,
 )
 from benchmarks.peers import MixedNB
 from benchmarks.tables import LEVELS, messages, mixed
 from benchmarks.timing import duration, medians, print_header, print_row
 from lazynb import NaiveBayes
-from tests.backends import local_spark
 
 M = 1_000_000
 
@@ -103,16 +101,10 @@ def snapshot(folder):
 
 
 def spark(folder):
-    if not (importlib.util.find_spec("pyspark") and shutil.which("java")):
-        raise NotInstalledError
-    frame, session = mixed(5 * M), local_spark(folder)
-    frame.write_parquet(folder / "t.parquet", row_group_size=250_000)
-    table = session.read.parquet(str(folder / "t.parquet"))
-    yield (
-        one_row(frame, table, None)[0],
-        partial(peers.mllib, table, frame.drop("y").row(7, named=True)),
-    )
-    session.stop()
+    frame = mixed(5 * M)
+    with in_spark(frame, folder) as loaded:
+        row = frame.drop("y").row(7, named=True)
+        yield one_row(frame, loaded.source, None)[0], partial(peers.mllib, loaded.source, row)
 
 
 def backtest(folder):
