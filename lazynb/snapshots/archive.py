@@ -32,7 +32,7 @@ _SPARE_ITEMS = 200_000
 _SHORT_TEXT = 64
 _FIRST_READ_BYTES = 2**26
 _GROWING_KEYS = (
-    *("names", "left_out", "columns", "where", "prior", "cost"),
+    *("names", "left_out", "columns", "where", "prior", "cost", "threshold"),
     *("moments", "sums", "counts", "edges", "weights", "exact"),
 )
 
@@ -202,10 +202,10 @@ def _needed(outline: Any) -> int:
     def lengths(*parts: Any) -> list[int]:
         return [*map(int, re.findall(r"\\u0000(\d+)", json.dumps(parts)))]
 
-    known = {key: outline[key] for key in _GROWING_KEYS}
+    known = {key: outline.get(key) for key in _GROWING_KEYS}
     described = [*known["left_out"], *(about["name"] for about in known["columns"])]
     free = {*lengths(known["names"])} & {*lengths(described)}
-    free |= {*lengths(known["where"], known["prior"], known["cost"])}
+    free |= {*lengths(known["where"], known["prior"], known["cost"], known["threshold"])}
     bounded = lengths(known["exact"], known["columns"], known["left_out"])
     texts = sum(n for n in lengths(known) if n in free)
     return len(json.dumps(known)) + texts + sum(min(n, MOST_DIGITS) for n in bounded)

@@ -274,6 +274,7 @@ CATEGORIES = ["a" * 10_000 + str(i) for i in range(300)]
 LARGE = {
     "long values": lambda: ({"c": ["a" * MANY, "b"], "y": [1, 2]}, {}),
     "long labels": lambda: ({"x": [1, 2], "y": [LONG, "b"]}, {"prior": {LONG: 1, "b": 2}}),
+    "long threshold": lambda: ({"x": [1, 2], "y": [LONG, "b"]}, {"threshold": {LONG: 0.3}}),
     "long names": lambda: ({LONG: [1, 2], LONG + "s": date(2024, 1, 1), "y": [1, 2]}, {}),
     "long where": lambda: ({"c": ["a", "b"], "y": [1, 2]}, {"where": f"c <> '{LONG}'"}),
     "long enum": lambda: (
