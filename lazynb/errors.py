@@ -31,11 +31,11 @@ _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
 class LazyNBError(ValueError):
-    """A failure that the caller can mend. The message names the cause and the way out."""
+    """A ValueError for any failure that you can fix. Its message says why, and what to do."""
 
 
 class LazyNBWarning(UserWarning):
-    """The call succeeded, but part of the question could not be used."""
+    """The call succeeded, but there is something to know, as when an unseen value was skipped."""
 
 
 def short_repr(value: object, width: int = 60) -> str:

@@ -41,35 +41,52 @@ _MOST_SUSPECTS = 10_000_000
 
 
 class NaiveBayes(Predictor):
-    """Naive Bayes over a table as it is at each call. Creating one reads nothing.
+    """A naive Bayes model of a table that may keep changing.
+
+    There is no training step. Creating the model reads nothing, and each call counts the table as
+    it is at that moment.
 
     Args:
-        source: a polars, pandas, Arrow or Spark frame; a path, folder or glob; a connection to
-            DuckDB, SQLite, PostgreSQL, MySQL, MariaDB, ClickHouse or Spark, also through
-            SQLAlchemy; the URL of a database or of remote files; or a function returning one.
-        target: the column to predict.
-        table, query: which table of a database (or sheet of a workbook), or a SELECT.
-        features, exclude: which columns may be used; by default all that fit a kind.
-        kinds: `{column: kind}` where the column's type does not tell: "categorical", "gaussian",
-            "binned", "calendar", "poisson", "multinomial", "bernoulli" or "complement".
-        alpha: additive smoothing. 1 is Laplace's correction, 0 is maximum likelihood.
-        prior: "smoothed", "empirical", "uniform" or `{label: probability}`.
-        ddof: 1 for the sample variance.
-        where: learn from the rows that meet this SQL condition or polars expression. Like
+        source: the table. A polars, pandas, Arrow or Spark frame; a path, folder or glob; a
+            connection to DuckDB, SQLite, PostgreSQL, MySQL, MariaDB, ClickHouse or Spark, also
+            through SQLAlchemy; the URL of a database or of remote files; or a function that returns
+            one of these.
+        target: the column to predict. Its values are the classes, or labels.
+        table: the name of a database's table, or of a workbook's sheet.
+        query: a SELECT to learn from, in place of `table`.
+        features: use only these columns. By default, every suitable column is used.
+        exclude: leave these columns out.
+        kinds: `{column: kind}`, to choose a column's distribution yourself: "categorical",
+            "gaussian", "binned", "calendar", "poisson", "multinomial", "bernoulli" or "complement".
+            `describe` shows the defaults.
+        alpha: what is added to each count, to smooth it. 1 is Laplace's correction, and 0 is
+            maximum likelihood.
+        prior: the classes' probabilities before any column is seen. "empirical" is their shares of
+            the rows, and "smoothed" the same with `alpha`. Or give "uniform", or `{label:
+            probability}`.
+        ddof: 0 for the population variance of a Gaussian column, or 1 for the sample variance.
+        where: learn only from the rows that meet this SQL condition or polars expression. Like
             `query`, it is code: never build it from untrusted text.
-        cost: `{(actual, predicted): cost}`. The label of least expected cost is predicted.
-        threshold: `{label: p}`. Predict that label once its probability reaches p, and else the
-            likeliest other. Not with `cost`.
+        cost: `{(actual, predicted): cost}`, for mistakes that do not cost 1. The label of least
+            expected cost is predicted.
+        threshold: `{label: p}`, for one label. It is predicted once its probability reaches p, and
+            otherwise the likeliest other label is. It cannot be used with `cost`.
         weight: a column that says how many rows each row stands for.
-        by: column(s) whose every group gets a model of its own.
-        time, half_life, as_of: rows dated after `as_of` (now) are left out, and a row's weight
-            halves with each `half_life` ("30d") of its age.
-        encoding, separator, decimal: of text files.
-        header: False if a text file or workbook has none, or the names of its columns.
-        missing: the cells of a text file or workbook that are missing, in place of NA, ? and so on.
-        storage_options: for s3:// and other remote paths, as polars takes them. Never shown.
-        calibrate: choose and weigh columns, bins and interactions, for the best answer.
-        interactions: under `calibrate`, False keeps every term to one column.
+        by: one or more columns. Each group of rows that agree in them gets its own model.
+        time: the column that dates each row.
+        half_life: the age, such as "30d", at which a row counts half. It needs `time`.
+        as_of: leave out the rows dated after this; by default, after now. It needs `time`.
+        encoding: a text file's encoding; by default UTF-8.
+        separator, decimal: a text file's separator and decimal mark; by default detected.
+        header: False if a text file or workbook has no header, or else a list of names for such a
+            file's columns.
+        missing: the texts that mean a missing value in a text file or workbook, in place of the
+            usual NA, ? and so on.
+        storage_options: the endpoint and keys for s3:// and other remote paths, as polars takes
+            them. No message shows them.
+        calibrate: choose and weigh columns, bins and interactions on a sample of the table, for
+            better predictions and probabilities. Each call takes longer.
+        interactions: False keeps `calibrate` from combining columns.
     """
 
     _source: Source
@@ -151,15 +168,25 @@ class NaiveBayes(Predictor):
         return drift(self._source, self._options, rows)
 
     def probabilities(self) -> pl.DataFrame:
-        """The prior and every conditional table, with the counts behind them."""
+        """A frame of the model's probabilities, with the counts behind them.
+
+        It has a row for each class of the prior, and for each class and value of each column. A
+        Gaussian column has a `mean` and a `variance` for each class instead.
+        """
         return probabilities(self._source, self._options)
 
     def describe(self) -> pl.DataFrame:
-        """How each column is used: `column`, `type`, `kind` (null if left out) and `note`."""
+        """A frame that shows how each column of the table is used, and why.
+
+        It has the `column`, its `type`, its `kind` (null if it is left out) and a `note`.
+        """
         return describe(self._source, self._options)
 
     def importance(self) -> pl.DataFrame:
-        """The columns by how much each alone tells about the class, in bits, best first."""
+        """A frame that ranks the columns by how much each alone tells about the class, best first.
+
+        It has the `column`, its `importance` (the mutual information, in bits) and a `note`.
+        """
         return importance(self._source, self._options)
 
     def evaluate(
@@ -170,13 +197,15 @@ class NaiveBayes(Predictor):
         positive: Any = None,
         **reading: Unpack[Reading],
     ) -> Evaluation:
-        """How good the model is on rows that it has not seen.
+        """Measure the model on rows that it has not seen, and return an `Evaluation`.
 
         Args:
-            folds: cross-validate over so many folds, "loo" (leave one out), or a column of folds.
-            test: labelled rows to judge it on, in place of folds. `table`, `query` and the
-                options of text files say how to read them, as in `classify`.
-            positive: the class of interest; by default the threshold's, or the rarer of two.
+            folds: how to cross-validate. A number of folds, "loo" to leave out one row at a time,
+                or the name of a column whose values are the folds.
+            test: other labelled rows to measure it on, in place of cross-validation.
+            positive: the class of interest, for AUC and thresholds. By default it is the class that
+                `threshold` names, or the rarer of two.
+            reading: how to read `test`, as for `classify`.
         """
         if test is None:
             checks.refuse_unknown(reading, Reading.__annotations__)
@@ -192,12 +221,14 @@ class NaiveBayes(Predictor):
     def backtest(
         self, every: str | timedelta, periods: int = 10, *, positive: Any = None
     ) -> Backtest:
-        """How well each of the last periods is predicted from the rows before it. Needs `time`.
+        """Predict each of the last periods from only the rows before it, and return a `Backtest`.
+
+        The model needs the `time` option.
 
         Args:
-            every: the length of a period, such as "7d" or "1mo", counted back from the newest row.
-            periods: how many.
-            positive: as for `evaluate`.
+            every: the length of a period, such as "7d" or "1mo".
+            periods: how many periods, counted back from the newest row.
+            positive: the class of interest, as for `evaluate`.
         """
         check_periods(self._options, every, periods)
         return backtest(self._source, self._options, every, periods, positive)
@@ -218,19 +249,20 @@ class NaiveBayes(Predictor):
         into: str | None = None,
         mode: str = "create",
     ) -> Any:
-        """The rows that the model learns from, each classified by a model that has not seen it.
+        """Classify the table's own labelled rows, each by a model that has not seen it.
 
-        `folds` is as for `evaluate`, and the other arguments as for `classify`.
+        `folds` is as for `evaluate`. The other arguments and the result are as for `classify`.
         """
         columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
         output = output_of(to, format, escape_formulas, self._storage, into, mode, [self._source])
         return cross_classify(self._source, self._options, checked_folds(folds), columns, output)
 
     def suspects(self, n: int = 100, folds: int | str = 5, *, prefix: str = "") -> Any:
-        """The `n` labelled rows whose own label is least believable, worst first.
+        """The `n` rows of the table whose labels are most likely to be wrong, worst first.
 
-        Each has its columns, the `prediction` and `probability` of a model that has not seen it,
-        and `label_probability`, which that model gives to the row's own label.
+        Each gets the `prediction` and `probability` of a model that has not seen it, and
+        `label_probability`, which that model gives to the row's own label. `folds` is as for
+        `evaluate`, and `prefix` goes before the names of the new columns.
         """
         checks.check_count(n, "n", 1, _MOST_SUSPECTS)
         return suspects(self._source, self._options, n, checked_folds(folds), prefix)
@@ -245,15 +277,16 @@ class NaiveBayes(Predictor):
     ) -> Any:
         """A copy of the table with its missing labels predicted. The source is not changed.
 
-        With `to`, the copy streams to that file and the number of filled labels is returned.
-        `format` and `escape_formulas` are as for `classify`.
+        A label stays missing if its prediction is less likely than `min_probability`. With `to`,
+        the copy streams to that file and the number of filled labels is returned. `format` and
+        `escape_formulas` are as for `classify`.
         """
         columns = OutputColumns(min_probability=min_probability)
         output = None if to is None else Output.at(to, format, escape_formulas, self._storage)
         return fill(self._source, self._options, columns, output)
 
     def snapshot(self) -> Snapshot:
-        """The model of the table as it is now, as look-up tables that answer at once."""
+        """Count the table now, and return a `Snapshot` that answers without reading it again."""
         taken = Snapshot(*take_snapshot(self._source, self._options), self._text, self._storage)
         _ = taken._scorer  # builds the look-up tables now, and so raises now
         return taken
@@ -261,8 +294,14 @@ class NaiveBayes(Predictor):
     def sql(
         self, rows_table: str, *, prefix: str = "", probabilities: bool = False, dbt: bool = False
     ) -> str:
-        """One SELECT that classifies `rows_table` from the live training table, for a view.
+        """The text of a SELECT that classifies a table inside the database, as for a view.
 
-        `probabilities` adds `p_<label>` for today's classes. `dbt` names both tables by `ref()`.
+        The statement counts the training table each time it runs.
+
+        Args:
+            rows_table: the name of the table to classify.
+            prefix: goes before the names of the new columns.
+            probabilities: also add `p_<label>` for each class that the table has today.
+            dbt: name both tables by `ref()`, for a dbt model.
         """
         return prediction_sql(self._source, self._options, rows_table, prefix, probabilities, dbt)

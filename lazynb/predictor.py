@@ -34,7 +34,16 @@ T = TypeVar("T")
 
 
 class Reading(TypedDict, total=False):
-    """Which rows of a database or workbook to take, and how to read them if not as the model."""
+    """The keyword arguments, shown as `**reading`, that say how to read a method's rows.
+
+    Each means what it does for `NaiveBayes`.
+
+    Args:
+        table, query: which rows to take, if they are in a database or a workbook.
+        encoding, separator, decimal, header, missing: how to read a file of rows, if not as the
+            model's own files are read.
+        storage_options: for remote rows and outputs, if not the model's own.
+    """
 
     table: str | None
     query: str | None
@@ -47,9 +56,13 @@ class Reading(TypedDict, total=False):
 
 
 class Predictor(ABC):
-    """`rows` is one row (a mapping, a pandas Series, a named tuple) or a table (a frame, a
-    relation, a path, a list of mappings, or a 2-D array or list of lists in feature order).
-    A pandas table gives pandas back, with its index; any other table gives polars."""
+    """The methods that ask a model about rows.
+
+    `rows` is either one row or a table. One row is a mapping, a pandas Series or a named tuple, and
+    may leave out what is unknown. A table is a frame, a relation, a path, a list of mappings, or a
+    2-D array or list of lists in the order of the features. A pandas table gives pandas back, with
+    its index; any other table gives polars.
+    """
 
     _source: Source | None = None  # of the training table, which a snapshot no longer has
     _text = TextOptions()
@@ -68,14 +81,18 @@ class Predictor(ABC):
 
     @abstractmethod
     def probabilities(self) -> pl.DataFrame:
-        """The prior and every conditional table, with the counts behind them."""
+        """A frame of the model's probabilities, with the counts behind them.
+
+        It has a row for each class of the prior, and for each class and value of each column. A
+        Gaussian column has a `mean` and a `variance` for each class instead.
+        """
 
     def predict(self, rows: Any) -> Any:
-        """The label of one row, or a Series of labels."""
+        """The predicted label of one row, or a Series of labels for a table."""
         return self._predict(self._rows(rows), Prediction.labels)
 
     def predict_proba(self, rows: Any) -> Any:
-        """`{label: probability}` for one row, or a frame with a column for each class."""
+        """`{label: probability}` for one row; for a table, a frame with a column for each class."""
         return self._predict(self._rows(rows), Prediction.probabilities)
 
     def predict_log_proba(self, rows: Any) -> Any:
@@ -83,20 +100,18 @@ class Predictor(ABC):
         return self._predict(self._rows(rows), Prediction.log_probabilities)
 
     def predict_joint_log_proba(self, rows: Any) -> Any:
-        """log P(class) + the sum of log P(value | class), before normalising."""
+        """As `predict_log_proba`, but not normalised: log P(class) + each log P(value | class)."""
         return self._predict(self._rows(rows), Prediction.joint_log_probabilities)
 
     def score(self, rows: Any, **reading: Unpack[Reading]) -> float:
-        """The share of the labelled rows whose own label is predicted.
-
-        `table`, `query` and the options of text files say how to read the rows, as in `classify`.
-        """
+        """The accuracy on these labelled rows: the share whose own label is predicted."""
         return accuracy_on(self._classifier(Job(self._table_of(rows, reading))))
 
     def explain(self, row: Any, *, toward: Any = None) -> Explanation:
-        """What the prior and each column contributed to the answer for one row.
+        """An `Explanation` of what the prior and each column contributed to one row's prediction.
 
-        It compares the prediction with the runner-up, or the class `toward` with all the rest.
+        It compares the prediction with the runner-up. If `toward` names a class, it compares that
+        class with all the rest.
         """
         return self._predict(self._rows(row), lambda p: explain(p, toward), every_column=True)
 
@@ -119,28 +134,32 @@ class Predictor(ABC):
         mode: str = "create",
         **reading: Unpack[Reading],
     ) -> Any:
-        """`rows` plus `prediction` and its `probability`. A Spark frame gives a Spark frame.
+        """The rows with two more columns: `prediction` and its `probability`.
+
+        A Spark frame gives a Spark frame. With `to` or `into`, the result is written there in
+        batches, whole or not at all, and the number of rows is returned.
 
         Args:
             prefix: goes before the names of the new columns.
             probabilities: also add `p_<label>` for each class.
-            min_probability: leave the prediction null below this.
-            top: with 3, also add `prediction_2`, `probability_2`, `prediction_3` and so on.
-            reasons: add `reason_1` and so on: the terms that most favour the prediction over the
-                runner-up, such as "plan = free (3.1x)".
+            min_probability: leave the prediction null where its probability is below this.
+            top: how many classes to give. With 3, also add `prediction_2`, `probability_2`,
+                `prediction_3` and `probability_3`.
+            reasons: how many reasons to add, as `reason_1` and so on. They are the values that most
+                favour the prediction over the runner-up, such as "plan = free (3.1x)".
             toward: give the reasons for this class against all the rest, whatever is predicted.
-            strict: fail, leaving no output, if a feature is absent or has drifted far.
+            strict: fail, leaving no output, if the rows lack a feature or one has drifted far.
             summary: write the run's counts, warnings and drift to this file, as JSON.
-            to: stream the result to this file ("-" is standard output) and return the number
-                of rows. The file appears whole or not at all.
-            format: "csv", "jsonl", "parquet", "arrow" or "xlsx", if `to` does not show it.
+            to: write the result to this file. "-" is standard output, where a failure may leave
+                part of it.
+            format: "csv", "jsonl", "parquet", "arrow" or "xlsx", if the name in `to` does not tell.
             escape_formulas: in CSV, put an apostrophe before text that a spreadsheet would run.
-            into: write the result to this table of the rows' database, or else of the model's,
-                and return the number of rows. It is written whole or not at all.
-            mode: "create" refuses a table that exists; "append" and "replace" take one.
-            table, query: which rows, if `rows` is a database.
-            encoding, separator, decimal, header, missing: of a file of rows, if not the model's.
-            storage_options: for remote `rows` and `to`, if not the model's.
+            into: write the result to this table, in the rows' database or else in the model's.
+            mode: how to write `into`. "create" refuses a table that exists, "append" adds to its
+                rows, and "replace" replaces them.
+            reading: `table` or `query`, if `rows` is a database; and `encoding`, `separator`,
+                `decimal`, `header`, `missing` or `storage_options`, if they differ from the
+                model's.
         """
         columns = OutputColumns(prefix, probabilities, min_probability, top, reasons, toward)
         asked = self._table_of(rows, reading)
@@ -157,10 +176,11 @@ class Predictor(ABC):
             return self._predict(asked, lambda prediction: with_columns(prediction, columns))
 
     def drift(self, rows: Any, **reading: Unpack[Reading]) -> pl.DataFrame:
-        """How far the rows have moved from the table, for each column, worst first.
+        """A frame of how far these rows have moved from the table, column by column, worst first.
 
-        `drift` is the population stability index: under 0.1 is little, and over 0.25 is much.
-        `table`, `query` and the options of text files say how to read the rows, as in `classify`.
+        It has the `column`; its `drift`, the population stability index, of which under 0.1 is
+        little and over 0.25 is much; the shares `missing_before`, `missing_now` and `unseen`; and a
+        `note` on what has changed.
         """
         return self._drift(self._table_of(rows, reading))
 

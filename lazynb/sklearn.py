@@ -66,7 +66,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> "LazyNBClassifier":
-        """Add the rows to the table. `classes` may list ones that are yet to come, but need not."""
+        """Add the rows to the table. `classes` is optional, and may name classes yet to come."""
         return self._keep(X, y, sample_weight, classes, is_first=not hasattr(self, "table_"))
 
     @property
@@ -114,7 +114,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[self.model_.predict(rows).fill_null(0).to_numpy()]
 
     def predict_proba(self, X: Any) -> Any:
-        """Rows by `classes_`."""
+        """An array of each row's probabilities, with a column for each of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -123,7 +123,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._by_class(self.model_.predict_log_proba(rows))
 
     def predict_joint_log_proba(self, X: Any) -> Any:
-        """The same before they are normalised."""
+        """As `predict_log_proba`, but not normalised."""
         rows = self._query(X)
         return self._by_class(self.model_.predict_joint_log_proba(rows))
 

@@ -33,7 +33,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshot(Predictor):
-    """A model as it was at one moment. Get one from `NaiveBayes.snapshot` or `lazynb.load`."""
+    """A model as it was at one moment, which answers from look-up tables.
+
+    Get one from `NaiveBayes.snapshot` or `lazynb.load`. It never changes, and does not follow its
+    table.
+    """
 
     _estimate: Estimate
     _exact_sums: ExactSums
@@ -48,22 +52,26 @@ class Snapshot(Predictor):
         )
 
     def probabilities(self) -> pl.DataFrame:
-        """The prior and every conditional table, with the counts behind them."""
+        """A frame of the model's probabilities, with the counts behind them.
+
+        It has a row for each class of the prior, and for each class and value of each column. A
+        Gaussian column has a `mean` and a `variance` for each class instead.
+        """
         refuse_after_fork()
         return probability_table(self._scorer)
 
     def add(self, rows: Any) -> "Snapshot":
-        """A snapshot that has also learned these labelled rows."""
+        """A new snapshot that has also learned from these labelled rows."""
         return self._updated(rows, +1)
 
     def remove(self, rows: Any) -> "Snapshot":
-        """A snapshot that has forgotten these rows, which it must have learned."""
+        """A new snapshot without these labelled rows, which this one must have learned from."""
         return self._updated(rows, -1)
 
     def save(
         self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
     ) -> None:
-        """Write a file for `lazynb.load`. It appears whole or not at all."""
+        """Save it to a path or URL, for `lazynb.load`. The file appears whole or not at all."""
         storage = self._storage if storage_options is None else storage_options
         saving.write(path_at(path, storage), self._estimate, self._exact_sums)
 
@@ -99,6 +107,6 @@ class Snapshot(Predictor):
 def load(
     path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
 ) -> Snapshot:
-    """The snapshot that `Snapshot.save` wrote. Loading runs no code from the file."""
+    """Open the snapshot that `Snapshot.save` wrote to a path or URL. No code in the file is run."""
     refuse_after_fork()
     return Snapshot(*loading.read(path_at(path, storage_options)), _storage=storage_options)

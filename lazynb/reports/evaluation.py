@@ -19,19 +19,25 @@ _THRESHOLDS_SHOWN = [0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 0.99]
 class Evaluation(Report):
     """The measures of a model on held-out rows, beside those of a baseline.
 
+    Print it, or show it in a notebook, for a summary.
+
     Attributes:
         method: how the rows were held out.
-        rows: how many were scored, by their weights.
-        accuracy, baseline_accuracy: of the model, and of always answering the largest class.
-        log_loss, prior_log_loss: of the model, and of answering with the prior alone.
-        cost, baseline_cost: the mean for a row, of the model and of the best constant answer.
-        positive: the class of interest, if there is one.
-        auc, average_precision: of `positive`; without one, the mean over the classes.
-        thresholds: what flagging `positive` from each probability on would give.
-        confusion: a row for each actual class, and a column for each predicted one.
-        per_class: each class's precision, recall and F1.
-        reliability: by bands of confidence, how often the prediction was right.
-        notes: what is wrong with the model, and what to try.
+        rows: how many rows were scored, each counted by its weight.
+        accuracy, baseline_accuracy: the share of right answers, for the model and for always
+            answering the largest class.
+        log_loss, prior_log_loss: the mean of -log P(true class), for the model and for the prior
+            alone. Lower is better.
+        cost, baseline_cost: the mean cost of a row, for the model and for the best constant answer.
+        positive: the class of interest, or None.
+        auc, average_precision: how well the rows of `positive` are ranked first. Without that
+            class, the mean over all classes.
+        thresholds: a frame with, for each `threshold` on the probability of `positive`, the rows
+            `flagged` and their `precision`, `recall`, `lift` and `cost`.
+        confusion: a frame with a row for each actual class, and a column for each predicted one.
+        per_class: a frame of each class's `rows`, `precision`, `recall` and `f1`.
+        reliability: a frame with, for each band of `confidence`, the `accuracy` of its `rows`.
+        notes: sentences on what is wrong with the model, and what to try.
     """
 
     method: str
@@ -55,7 +61,7 @@ class Evaluation(Report):
 
     @property
     def positive_share(self) -> float:
-        """The share of the rows that are `positive`; without one, that of the mean class."""
+        """The share of the rows whose class is `positive`; without it, the mean class's share."""
         rows = dict(self.per_class["label", "rows"].iter_rows())
         if self.positive is None:
             return 1 / sum(count > 0 for count in rows.values())
@@ -138,11 +144,11 @@ class Evaluation(Report):
 
 @dataclass(frozen=True, repr=False)
 class Backtest(Evaluation):
-    """An evaluation of the last periods, each predicted from the rows before it.
+    """An `Evaluation` of the last periods together, each predicted from the rows before it.
 
     Attributes:
-        periods: each period's `start` (the time of its first row), `rows`, `accuracy`,
-            `log_loss` and `baseline_accuracy`. The chart "periods" draws them.
+        periods: a frame of each period's `start` (the time of its first row), `rows`, `accuracy`,
+            `log_loss` and `baseline_accuracy`.
     """
 
     periods: pl.DataFrame
@@ -156,7 +162,7 @@ class Backtest(Evaluation):
         return {"periods": lambda: judging.periods(self.periods)} | super()._charts()
 
     def plot(self, chart: str | None = None) -> Any:
-        """The periods over time; or, by its name, any chart of an evaluation."""
+        """An Altair chart of the periods over time; or, by its name, any chart of an evaluation."""
         return super().plot("periods" if chart is None else chart)
 
 

@@ -20,19 +20,22 @@ _MOST_WORDS_SHOWN = 12
 
 @dataclass(frozen=True, repr=False)
 class Explanation(Report):
-    """What the prior and each column gave to one row's answer.
+    """What the prior and each column contributed to one row's prediction.
+
+    Print it, or show it in a notebook, for a summary.
 
     Attributes:
-        table: a line for the prior and for each column. For each class it holds the statistics
-            used, such as `count_<label>`, and `log_p_<label>`, which adds up to the joint
-            log-probability. `log_odds` is what the line gives to the comparison.
-        words: the same for each known word of the text columns, strongest first. These are parts
-            of their column's line.
-        prediction: the label that the row gets.
+        table: a frame with a line for the prior and for each column. For each class it holds the
+            statistics used, such as `count_<label>`, and the log term `log_p_<label>`, whose sum is
+            the class's joint log-probability. `log_odds` is how far the line favours the class that
+            is explained.
+        words: the same for each known word of the text columns, strongest first. Their terms are
+            included in their column's line of `table`.
+        prediction: the predicted label.
         toward: the class that is compared with all the rest, if one was named. Otherwise the
             prediction is compared with the runner-up.
-        runner_up: the likeliest class but the one that is explained.
-        probabilities: of each class.
+        runner_up: the likeliest class other than the one that is explained.
+        probabilities: `{label: probability}`.
     """
 
     table: pl.DataFrame
