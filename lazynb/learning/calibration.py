@@ -22,9 +22,10 @@ from lazynb.stats.features import Feature
 from lazynb.stats.request import Request
 
 SAMPLE_ROWS = 50_000
-_MERGED_ROWS = 2_000  # so few that the fit uses every one
+_MERGED_ROWS = 2_000  # up to which equal rows are merged, since the fit then uses every row
 # The search makes its own terms of these. Other kinds keep theirs, and only get a weight.
 _SEARCHED_KINDS = ("categorical", "binned", "calendar")
+# The rest tell a table of single weighted cases from one of counts.
 _FEWEST_CASES, _SHARE_OF_CASES = 100, 0.9
 _SPARSENESS = 10  # combinations of values that could occur, for each row
 # The share of all weight beyond 1 a row. Whole weights need more, since rows also agree by chance.
@@ -40,22 +41,22 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     # here, and may name a class that this group or fold lacks.
     plain = replace(counted.options, prior="smoothed", cost={}, threshold={})
     scorer = Scorer(replace(counted, options=plain))
-    held = HeldOut(_canonical(sample), scorer)
+    held = HeldOut(_in_fixed_order(sample), scorer)
     if (held.label < 0).any():
         raise TableChangedError(CHANGED)
     axes = [axis for f in features for axis in _axes(f, held.encoded.asked[f.name])]
-    # Left out one copy at a time, a weighted case would vouch for itself and be memorised.
-    are_cases = _are_cases(held)
-    unit = max(float(held.frequency.mean()), 1.0) if are_cases else 1.0
-    own = held.frequency if are_cases else np.minimum(held.frequency, 1.0)
-    selection = _selected(held, axes, own, unit)
+    # The search judges each row without itself. A row that counts many cases loses one of them. A
+    # single case loses all its weight, or it would vouch for itself and be memorised.
+    if _are_single_cases(held):
+        own, unit = held.frequency, max(float(held.frequency.mean()), 1.0)
+    else:
+        own, unit = np.minimum(held.frequency, 1.0), 1.0
+    selection = _search(held, axes, own, unit)
 
     crossings = [_crossing(term, axes, counted) for term in selection.terms]
     gaussians = selection.gaussians
     scaled = [(axes[g.column].feature, Standardised(g.centre, g.scale)) for g in gaussians]
-    counts, moments = count_terms(crossings, scaled, counted, table, request)
-    counts = [replace(of_term, rows=of_term.rows / unit) for of_term in counts]
-    moments[::2] /= unit
+    counts, moments = count_terms(crossings, scaled, counted, table, request, unit)
     terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts)]
     curves = [Curve(*scaled[at], g.weight, moments[..., at]) for at, g in enumerate(gaussians)]
     weights = np.zeros((len(features), 1))
@@ -65,8 +66,8 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     return replace(counted, weights=weights, calibrations=[calibration])
 
 
-def _canonical(sample: pl.DataFrame) -> pl.DataFrame:
-    """The sample in a form that no engine's order changes, sorted by label."""
+def _in_fixed_order(sample: pl.DataFrame) -> pl.DataFrame:
+    """The sample sorted by label and values, so that an engine's order cannot change the fit."""
     if len(sample) <= _MERGED_ROWS:
         # The fit rounds, so only with copies merged do they give exactly what a weight does.
         copies = pl.col("weight").sum() if "weight" in sample else pl.len().cast(pl.Float64)
@@ -75,7 +76,7 @@ def _canonical(sample: pl.DataFrame) -> pl.DataFrame:
     return sample.sort("label", ~pl.selectors.list() - pl.selectors.by_name("label"), lists)
 
 
-def _are_cases(held: HeldOut) -> bool:
+def _are_single_cases(held: HeldOut) -> bool:
     """Whether the weighted rows are single cases, as in a survey, rather than counts of cases.
 
     A table of counts has values that come with several classes, or most values that can occur.
@@ -94,7 +95,7 @@ def _are_cases(held: HeldOut) -> bool:
 
 
 def _axes(feature: Feature, sampled: Any) -> list[Axis]:
-    """What the search may cross of a feature. It chooses the cuts of a number itself."""
+    """The axes that the search may make of a feature. It chooses a number's cuts itself."""
     if feature.kind == "categorical":
         counts = sampled.alias("value").drop_nulls().value_counts(name="rows")
         commonest_first = counts.sort("rows", "value", descending=[True, False])["value"]
@@ -104,7 +105,7 @@ def _axes(feature: Feature, sampled: Any) -> list[Axis]:
     return [Intervals(feature, np.empty(0))] if feature.kind == "binned" else []
 
 
-def _selected(held: HeldOut, axes: list[Axis], own: Floats, unit: float) -> Selection:
+def _search(held: HeldOut, axes: list[Axis], own: Floats, unit: float) -> Selection:
     """The search's result, in which a column is a position among the axes.
 
     Each row is judged without `own` of its weight, and a weight of `unit` counts as one row.
@@ -117,6 +118,7 @@ def _selected(held: HeldOut, axes: list[Axis], own: Floats, unit: float) -> Sele
     classes, decay = held.scorer.grid.shape[0], held.decay()
     sample = Sample(columns, held.label, classes, held.frequency * decay / unit, own * decay / unit)
 
+    # The log prior and the terms of the kinds that are not searched, each row left out.
     estimate = held.scorer.estimate
     others = tuple(f for f in estimate.layout.features if f.kind not in _SEARCHED_KINDS)
     scorer = Scorer(replace(estimate, layout=replace(estimate.layout, features=others)))
@@ -131,6 +133,7 @@ def _selected(held: HeldOut, axes: list[Axis], own: Floats, unit: float) -> Sele
 
 
 def _crossing(term: Term, axes: list[Axis], counted: Estimate) -> Crossing:
+    """A term of the search, with its columns, cuts and values as those of the table."""
     crossed = []
     for part in term:
         axis = axes[part.column]

@@ -23,8 +23,12 @@ def count_terms(
     counted: Estimate,
     table: Table,
     request: Request,
+    unit: float,
 ) -> tuple[list[PairCounts], Floats]:
-    """Each crossing's counts, and the scaled numbers' moments (3 by classes by numbers)."""
+    """Each crossing's counts, and the scaled numbers' moments (3 by classes by numbers).
+
+    A weight of `unit` counts as one row. The table is read only for what `counted` lacks.
+    """
     half_life = counted.options.half_life
     grid = Grid(counted.statistics, half_life)
     known = [_counted_already(crossing, counted, grid) for crossing in crossings]
@@ -45,9 +49,10 @@ def count_terms(
         if already is None:
             cells = statistics.counts[f"cells {at}"]
             already = _cell_counts(cells, np.asarray(cells.values, np.intp), grid)
-        counts.append(already)
+        counts.append(replace(already, rows=already.rows / unit))
     moments, scale = statistics.moments, grid.scale[:, None]
-    return counts, np.array([moments.count * scale, moments.mean, moments.sum_sq_dev * scale])
+    count, sum_sq_dev = moments.count * scale / unit, moments.sum_sq_dev * scale / unit
+    return counts, np.array([count, moments.mean, sum_sq_dev])
 
 
 def _inputs(crossing: Crossing) -> tuple[Input, ...]:
@@ -55,7 +60,7 @@ def _inputs(crossing: Crossing) -> tuple[Input, ...]:
 
 
 def _counted_already(crossing: Crossing, counted: Estimate, grid: Grid) -> PairCounts | None:
-    """The counts of a category, or of a number's usual bins, which every estimate has."""
+    """The counts of a lone category, or of a number's usual bins, from the estimate itself."""
     axis, *others = crossing.axes
     counts = counted.statistics.counts[axis.feature.name]
     if others or isinstance(axis, DateLevels):
@@ -78,5 +83,6 @@ def _counted_already(crossing: Crossing, counted: Estimate, grid: Grid) -> PairC
 
 
 def _cell_counts(counts: Counts, cell_of_value: Indices, grid: Grid) -> PairCounts:
+    """A count table by cell, given the cell of each of its values."""
     rows = counts.count * grid.scale[counts.stratum]
     return PairCounts.of(cell_of_value[counts.value], counts.stratum, rows, len(grid.scale))
