@@ -50,7 +50,7 @@ class HeldOut:
         return self
 
     def left_out(self, copies: Floats) -> EncodedRows:
-        """The rows, each to be scored without this many copies of itself."""
+        """The rows, each to be scored without this much of its own weight."""
         length, faded = len(self.rows), self.decay()
         weight = np.zeros((self.scorer.grid.shape[0], 1, length))
         weight[self.label, 0, np.arange(length)] = copies * faded

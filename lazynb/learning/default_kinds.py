@@ -61,6 +61,7 @@ def decide_kinds(
 
 
 def _decide(table: Table, request: Request, names: list[str], counted: Statistics | None) -> None:
+    """Settle what these columns hold. `counted` has their counts for the whole table, if known."""
     if not names:
         return
     columns = [table.undecided[name] for name in names]
@@ -92,6 +93,7 @@ def _distinct(counts: Counts, is_grouped: bool = False) -> float:
 
 
 def _is_varied(counts: Counts, is_grouped: bool = False) -> bool:
+    """Whether so many of its values differ that it may be prose or an identifier."""
     values = max(round(counts.non_null.sum()), _FEWEST_VALUES)
     return _distinct(counts, is_grouped) >= _PROSE_VARIETY * values
 
@@ -112,6 +114,7 @@ def _content(
 
 
 def _splits_words(table: Table, whole: Request, column: Column) -> bool:
+    """Whether the table's engine can split the column into words."""
     specs = specs_for([column], "multinomial", "words", [])
     try:
         table.aggregate(Request(whole.target, specs, head=1))
@@ -121,6 +124,7 @@ def _splits_words(table: Table, whole: Request, column: Column) -> bool:
 
 
 def _phrases(columns: Iterable[Column], weight: Column | None) -> Iterable[FeatureSpec]:
+    """Specs that count how many values of each column are of several words."""
     weights = () if weight is None else (Input(weight, "number"),)
     for column in columns:
         inputs = (Input(column, "level"), *weights)

@@ -56,6 +56,7 @@ def _ranks_well(report: Evaluation) -> bool:
 
 
 def _verdict(report: Evaluation, options: Options) -> str:
+    """A note if the accuracy is no better than the baseline, and else nothing."""
     baseline = report.baseline_accuracy
     if report.accuracy > baseline + math.sqrt(baseline * max(1 - baseline, 0) / report.rows):
         return ""
@@ -78,6 +79,7 @@ def _verdict(report: Evaluation, options: Options) -> str:
 
 
 def _verdict_by_cost(report: Evaluation, card: Scorecard) -> str:
+    """As `_verdict`, by the cost."""
     spread = (card.confusion * (card.costs - report.cost) ** 2).sum() / report.rows
     standard_error = math.sqrt(spread / report.rows)
     if report.cost < report.baseline_cost - standard_error:

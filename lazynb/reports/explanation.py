@@ -46,6 +46,7 @@ class Explanation(Report):
     probabilities: dict[Any, float | None]
 
     def _compared(self) -> list[Any]:
+        """The class that is explained, and its rival."""
         favoured = self.prediction if self.toward is None else self.toward
         compared = [label for label in (favoured, self.runner_up) if label is not None]
         return compared or list(self.probabilities)[:2]
@@ -103,7 +104,7 @@ class Explanation(Report):
         return [self._headline(), frame, *([" ".join(legend)] if legend else []), *self._products()]
 
     def _products(self) -> list[str | pl.DataFrame]:
-        """As textbooks print it. Calibrated terms are no probabilities, so they make none."""
+        """Each class's product of probabilities, as textbooks print it; none under `calibrate`."""
         if "weight" in self.table.columns:
             return []
         factors = [part for line in self._parts() for part in line if self._is_used(part)]
@@ -113,7 +114,7 @@ class Explanation(Report):
         return [pl.DataFrame(lines, ["class", "P(class) × each P(value | class)"], orient="row")]
 
     def _parts(self) -> list[list[Line]]:
-        """The table's lines, with a text as its words and what they leave of its term."""
+        """The table's lines, with a text replaced by its words and by the words that it lacks."""
         amounts = ["log_odds", *(f"log_p_{label}" for label in self.probabilities)]
         parts = []
         for line, words in self._with_words():

@@ -55,6 +55,7 @@ def ratios(log_odds: Floats) -> pl.Series:
 
 @cache
 def _ratios() -> pl.Series:
+    """Every text that `ratios` can give, in order: 90 for each power of ten, and two more."""
     numbers = [
         digits * 10 ** (decade - 1) for decade in range(_DECADES) for digits in range(10, 100)
     ]

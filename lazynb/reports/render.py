@@ -35,7 +35,7 @@ def json_text(value: Any, indent: int | None = None) -> str:
 
 
 def _strict(value: Any) -> Any:
-    """JSON has no infinity."""
+    """A value that JSON can hold: keys become text, frames records, and infinity and NaN null."""
     if isinstance(value, dict):
         return {str(key): _strict(item) for key, item in value.items()}
     if isinstance(value, list):

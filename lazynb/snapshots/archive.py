@@ -170,7 +170,11 @@ def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype
 
 
 def _outline(file: IO[bytes], by_cell: int, compressed: int) -> str:
-    """JSON with a mark, which gives the length, in the place of each long string."""
+    """A manifest's JSON, read piece by piece, with a short mark in place of each long string.
+
+    The mark gives the string's length. It raises once there are more items than the archive's cells
+    (`by_cell`) and its `compressed` size can account for.
+    """
     outline, items, checksums = bytearray(), 0, set()
     text, length, checksum, is_text, escape = b"", 0, 0, False, b""
     while chunk := file.read(2**20):

@@ -1,6 +1,7 @@
 """The members of format 2 that hold calibration's terms. See docs/snapshots.md.
 
-Each is one flat array for all groups, which a row of `terms` or `curves` takes its share of.
+Each is one flat array for all groups. The rows of `terms` and `curves` say, in order, how many
+items of the other arrays belong to them.
 """
 
 import math

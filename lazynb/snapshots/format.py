@@ -37,7 +37,7 @@ COUNTS = {"cell": "stratum", "value": "value", "count": "count", "filled": "non_
 
 
 def to_stored(holder: object, names: dict[str, str], folder: str = "") -> dict[str, Any]:
-    """Attributes under the format's names."""
+    """An object's attributes, under the format's names."""
     return {folder + name: getattr(holder, attribute) for name, attribute in names.items()}
 
 

@@ -72,6 +72,7 @@ def read(path: Path | RemotePath) -> tuple[Estimate, ExactSums]:
 
 
 def _typed(value: Any, wanted: type[T]) -> T:
+    """A value of the manifest, if it has this type."""
     if not isinstance(value, wanted):
         raise ValueError(f"its manifest has {short_repr(value)} in place of a {wanted.__name__}")
     if isinstance(value, str):
@@ -137,6 +138,7 @@ def _column(entry: dict[str, Any], dtype: pl.DataType) -> Column:
 
 
 def _restore_spellings(layout: Layout, statistics: Statistics) -> None:
+    """Tell each text column the spellings of its values, which only the statistics store."""
     values = {name: counts.values for name, counts in statistics.counts.items()}
     keys = zip((*layout.by, layout.target), statistics.strata, strict=True)
     values |= {column.name: strata.drop_nulls() for column, strata in keys}

@@ -24,7 +24,7 @@ _LARGEST_EXACT = 2**53
 
 
 def exact_sums_of(table: Table, request: Request, statistics: Statistics) -> ExactSums:
-    """From the count tables of a small table's numbers; empty for a large table."""
+    """A small table's exact sums, from counts of its different numbers. A large one has none."""
     moments, strata = statistics.moments, len(statistics.size)
     if not 0 < moments.count.sum() <= MOST_EXACT_VALUES:
         return {}
@@ -79,11 +79,12 @@ def updated(
             "square (beyond about 1e150). Leave those rows out, or rescale the column."
         ) from None
     result = replace(result, moments=replace(moments, sum_sq_weights=moments.count))
-    check_fit_together(result, request)
+    _check_fit_together(result, request)
     return _compacted(selected(result, result.size > 0)), exact_sums
 
 
 def _rounded(moments: Moments, stratum: int) -> list[PowerSums]:
+    """A stratum's power sums from its float moments; zeros for a stratum of -1."""
     if stratum < 0:
         return [PowerSums() for _ in moments.columns]
     parts = (moments.count[stratum], moments.mean[stratum], moments.sum_sq_dev[stratum])
@@ -91,6 +92,7 @@ def _rounded(moments: Moments, stratum: int) -> list[PowerSums]:
 
 
 def _sums_of(rows: pl.DataFrame, request: Request, change: Statistics) -> list[list[PowerSums]]:
+    """The power sums of the rows, by stratum and column; exact unless the rows are many."""
     strata, aliases = len(change.size), request.measured_by("moments")
     if not aliases or len(rows) * len(aliases) > MOST_EXACT_VALUES:
         return [_rounded(change.moments, stratum) for stratum in range(strata)]
@@ -154,7 +156,7 @@ def remainder(before: PowerSums, removed: PowerSums, name: str, is_weighted: boo
 
 
 def difference(old: Statistics, change: Statistics) -> Statistics:
-    """`old - change`, but for the moments, with the strata and values of both."""
+    """`old - change`, with the strata and values of both. The moments are left to the caller."""
     before, together = merged([old, change], repeats=(1, 0)), merged([old, change])
 
     def rest(was: Floats, both: Floats, what: str) -> Floats:
@@ -185,7 +187,7 @@ def difference(old: Statistics, change: Statistics) -> Statistics:
     return replace(before, size=size, frequency=size, sums=sums, counts=counts)
 
 
-def check_fit_together(statistics: Statistics, request: Request) -> None:
+def _check_fit_together(statistics: Statistics, request: Request) -> None:
     """No column can have more values than its stratum has rows, nor words without texts."""
     non_null = dict(zip(statistics.moments.columns, statistics.moments.count.T, strict=True))
     non_null |= dict(zip(statistics.sums.columns, statistics.sums.count.T, strict=True))

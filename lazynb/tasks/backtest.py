@@ -51,7 +51,7 @@ def check_periods(options: Options, every: object, periods: object) -> None:
 def backtest(
     table: Table, options: Options, every: str | timedelta, periods: int, positive: Any
 ) -> Backtest:
-    """The last periods that have rows, and rows before them."""
+    """Judge those of the last periods that have rows, and also rows before them."""
     layout = lay_out(table, options)
     assert layout.time is not None
     table.hold_state()
@@ -105,7 +105,7 @@ def _span(table: Table, request: Request, overview: Statistics) -> tuple[float, 
 
 
 def _edges(oldest: float, newest: float, every: str | timedelta, periods: int) -> Floats:
-    """The time after which each period starts, if any row is as old as that."""
+    """The time after which each period starts. Periods that have no past are left out."""
     steps = np.arange(periods, 0, -1)
     if isinstance(every, str) and (months := re.fullmatch(r"\s*(\d+)\s*(mo|y)\s*", every)):
         edges = _months_before(newest, steps * float(months[1]) * (12 if months[2] == "y" else 1))
@@ -142,6 +142,7 @@ def _merged_forward(
 
 
 def _judged(held: HeldOut, card: Scorecard) -> tuple[int, tuple[float, Floats, pl.DataFrame]]:
+    """Add one period's rows to the scorecard. Gives the period, and what `_Period.add` takes."""
     rows = card.add(held)
     amounts = np.array([np.ones(len(held.rows)), rows.choice == rows.label, rows.loss])
     start = float(held.rows["time"].to_numpy().min())
@@ -149,6 +150,8 @@ def _judged(held: HeldOut, card: Scorecard) -> tuple[int, tuple[float, Floats, p
 
 
 class _Period:
+    """The running totals of one period."""
+
     def __init__(self) -> None:
         self.start, self.totals, self.by_class = np.inf, np.zeros(3), ClassTotals()
 

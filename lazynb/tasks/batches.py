@@ -16,7 +16,11 @@ from lazynb.stats.layout import Layout
 
 
 class RowBatches:
-    """Stored rows are opened at once for their names, which `inspect` may use to refuse them."""
+    """Rows in memory, as one batch; or stored rows, read anew by each iteration.
+
+    Stored rows are also opened once at the start, for their names. `inspect` is given that table,
+    and may raise to refuse it.
+    """
 
     def __init__(
         self,

@@ -55,7 +55,8 @@ class BatchClassifier:
         self.verbatim: list[str] = []  # the columns that are in the output's format already
         self.rows = RowBatches(job.rows, layout, self._inspect)
         job.watch.may_write = True
-        if job.watch.strict and self.rows.header.is_single:  # which otherwise may lack any
+        # A single row may leave features out, unless the run is strict.
+        if job.watch.strict and self.rows.header.is_single:
             matched = self.rows.matched
             self.rows.notices.absent = [f.name for f in layout.features if f.name not in matched]
         if isinstance(job.output, Destination):
@@ -64,6 +65,7 @@ class BatchClassifier:
             job.columns.refuse_clash(self.rows.header.names, None)
 
     def _inspect(self, table: Table) -> None:
+        """Refuse an output that would harm the rows' own table, and note that table's types."""
         self.job.watch.refuse_replacing(table.files)
         if isinstance(output := self.job.output, Destination):
             output.refuse_changing(table, "the table that the rows are read from")
@@ -95,6 +97,7 @@ class BatchClassifier:
 def _in_parts(
     scorer: Scorer, encoded: EncodedRows, columns: OutputColumns, watch: Watch | None
 ) -> Iterator[pl.DataFrame]:
+    """The added columns, for a few rows at a time, each part shown to the watch."""
     size, threads = columns.rows_at_once(scorer), pl.thread_pool_size() if columns.reasons else 1
     size = max(size // threads, 1)  # the scorer has threads of its own, but the reasons do not
     parts = [encoded.part(slice(at, at + size)) for at in range(0, max(encoded.length, 1), size)]
@@ -110,7 +113,7 @@ def _in_parts(
 
 @with_stable_table
 def live_classifier(table: Table, options: Options, job: Job) -> BatchClassifier:
-    """A classifier from the table as it is now. What can be refused is, before the counting."""
+    """A classifier from the table as it is now. A bad job is refused before any counting."""
     refuse_changing_training(job.output, table)
     job.watch.refuse_replacing(table.files)
     classifier = BatchClassifier(job, lay_out(table, options))
@@ -136,7 +139,7 @@ def with_columns(prediction: Prediction, columns: OutputColumns) -> Any:
 
 
 def classify_in_memory(classifier: BatchClassifier) -> Any:
-    """As `with_columns`, for a job that is watched thoroughly."""
+    """As `with_columns`, for a job with `strict` or a `summary`, which needs whole statistics."""
     batches, watch = classifier.rows, classifier.job.watch
     rows = load_rows(batches.rows, batches.layout.names)
     added = pl.concat(classifier.added_columns(rows, watch))

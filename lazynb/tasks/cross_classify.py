@@ -19,7 +19,8 @@ from lazynb.tasks.classify import refuse_changing_training
 from lazynb.tasks.folds import Folds, folds_of
 from lazynb.tasks.output_columns import OutputColumns, beside_pandas, refuse_clash
 
-_BELIEF = "\x1fbelief"  # the log probability of a row's own label, which unlike that never is 0
+# The log probability of a row's own label, by which rows still rank once probabilities round to 0.
+_BELIEF = "\x1fbelief"
 
 
 def cross_classify(
@@ -93,6 +94,7 @@ def suspects(table: Table, options: Options, most: int, folds: int | str, prefix
 def _with_own_columns(
     table: Table, options: Options, folds: int | str, file_format: str | None
 ) -> Folds:
+    """Folds whose rows also carry the table's own columns, for the result."""
     dealt = folds_of(table, options, folds, lambda request: table.rows_beside(request, file_format))
     table.check_unchanged()  # while the call can still start again
     return dealt
@@ -110,6 +112,7 @@ def _unpacked(batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def _result(table: Table, rows: pl.DataFrame) -> Any:
+    """The classified rows as one frame; as pandas, with its index, if the table is."""
     if table.pandas is None:
         return _unpacked(rows)
     own = table.pandas.iloc[rows[PASSED_ON].struct[0].to_numpy()]

@@ -33,7 +33,7 @@ _SCHEMA = {
 
 
 def drift(source: Source, options: Options, rows: Rows | Source) -> pl.DataFrame:
-    """The rows are read once the table is closed, since they may share its connection."""
+    """The drift of the rows, which are read once the table has freed its connection."""
     return drift_of_rows(*_prepared(source, options, rows))
 
 
@@ -45,7 +45,7 @@ def _prepared(table: Table, options: Options, rows: Rows | Source) -> tuple[Drif
 
 
 def meter_of(table: Table, layout: Layout, options: Options) -> DriftMeter:
-    """One that knows each number by its deciles, whatever its kind in the model."""
+    """A meter that knows each number by its deciles, whatever its kind in the model."""
     table.hold_state()
     layout = replace(layout, features=tuple(map(_as_measured, layout.features)))
     request = request_for(layout, options)
@@ -77,7 +77,7 @@ def drift_of_rows(meter: DriftMeter, batches: RowBatches) -> pl.DataFrame:
 
 
 def drift_table(drifts: list[Drift]) -> pl.DataFrame:
-    """As users get it."""
+    """The frame that `drift` returns."""
     lines = [
         (d.column, d.index, d.missing_before, d.missing_now, d.unseen, _note(d)) for d in drifts
     ]

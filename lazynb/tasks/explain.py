@@ -24,6 +24,8 @@ from lazynb.tasks.answers import Prediction
 
 @dataclass
 class _Line:
+    """One line of an explanation's table. `term` is by class."""
+
     column: str | None
     kind: str | None
     evidence: Evidence
@@ -78,7 +80,7 @@ def _prior_line(scorer: Scorer, scores: Scores, group: int) -> _Line:
 
 
 def _lines(prediction: Prediction, scores: Scores, group: int) -> Iterator[_Line]:
-    """All but the prior's."""
+    """Every line after the prior's, in the order in which they are shown."""
     scorer, encoded, matched = prediction.scorer, prediction.encoded, prediction.matched
     nothing, terms = np.zeros(scorer.grid.shape[0]), scorer.in_feature_order(scores.terms, 1)
     weights, scored = scorer.weights_of(encoded), {}
@@ -109,6 +111,7 @@ def _lines(prediction: Prediction, scores: Scores, group: int) -> Iterator[_Line
 
 
 def _word_lines(scorer: Scorer, encoded: EncodedRows, group: int) -> Iterator[_Line]:
+    """A line for each known word of the text columns."""
     weights = scorer.weights_of(encoded)
     for at, (feature, likelihood, within) in enumerate(scorer.by_feature()):
         weight = None if weights is None else weights[at, 0]
@@ -181,5 +184,6 @@ def _table(lines: list[_Line], scorer: Scorer, signs: Floats) -> pl.DataFrame:
 
 
 def _written(value: Any) -> str | None:
+    """A value as the user gave it, as text."""
     value = value.to_list() if isinstance(value, pl.Series) else to_builtin(value)
     return None if value is None else str(value)

@@ -46,6 +46,8 @@ def fill(table: Table, options: Options, columns: OutputColumns, output: Output 
 
 
 class _Filler:
+    """Predicts the missing labels of batch after batch, and counts them."""
+
     def __init__(self, classifier: BatchClassifier) -> None:
         self.classifier, self.target = classifier, classifier.scorer.estimate.layout.target
         self.filled = self.missing = 0

@@ -41,7 +41,7 @@ _MOST_ROWS, _MOST_SCORES = 100_000, 4_000_000  # that a thread holds at a time
 
 
 def checked_folds(folds: object) -> int | str:
-    """A number of folds, or a name."""
+    """A number of folds, "loo" or the name of a column."""
     if isinstance(folds, str):
         return folds
     if isinstance(folds, int | np.integer) and 2 <= folds <= MOST_FOLDS:
@@ -62,7 +62,10 @@ class Folds(ABC):
 
     @abstractmethod
     def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
-        """What `work` makes of each part of a batch that has one model, and the part's places."""
+        """Split a batch by the model that judges it, and run `work` on each part.
+
+        Each result comes with the positions of its rows in the batch.
+        """
 
 
 def folds_of(table: Table, options: Options, folds: int | str, read: Reader | None = None) -> Folds:
@@ -127,7 +130,7 @@ def _dealt(
 
 
 def scorer_of(counted: Estimate, labels: pl.Series) -> Scorer:
-    """One that knows every class, and gives those that its rows lack probability 0."""
+    """A scorer that knows all these classes, and gives probability 0 to those without rows."""
     return Scorer(replace(counted, statistics=replace(counted.statistics, labels=labels)))
 
 
@@ -190,7 +193,8 @@ class _LeaveOneOut(Folds):
 
     def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
         # Subtraction fails for a row that holds nearly all of its class's spread, and decay is
-        # measured from a row that may be the one left out. Those rows are counted out exactly.
+        # measured from a row that may be the one left out. For those, the rest are recounted.
+        # `work` may add to totals, so they have to be found by a scoring pass before it.
         scorer, is_fragile = self.scorer, np.ones(len(rows), dtype=bool)
         if self._options.half_life is None:
             encoded = HeldOut(rows, scorer).subtracted().encoded

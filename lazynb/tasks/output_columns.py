@@ -24,7 +24,7 @@ _VALUES_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class OutputColumns:
-    """The arguments of `classify` that say which."""
+    """The arguments of `classify` that say which columns to add."""
 
     prefix: str = ""
     probabilities: bool = False
@@ -43,7 +43,7 @@ class OutputColumns:
             raise LazyNBError("toward says which class the reasons are for. Ask for reasons too.")
 
     def names(self, scorer: Scorer | None) -> list[str]:
-        """Without a scorer, those that do not depend on the classes."""
+        """Their names. Without a scorer, only those that do not depend on the classes."""
         ranks = ["", *(f"_{rank}" for rank in range(2, self.top + 1))]
         names = [name + rank for rank in ranks for name in ("prediction", "probability")]
         names += (
@@ -77,7 +77,10 @@ class OutputColumns:
         return pl.DataFrame(dict(zip(self.names(scorer), columns, strict=True)), nan_to_null=True)
 
     def _decided(self, scorer: Scorer, scores: Scores, toward: int | None) -> list[np.ndarray]:
-        """The choices and the probabilities, a line for each; and what `reasons` takes."""
+        """For a range of rows: the `top` choices and the probabilities, an array of each.
+
+        With reasons, also the contrast and the log odds of each feature, which `reasons` takes.
+        """
         choices, chances = _ranked(scorer, scores, self.top), posterior(scores.joint)
         chosen = np.where(
             choices == NO_CHOICE, np.nan, np.take_along_axis(chances, choices, axis=0)

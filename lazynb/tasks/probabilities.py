@@ -49,6 +49,7 @@ def probability_table(scorer: Scorer) -> pl.DataFrame:
 
 
 def _long(name: str | None, table: Conditionals, scorer: Scorer) -> pl.DataFrame:
+    """A conditional table with a row for each of its entries and classes."""
     entry, label = scorer.grid.present[:, table.group].T.nonzero()
     values = [None] * len(table.group) if table.values is None else [*map(str, table.values)]
     lacking = np.full((scorer.grid.shape[0], len(values)), np.nan)

@@ -62,6 +62,7 @@ def update_snapshot(
 
 
 def _obstacle(options: Options) -> str | None:
+    """The option, if any, that keeps a snapshot from being updated."""
     used = {
         "where": options.where is not None,
         "half_life": options.half_life is not None,

@@ -30,7 +30,7 @@ _FEWEST_GLANCED, _MOST_GLANCED = 30, 1_000
 
 @dataclass
 class Watch:
-    """Without `strict` or a `summary`, it looks at a sample of the rows for gross drift alone."""
+    """Without `strict` or a `summary`, it only looks for gross drift, in a sample of the rows."""
 
     strict: bool = False
     summary: Output | None = None
@@ -47,7 +47,7 @@ class Watch:
         output: object,
         storage_options: Mapping[str, Any] | None,
     ) -> "Watch":
-        """The one that a user's arguments mean."""
+        """From the arguments of `classify`."""
         check_flag(strict, "strict")
         if summary is None:
             return cls(strict)

@@ -139,6 +139,7 @@ def _store(url: str, settings: Settings, timeouts: dict[str, str]) -> Any:
 
 @contextmanager
 def _explained(settings: Settings) -> Iterator[None]:
+    """Turns the libraries' errors into OSErrors that give advice and show no key."""
     try:
         yield
     except LazyNBError:

@@ -77,6 +77,7 @@ def find_remote_files(place: RemotePath) -> RemoteFiles:
 
 
 def _found(place: RemotePath) -> RemoteFiles:
+    """As `find_files`: one object, a Delta table, or the data files of a folder or glob."""
     location, title = str(place), path_repr(place)
     if place.bucket.is_web:  # it is fetched by one request, and so in one state
         return RemoteFiles(location, [], remote_format(place), place=place, objects={place: None})
@@ -129,6 +130,7 @@ def remote_format(path: RemotePath) -> str:
 
 
 def _single(place: RemotePath) -> Listing:
+    """The one object at this path, if there is one."""
     version = None if place.ends_in_slash or not place.key else place.bucket.version(place.key)
     if version is None or (not version.size and place.bucket.is_folder(place.key)):
         return {}  # some writers mark a folder with an empty object
@@ -144,11 +146,12 @@ def _paths(place: RemotePath, versions: dict[str, Version]) -> Listing:
 
 
 def _fixed_folder(pattern: RemotePath) -> RemotePath:
+    """The folder above the first wildcard of a glob."""
     return pattern.at(takewhile(lambda part: glob.escape(part) == part, pattern.parts))
 
 
 def _matching(pattern: RemotePath) -> Listing:
-    """At least what a glob matches. Its first wildcard spares listing the folders beside them."""
+    """The objects that a glob matches, and perhaps more. Only folders that can match are listed."""
     folder = _fixed_folder(pattern)
     if folder == pattern:
         return {}
@@ -172,6 +175,7 @@ def _is_wanted(path: RemotePath, place: RemotePath, is_folder: bool) -> bool:
 def _refuse_delta_parts(
     parquet: list[RemotePath], above: RemotePath | None, listed: Listing, location: str
 ) -> None:
+    """Raise if a Parquet file is in a Delta table: the one `above`, or one that is listed."""
     logged = (path for path in listed if "_delta_log" in path.parts)
     roots = {path.at(path.parts[: path.parts.index("_delta_log")]) for path in logged}
     for root in [above] if above else sorted(roots, key=str):

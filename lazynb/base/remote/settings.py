@@ -19,12 +19,14 @@ _DEFAULTS = {
     "retry_max_backoff_ms": "15000",
     "retry_base_multiplier": "2",
 }
-_OF_POLARS = ("max_retries", "retry_", "rate_read_", "rate_write_", "file_cache_ttl")
-_OF_THE_CLIENT = (
+# Options are known by the start of their names.
+_POLARS_OPTIONS = ("max_retries", "retry_", "rate_read_", "rate_write_", "file_cache_ttl")
+_CLIENT_OPTIONS = (
     *("allow_http", "allow_invalid_certificates", "default_content_type", "user_agent", "timeout"),
     *("connect_timeout", "read_timeout", "randomize_addresses", "http1_", "http2_", "pool_"),
     *("proxy_", "disable_system_certificates"),
 )
+_COMMON_OPTIONS = _POLARS_OPTIONS + _CLIENT_OPTIONS  # not those of one service
 _FOR_WRITING_DELTA = ("s3_allow_unsafe_rename", "s3_locking_provider", "delta_dynamo_table_name")
 _S3_SYNONYMS = {"endpoint_url": "endpoint", "endpoint_url_s3": "endpoint", "token": "session_token"}
 _S3_VARIABLES = (  # of two that mean the same, the later counts
@@ -32,7 +34,7 @@ _S3_VARIABLES = (  # of two that mean the same, the later counts
     *("AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
     *("AWS_SKIP_SIGNATURE", "AWS_ALLOW_HTTP"),
 )
-_S3_WAYS_IN = ("access_key_id", "web_identity_", "container_", "metadata_endpoint")
+_S3_CREDENTIALS = ("access_key_id", "web_identity_", "container_", "metadata_endpoint")
 _S3_PLACE = ("profile", "region", "endpoint", "virtual_hosted_style_request")
 
 Provider = Callable[[], tuple[dict[str, str], int | None]]  # keys, and when they expire
@@ -55,15 +57,15 @@ class Settings:
         """Arguments of a scan."""
         options: dict[str, Any] = dict(self.values)
         for name in options:
-            if name.startswith(_OF_POLARS):
+            if name.startswith(_POLARS_OPTIONS):
                 options[name] = self._number(name)
         return {"storage_options": options, "credential_provider": self.provider}
 
     def for_obstore(self, client_defaults: Mapping[str, str]) -> dict[str, Any]:
         """Arguments of a store."""
         values = self.values.items()
-        client = {name: value for name, value in values if name.startswith(_OF_THE_CLIENT)}
-        config = {n: v for n, v in values if not n.startswith(_OF_POLARS + _OF_THE_CLIENT)}
+        client = {name: value for name, value in values if name.startswith(_CLIENT_OPTIONS)}
+        config = {n: v for n, v in values if not n.startswith(_COMMON_OPTIONS)}
         return {
             "config": config,
             "client_options": {**client_defaults, **client},
@@ -118,9 +120,9 @@ def settings_for(url: str, options: dict[str, str]) -> Settings:
     if url.startswith("s3:"):
         return _s3_settings(url, _s3_names(options))
     if url.startswith("http"):  # options for a bucket are not a web server's business
-        own = {n: v for n, v in options.items() if n.startswith(_OF_POLARS + _OF_THE_CLIENT)}
+        own = {n: v for n, v in options.items() if n.startswith(_COMMON_OPTIONS)}
         return Settings(_DEFAULTS | own)
-    found = _found(_provider(url, options))
+    found = _keys_from(_provider(url, options))
     # polars hands on a `token` for Google as `bearer_token`, which is the name that obstore knows.
     others = {name: value for name, value in options.items() if not (found and name == "token")}
     return Settings(_DEFAULTS | others | found)
@@ -130,11 +132,11 @@ def _s3_settings(url: str, given: dict[str, str]) -> Settings:
     environment = _s3_names({n.lower(): os.environ[n] for n in _S3_VARIABLES if os.getenv(n)})
     is_public = (environment | given).get("skip_signature", "").lower() in ("true", "1", "yes")
     provider, found = None, {}
-    if not (is_public or any(name.startswith(_S3_WAYS_IN) for name in given)):
+    if not (is_public or any(name.startswith(_S3_CREDENTIALS) for name in given)):
         provider = _provider(url, {name: given[name] for name in _S3_PLACE if name in given})
         if provider is None and ("profile" in given or "access_key_id" not in environment):
             require("boto3", "remote")  # which reads ~/.aws, and knows roles and single sign-on
-        found = _s3_names(_found(provider))
+        found = _s3_names(_keys_from(provider))
         if provider is not None and not found:
             raise OSError(
                 "no keys were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or "
@@ -147,8 +149,7 @@ def _s3_settings(url: str, given: dict[str, str]) -> Settings:
     values.setdefault("region", values.get("default_region", "us-east-1"))
     if os.getenv("AWS_ENDPOINT_URL_S3"):  # the libraries would let it overrule any other
         values["endpoint_url_s3"] = values["endpoint"]
-    plain = _OF_POLARS + _OF_THE_CLIENT
-    named = {n if n.startswith(plain) else f"aws_{n}": v for n, v in values.items()}
+    named = {n if n.startswith(_COMMON_OPTIONS) else f"aws_{n}": v for n, v in values.items()}
     named.pop("aws_profile", None)
     return Settings(named, provider)
 
@@ -163,6 +164,7 @@ def _refuse_malformed(values: dict[str, str]) -> None:
 
 
 def _s3_names(options: Mapping[str, str]) -> dict[str, str]:
+    """Options under one short name each, such as `endpoint` for `aws_endpoint_url`."""
     short = {name.removeprefix("aws_"): value for name, value in options.items()}
     return {_S3_SYNONYMS.get(n, n): v for n, v in short.items() if n not in _FOR_WRITING_DELTA}
 
@@ -176,7 +178,7 @@ def _provider(url: str, options: dict[str, str]) -> Any:
     return builder and builder.build_credential_provider(clear_cached_credentials=True)
 
 
-def _found(provider: Provider | None) -> dict[str, str]:
+def _keys_from(provider: Provider | None) -> dict[str, str]:
     from polars.io.cloud.credential_provider._providers import (
         _get_credentials_from_provider_expiry_aware,
     )

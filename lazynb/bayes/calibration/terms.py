@@ -19,7 +19,7 @@ from lazynb.stats.statistics import sum_by_key
 
 @dataclass(frozen=True, eq=False)
 class PairCounts:
-    """The rows of each pair (cell * classes + class) that has any."""
+    """A sparse table of rows by cell and class. A pair is numbered cell * classes + class."""
 
     pairs: Indices  # ascending
     rows: Floats
@@ -31,14 +31,14 @@ class PairCounts:
         return cls(*sum_by_key(cell * classes + label, rows), classes)
 
     def at(self, cells: Indices) -> Floats:
-        """Classes by these cells."""
+        """The rows of each class in these cells: classes by cells."""
         pairs = cells * self.classes + np.arange(self.classes)[:, None]
         nearest = self.pairs.searchsorted(pairs)
         is_held = self.pairs.take(nearest, mode="clip") == pairs
         return np.where(is_held, self.rows.take(nearest, mode="clip"), 0.0)
 
     def merged(self, width: int) -> "PairCounts":
-        """With each run of so many cells as one."""
+        """The counts without the last axis, which has so many levels."""
         cell, label = np.divmod(self.pairs, self.classes)
         return self.of(cell // width, label, self.rows, self.classes)
 
@@ -53,7 +53,7 @@ class CellTerm:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """The different features that it needs."""
+        """The features that it needs, once each."""
         return tuple(dict.fromkeys(axis.feature.name for axis in self.crossing.axes))
 
     def title(self, order: list[str]) -> str:
@@ -62,7 +62,10 @@ class CellTerm:
 
     @cached_property
     def chain(self) -> list[tuple[PairCounts, int]]:
-        """The counts of no axes, the first, and so on up to all, each with its size in cells."""
+        """The counts by no axis, by the first, and so on up to all of them.
+
+        Each comes with how many of the term's own cells make one of its cells.
+        """
         chain = [(self.counts, 1)]
         for axis in reversed(self.crossing.axes):
             counts, size = chain[0]
@@ -70,14 +73,14 @@ class CellTerm:
         return chain
 
     def log_term(self, encoded: EncodedRows) -> Floats:
-        """Before its weight."""
+        """Classes by rows, not yet multiplied by the weight."""
         cells, cell = np.unique(self.crossing.cells(encoded.asked), return_inverse=True)
         return cell_term([counts.at(cells // size) for counts, size in self.chain]).take(cell, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A bell curve for each class, which goes on where the bins of a number end."""
+    """A bell curve for each class over one number. It still tells values apart beyond the bins."""
 
     feature: Feature
     standardised: Standardised
@@ -90,7 +93,7 @@ class Curve:
         return (self.feature.name,)
 
     def log_term(self, encoded: EncodedRows) -> Floats:
-        """Before its weight."""
+        """Classes by rows, not yet multiplied by the weight."""
         z = self.standardised.of(np.asarray(encoded.asked[self.feature.name], np.float64))
         return gaussian_term(z, *self.moments[..., None])
 
@@ -105,11 +108,11 @@ class Calibration:
 
     @property
     def terms(self) -> list[CellTerm | Curve]:
-        """Of both sorts."""
+        """The cell terms, then the curves."""
         return [*self.cell_terms, *self.curves]
 
     def total(self, encoded: EncodedRows) -> Floats:
-        """The sum for each row, of the terms whose features it gives."""
+        """Classes by rows: the intercepts plus the weighted terms whose features each row gives."""
         total = self.intercepts[:, None] + np.zeros(encoded.length)
         for term in self.terms:
             if (is_given := encoded.gives(term.names)).any():

@@ -19,6 +19,7 @@ _MOST_LEVELS = 30  # beyond which neighbouring values share one
 
 
 def _profile(feature: Feature, counted: Estimate, grid: Grid, is_thorough: bool) -> Profile:
+    """The most telling profile that the estimate has the statistics for."""
     statistics, name, size = counted.statistics, feature.name, grid.size.sum(axis=0)
     counts = statistics.counts.get(name)
     if counts is not None:
@@ -41,7 +42,7 @@ def _profile(feature: Feature, counted: Estimate, grid: Grid, is_thorough: bool)
 
 
 def _key_profiles(counted: Estimate, grid: Grid) -> Iterator[Profile]:
-    """A job may well be about one group, so of a key only new and missing values count."""
+    """Of the `by` columns. Rows may well be of one group, so only new and missing keys count."""
     strata, size = counted.statistics.strata, counted.statistics.size
     for column, keys in zip(counted.layout.by, strata, strict=False):
         values = keys.drop_nulls().unique()
@@ -81,6 +82,7 @@ class DriftMeter:
     def drifts(self, absent: list[str]) -> list[Drift]:
         """Worst first. The features that are `absent` from the rows have drifted without limit."""
         size = self._grid.size.sum(axis=0)
+        # Each group is scaled to its number of rows. Rows of no known group are spread over all.
         mix = np.divide(self._rows[:-1], size, out=np.zeros(len(size)), where=size > 0)
         mix += (self._rows[-1] + (not self._rows.any())) / size.sum()
         drifts = [profile.drift(mix) for profile in (*self._features, *self._keys)]

@@ -24,7 +24,7 @@ class DateProfile(Profile):
 
 
 class MeanProfile(Profile):
-    """For numbers that are known only by their moments: the index of two like bell curves."""
+    """For numbers known only by their moments: the index of two bell curves of equal spread."""
 
     def __init__(self, feature: Feature, grid: Grid) -> None:
         moments = grid.statistics.moments
@@ -65,7 +65,7 @@ class MeanProfile(Profile):
 
 
 class BinProfile(Profile):
-    """`edges` are each group's, or one array for all."""
+    """For binned numbers. `edges` holds an array for each group, or one for all."""
 
     def __init__(self, feature: Feature, grid: Grid, edges: list[Floats]) -> None:
         counts, self.edges = grid.statistics.counts[feature.name], edges
@@ -95,7 +95,7 @@ class BinProfile(Profile):
 
 
 class CategoryProfile(Profile):
-    """Also words, whose shares are those of all the words in the texts."""
+    """For categories, and for words, whose shares are those of all the words in the texts."""
 
     counts_unseen = True
 
@@ -106,6 +106,7 @@ class CategoryProfile(Profile):
         self.index, self.level = Index(values), _pooled(values, totals, levels)
         level, width = self.level[counts.value], int(self.level[-1])
         self.known = _by_level(counts, level, width, grid)
+        # The values that occur only once.
         self.singles = _by_level(counts, level, width, grid, totals[counts.value] <= 1)
         non_null = grid.amounts(counts.non_null).sum(axis=0)[:, None]
         super().__init__(feature, grid.size.sum(axis=0), non_null * np.full(width, 1 / width))

@@ -11,15 +11,15 @@ from lazynb.base.arrays import Floats, Indices, as_series
 from lazynb.stats.features import Feature
 from lazynb.stats.statistics import subtract_or_zero
 
-SERIOUS = 0.25
-UNSEEN, MISSING = -2, -1
+SERIOUS = 0.25  # an index
+UNSEEN, MISSING = -2, -1  # the positions of the last two levels
 CHANCE_DEVIATIONS = 4.0  # so that about one column in 30,000 goes beyond them
-_FEWEST_ROWS = 30  # that can be called gross
+_FEWEST_ROWS = 30  # whose drift can be called gross
 
 
 @dataclass(frozen=True)
 class Drift:
-    """Of one column."""
+    """How far one column has moved."""
 
     column: str
     index: float | None  # None without rows
@@ -47,7 +47,11 @@ class Shift:
 
 
 class Profile:
-    """A column's levels in the table and in the rows so far. This base knows only nulls."""
+    """A column's levels in the table, and in the rows so far.
+
+    This base tells only known values from missing ones. Subclasses divide the known values into
+    levels.
+    """
 
     is_date = counts_unseen = False
     is_by_group = True  # the rows are compared with their own groups
@@ -76,23 +80,26 @@ class Profile:
         self.now[:MISSING] += np.bincount(levels, minlength=len(self.now) - 1)
 
     def _levels(self, values: Any, group: Indices | None) -> Indices:
+        """The level of each of these values, none of which is missing."""
         return np.zeros(len(values), np.intp)
 
     def _shares(self, mix: Floats) -> tuple[Floats, Floats]:
-        """Of each level, before and now. `mix` weighs the groups."""
+        """Each level's share, in the table and in the rows. `mix` is as for `drift`."""
         return mix @ self.before / (mix @ self.size), self.now / self.rows
 
     def _shift(self, mix: Floats) -> Shift:
         return Shift()
 
     def _cause(self, before: Floats, now: Floats, shift: Shift) -> str:
+        """How the known values have changed, in words."""
         return "the mix of values has changed"
 
     def _is_gross(self, before: Floats, now: Floats, shift: Shift) -> bool:
+        """Whether the change is so large that the data must be broken."""
         return False
 
     def drift(self, mix: Floats) -> Drift:
-        """So far."""
+        """The drift of the rows so far. `mix` weighs the table's groups as the rows mix them."""
         mix = mix if self.is_by_group else np.ones(len(mix))
         name, usual = self.feature.name, float(mix @ self.before[:, MISSING] / (mix @ self.size))
         if not self.rows:
@@ -124,7 +131,7 @@ class Profile:
 
 
 def _stability_terms(before: Floats, now: Floats, table_rows: float, rows: float) -> Floats:
-    """A level that is empty on one side is taken to hold half a row there."""
+    """What each level adds to the index. One that is empty on a side gets half a row there."""
     p = np.where(before > 0, before, np.minimum(now, 0.5 / table_rows))
     q = np.where(now > 0, now, np.minimum(before, 0.5 / rows))
     terms: Floats = (q - p) * np.log(np.divide(q, p, out=np.ones_like(q), where=p > 0))
@@ -132,6 +139,6 @@ def _stability_terms(before: Floats, now: Floats, table_rows: float, rows: float
 
 
 def _chi_squared_bound(degrees: int) -> float:
-    """By Wilson and Hilferty's approximation."""
+    """The most that chance gives a chi-squared variable, by Wilson and Hilferty's approximation."""
     variance = 2 / (9 * degrees)
     return degrees * (1 - variance + CHANCE_DEVIATIONS * math.sqrt(variance)) ** 3

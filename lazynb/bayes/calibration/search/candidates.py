@@ -64,6 +64,7 @@ class _Block:
             np.add.reduceat(np.einsum("bk,bk->b", numerator, inverse), self._first_bins)
             for numerator in (totals.real**2, totals.imag)
         )
+        # A part gains by how far its chi-squared is above what its degrees of freedom explain.
         ratio = np.maximum(chi / (freedom + _LEAST_FREEDOM), 1)
         gains = (freedom + _LEAST_FREEDOM) * (ratio - 1 - np.log(ratio)) - self._costs
         for start, end in pairwise(self._first_parts):

@@ -23,7 +23,7 @@ class Category:
         self._width = int(codes.max()) + 1
 
     def part(self, bins: int = 0) -> Part:
-        """The column as it is or, where a number would have bins, its commonest values."""
+        """The column as it is. To be crossed (`bins` above 0), it keeps its commonest values."""
         is_long = bins and self._width > _MOST_CROSSED + 1
         return Part(self.column, None, _MOST_CROSSED if is_long else None)
 

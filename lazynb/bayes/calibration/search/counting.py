@@ -14,11 +14,11 @@ from lazynb.stats.crossing import Standardised
 
 @dataclass(frozen=True)
 class Cells:
-    """How a term divides the sample. Cells without a fitted row are merged, being never read."""
+    """How a term divides the sample. The cells without a fitted row are never read, so are one."""
 
     term: Term
-    of_row: Indices
-    count: int
+    of_row: Indices  # the cell of each row of the sample
+    count: int  # of the cells
     chain: tuple[Floats, ...]  # for `cell_term`, with each fitted row left out
 
 

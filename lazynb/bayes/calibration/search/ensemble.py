@@ -14,7 +14,7 @@ from lazynb.bayes.calibration.search.rows import FittedRows
 _USUAL_PENALTY = 1.0
 _LARGEST_TERM = 1e3
 _PRUNINGS = 2
-_COLUMN_CHARGE, _INTERACTION_CHARGE = 0.25, 1.0  # nats
+_COLUMN_CHARGE, _INTERACTION_CHARGE = 0.25, 1.0  # nats that a term must gain to be kept
 _LEAST_WEIGHT = 1e-6
 
 

@@ -10,10 +10,10 @@ from lazynb.base.arrays import Floats, Indices
 
 @dataclass(frozen=True)
 class Part:
-    """A column as levels. A number's level is how many cuts are <= it; null has its own."""
+    """One column of a term, as levels. A number's level is how many cuts are at or below it."""
 
     column: int
-    cuts: tuple[float, ...] | None  # None for a categorical column
+    cuts: tuple[float, ...] | None  # None for a categorical column. Null has its own level.
     most: int | None = None  # categories that keep their own level; the rarer share one
 
 
@@ -37,7 +37,7 @@ class Sample:
     label: Indices
     classes: int
     weight: Floats  # the rows that each stands for, times its decay
-    own: Floats  # the part of that weight which is one copy
+    own: Floats  # the part of that weight which goes when the row is left out
 
 
 @dataclass(frozen=True)

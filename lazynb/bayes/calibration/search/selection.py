@@ -33,7 +33,7 @@ def select_terms(
     used = np.isfinite(log_prior[sample.label[index], np.arange(len(index))]).nonzero()[0]
     if sample.classes < 2 or not len(used):
         return Selection([], np.empty(0), [], np.zeros(others), np.zeros(sample.classes))
-    # A table that is wide, or has many classes, pays with rows first and then with terms.
+    # To fit in memory, a table with many columns or classes gets fewer rows, and then fewer terms.
     terms = min(_TERMS_PER_COLUMN * len(sample.columns), _MOST_TERMS) + others
     affordable = _MOST_VALUES // (sample.classes * max(terms, 1))
     used = used[evenly_spaced(len(used), max(affordable, _FEWEST_ROWS))]
