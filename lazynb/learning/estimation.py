@@ -34,8 +34,9 @@ def request_for(layout: Layout, options: Options, rows: EncodedRows | None = Non
         rows = None
     asked = {} if rows is None or options.calibrate else rows.asked
     specs = [likelihood_of(f).spec(f, asked.get(f.name), options.alpha) for f in layout.features]
-    if options.calibrate and rows is not None and not rows.absent:
-        # Calibration cuts numbers its own way. Their usual bins only stand in for absent columns.
+    if options.calibrate and rows is not None and rows.length == 1 and not rows.absent:
+        # Calibration cuts numbers its own way. Their usual bins only stand in for absent columns,
+        # and show whether a batch has drifted.
         specs = [_in_one_bin(spec) if spec.feature.kind == "binned" else spec for spec in specs]
     request = layout.request(options, specs)
     if rows is None or not layout.by:
