@@ -1,10 +1,12 @@
 """Watches one run of `classify`: stops it if it is strict, warns if not, and writes its summary."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ import polars as pl
 from lazynb.base.notices import Notices, recorded_warnings
 from lazynb.base.options import check_flag
 from lazynb.base.paths import Files, path_repr
+from lazynb.base.remote.path import RemotePath
 from lazynb.bayes.drift.meter import DriftMeter
 from lazynb.bayes.drift.stability import Drift
 from lazynb.bayes.encoded import EncodedRows
@@ -24,6 +27,7 @@ from lazynb.sinks.output import Output
 from lazynb.tasks.drift import drift_table
 
 _MOST_NAMED = 5
+_SUMMARY_START = re.compile(rb'\{\n  "status": "(ok|failed)",\n  "error": ')
 # Gross drift shows in a few rows, and looking at no more keeps a plain run as fast as ever.
 _FEWEST_GLANCED, _MOST_GLANCED = 30, 1_000
 
@@ -110,7 +114,10 @@ class Watch:
             self._write(warnings, None)
 
     def _write(self, warnings: list[str], error: str | None) -> None:
-        if self.summary is None or self.summary.path is None or not self.may_write:
+        if self.summary is None or self.summary.path is None:
+            return
+        # Even a run that could not open its tables must not leave an earlier "ok" standing.
+        if not (self.may_write or _is_a_summary(self.summary.path)):
             return
         labelled = {label: rows for label, rows in self._predictions.items() if label is not None}
         summary = {
@@ -124,6 +131,16 @@ class Watch:
         }
         with atomically(self.summary.path) as file:
             file.write(f"{json_text(summary, indent=2)}\n".encode())
+
+
+def _is_a_summary(path: Path | RemotePath) -> bool:
+    with suppress(OSError, LazyNBError):
+        if isinstance(path, RemotePath):
+            return bool(_SUMMARY_START.match(path.read_bytes()))
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_SUMMARY_START.match(file.read(100)))
+    return False
 
 
 def _listed(drifts: list[Drift]) -> str:

@@ -131,6 +131,20 @@ def test_a_strict_job_leaves_the_earlier_output_and_says_why(tmp_path):
     assert json.loads(summary.read_text())["warnings"] == [str(w.message) for w in caught]
 
 
+def test_a_run_without_its_tables_leaves_no_earlier_ok(tmp_path):
+    history, summary = tmp_path / "history.csv", tmp_path / "run.json"
+    TONIGHT.with_columns(y=pl.int_range(1_000) % 2).write_csv(history)
+    model = NaiveBayes(history, "y")
+    for rows in (tmp_path / "gone.csv", TONIGHT):
+        model.classify(TONIGHT, summary=summary)
+        if rows is TONIGHT:
+            history.unlink()
+        with pytest.raises(LazyNBError, match="No file") as raised:
+            model.classify(rows, summary=summary)
+        found = json.loads(summary.read_text())
+        assert (found["status"], found["error"]) == ("failed", str(raised.value))
+
+
 def test_a_summary_replaces_no_table(tmp_path):
     HISTORY.write_csv(history := tmp_path / "history.csv")
     TONIGHT.write_csv(tonight := tmp_path / "tonight.csv")
