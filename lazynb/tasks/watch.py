@@ -40,6 +40,7 @@ class Watch:
     summary: Output | None = None
     meter: DriftMeter | None = None
     may_write: bool = False  # the summary is known to replace nothing that the run reads
+    _rows: int = 0
     _predictions: Counter[Any] = field(default_factory=Counter)
     _drifts: list[Drift] = field(default_factory=list)
 
@@ -76,6 +77,7 @@ class Watch:
 
     def see(self, counted: Estimate, encoded: EncodedRows, added: pl.DataFrame) -> None:
         """Take in some rows and their predictions, which come from this estimate."""
+        self._rows += encoded.length
         if self.summary is not None:
             self._predictions.update(dict(added.to_series().alias("label").value_counts().rows()))
         if not self.is_thorough:
@@ -92,6 +94,8 @@ class Watch:
 
     def check(self, notices: Notices) -> None:
         """Once all the rows have been seen: raise, or note what to warn of."""
+        if self.strict and not self._rows:
+            raise LazyNBError("There are no rows to classify, so a strict run writes nothing.")
         self._drifts = self.meter.drifts(notices.absent) if self.meter else []
         if self.strict and (serious := [drift for drift in self._drifts if drift.is_serious]):
             raise LazyNBError(
@@ -123,7 +127,7 @@ class Watch:
         summary = {
             "status": "ok" if error is None else "failed",
             "error": error,
-            "rows": self._predictions.total(),
+            "rows": self._rows,
             "predictions": dict(sorted(labelled.items())),
             "no_prediction": self._predictions[None],
             "warnings": warnings,
