@@ -164,12 +164,10 @@ class Scorer:
     def further_terms(self, encoded: EncodedRows) -> Iterator[FurtherTerm]:
         """What `_calibrated_terms` adds to the intercepts, term by term."""
         for group, rows, of_group in self._by_group(encoded) if self.estimate.calibrations else ():
-            for term in self.estimate.calibrations[group].terms:
-                if (is_given := of_group.gives(term.names)).any():
-                    terms = np.zeros((self.grid.shape[0], len(rows)))
-                    own = term.weight * is_given * term.log_term(of_group)
-                    terms[self.classes_of_groups[group]] = own
-                    yield FurtherTerm(term, group, rows, of_group, terms)
+            for term, added in self.estimate.calibrations[group].weighted_terms(of_group):
+                terms = np.zeros((self.grid.shape[0], len(rows)))
+                terms[self.classes_of_groups[group]] = added
+                yield FurtherTerm(term, group, rows, of_group, terms)
 
     def weights_of(self, encoded: EncodedRows) -> Floats | None:
         """What each feature's own term is multiplied by: features by rows of known groups."""

@@ -3,7 +3,7 @@
 Arrays are by the group's own classes, or those classes by rows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -111,12 +111,17 @@ class Calibration:
         """The cell terms, then the curves."""
         return [*self.cell_terms, *self.curves]
 
-    def total(self, encoded: EncodedRows) -> Floats:
-        """Classes by rows: the intercepts plus the weighted terms whose features each row gives."""
-        total = self.intercepts[:, None] + np.zeros(encoded.length)
+    def weighted_terms(self, encoded: EncodedRows) -> Iterator[tuple[CellTerm | Curve, Floats]]:
+        """Each term that some row gives the features of, and what it adds: classes by rows."""
         for term in self.terms:
             if (is_given := encoded.gives(term.names)).any():
-                total += term.weight * is_given * term.log_term(encoded)
+                yield term, term.weight * is_given * term.log_term(encoded)
+
+    def total(self, encoded: EncodedRows) -> Floats:
+        """Classes by rows: the intercepts plus the weighted terms."""
+        total = self.intercepts[:, None] + np.zeros(encoded.length)
+        for _, added in self.weighted_terms(encoded):
+            total += added
         return total
 
     def spare_weights(self, encoded: EncodedRows, own: Mapping[str, float]) -> Floats:
