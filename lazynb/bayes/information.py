@@ -36,7 +36,7 @@ def information(likelihood: Likelihood, position: int) -> float | None:
 
 def _of_counts(counts: Counts, grid: Grid, are_words: bool) -> float:
     """From a count table. Each word is a column of its own, which a row holds or lacks."""
-    count, label = counts.count * grid.scale[counts.stratum], grid.label[counts.stratum]
+    count, label = grid.weighed(counts), grid.label[counts.stratum]
     group, non_null = grid.group[counts.stratum], grid.amounts(counts.non_null)
     # From here on, the same value in two groups is two values.
     _, first, value = np.unique(

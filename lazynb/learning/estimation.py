@@ -121,6 +121,6 @@ def sampled_edges(sampled: Statistics, name: str, options: Options, bins: int = 
     """Where to cut a column, from the counts of its different values in a sample."""
     counts = sampled.counts[name]
     values = np.asarray(counts.values, dtype=np.float64)
-    scale = Grid(sampled, options.half_life).scale[counts.stratum]
-    weights, order = sum_by(counts.value, counts.count * scale, len(values)), values.argsort()
+    rows = Grid(sampled, options.half_life).weighed(counts)
+    weights, order = sum_by(counts.value, rows, len(values)), values.argsort()
     return quantile_edges(values[order], weights[order], sampled.frequency.sum(), bins)

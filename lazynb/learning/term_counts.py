@@ -84,5 +84,5 @@ def _counted_already(crossing: Crossing, counted: Estimate, grid: Grid) -> PairC
 
 def _cell_counts(counts: Counts, cell_of_value: Indices, grid: Grid) -> PairCounts:
     """A count table by cell, given the cell of each of its values."""
-    rows = counts.count * grid.scale[counts.stratum]
+    rows = grid.weighed(counts)
     return PairCounts.of(cell_of_value[counts.value], counts.stratum, rows, len(grid.scale))

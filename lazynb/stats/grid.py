@@ -67,6 +67,10 @@ class Grid:
         """As `spread`, for sums of weights, which decay brings to the group's scale."""
         return self.spread((by_stratum.T * self.scale**power).T if self.decays else by_stratum)
 
+    def weighed(self, counts: Counts) -> Floats:
+        """Each of the counts, which decay brings to its group's scale."""
+        return counts.count * self.scale[counts.stratum]
+
     def totals(self, counts: Counts) -> Floats:
         """Classes by groups: the counts of all values together."""
         if counts.total is not None:

@@ -102,7 +102,7 @@ class CategoryProfile(Profile):
     def __init__(self, feature: Feature, grid: Grid, counts: Counts, levels: int) -> None:
         dtype = pl.String() if feature.is_words else feature.output.level_dtype
         values = as_series(counts.values, dtype)
-        totals = sum_by(counts.value, counts.count * grid.scale[counts.stratum], len(values))
+        totals = sum_by(counts.value, grid.weighed(counts), len(values))
         self.index, self.level = Index(values), _pooled(values, totals, levels)
         level, width = self.level[counts.value], int(self.level[-1])
         self.known = _by_level(counts, level, width, grid)
@@ -151,6 +151,6 @@ def _pooled(values: pl.Series, totals: Floats, levels: int) -> Indices:
 
 def _by_level(counts: Counts, level: Indices, width: int, grid: Grid, chosen: Any = 1) -> Floats:
     """Groups by levels, given the level of each entry of the counts."""
-    weights = counts.count * grid.scale[counts.stratum] * chosen
+    weights = grid.weighed(counts) * chosen
     cells = sum_by(grid.group[counts.stratum] * width + level, weights, grid.shape[1] * width)
     return cells.reshape(-1, width)

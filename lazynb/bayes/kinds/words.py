@@ -245,7 +245,7 @@ class BernoulliWords(Words):
         label, row = removed.nonzero()
         cases, case = np.unique([label, group[row], rows[label, row]], axis=1, return_inverse=True)
         labels, groups = grid.label[table.stratum], grid.group[table.stratum]
-        counts = table.count * grid.scale[table.stratum]
+        counts = grid.weighed(table)
         sums = [
             absent_words(counts[(labels == k) & (groups == g)], left, self.settings.alpha).sum(1)
             for k, g, left in cases.T
