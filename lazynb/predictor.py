@@ -148,7 +148,8 @@ class Predictor(ABC):
             reasons: how many reasons to add, as `reason_1` and so on. They are the values that most
                 favour the prediction over the runner-up, such as "plan = free (3.1x)".
             toward: give the reasons for this class against all the rest, whatever is predicted.
-            strict: fail, leaving no output, if the rows lack a feature or one has drifted far.
+            strict: fail, leaving no output, if there are no rows, or if a feature is absent or
+                has drifted far.
             summary: write the run's counts, warnings and drift to this file, as JSON.
             to: write the result to this file. "-" is standard output, where a failure may leave
                 part of it.

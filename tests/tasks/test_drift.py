@@ -131,6 +131,15 @@ def test_a_strict_job_leaves_the_earlier_output_and_says_why(tmp_path):
     assert json.loads(summary.read_text())["warnings"] == [str(w.message) for w in caught]
 
 
+def test_a_strict_run_of_no_rows_keeps_the_earlier_output(tmp_path):
+    TONIGHT.clear().write_csv(empty := tmp_path / "empty.csv")
+    MODEL.classify(TONIGHT, to=(out := tmp_path / "out.parquet"), strict=True)
+    for rows in (empty, TONIGHT.clear()):
+        with pytest.raises(LazyNBError, match="no rows"):
+            MODEL.classify(rows, to=out, strict=True)
+    assert len(pl.read_parquet(out)) == len(TONIGHT)
+
+
 def test_a_run_without_its_tables_leaves_no_earlier_ok(tmp_path):
     history, summary = tmp_path / "history.csv", tmp_path / "run.json"
     TONIGHT.with_columns(y=pl.int_range(1_000) % 2).write_csv(history)

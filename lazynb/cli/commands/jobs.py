@@ -25,7 +25,7 @@ from lazynb.cli.model import SNAPSHOT_SUFFIX, Model
 from lazynb.cli.printing import log_to_stderr, print_rows
 from lazynb.errors import LazyNBError, escape_controls
 
-_STRICT_HELP = "Fail, leaving no output, if a feature is absent or has drifted."
+_STRICT_HELP = "Fail, leaving no output, on no rows or on a feature that is absent or drifted."
 _SUMMARY_HELP = "Write the run's counts, warnings and drift here, as JSON."
 _INTO_HELP = "Write this table of the rows' database, or else of SOURCE."
 _MODE_HELP = "How to write --into: create refuses a table that exists."
