@@ -100,84 +100,28 @@ nb_terms AS (
   SELECT label, term, code, spelling, log_p AS amount
   FROM nb_cells0_2
 ),
-nb_rows AS MATERIALIZED (
-  SELECT *, row_number() OVER () AS row_id, x0 AS spelling0
-  FROM (
+nb_groups AS (
+  SELECT
+    list(m.label ORDER BY m.label ASC) AS label,
+    list(m.log_prior ORDER BY m.label ASC) AS log_prior,
+    list(m.x1_mean ORDER BY m.label ASC) AS x1_mean,
+    list(m.x1_variance ORDER BY m.label ASC) AS x1_variance
+  FROM nb_model AS m
+),
+nb_index AS (
+  SELECT list(held ORDER BY bucket ASC) AS entries
+  FROM range(8192) AS buckets (bucket)
+  LEFT JOIN (
+    SELECT CAST(hash(entry) % 8192 AS BIGINT) AS bucket, map(list(entry), list(amounts)) AS held
+    FROM (
     SELECT
-      t."species" AS c0,
-      t."island" AS c1,
-      t."bill_length_mm" AS c2,
-      t."body_mass_g" AS c3,
-      t."sex" AS c4,
-      CAST(t."island" AS VARCHAR) COLLATE "C" AS x0,
-      CASE WHEN isfinite(CAST(t."body_mass_g" AS DOUBLE)) THEN CAST(t."body_mass_g" AS DOUBLE) END AS x1
-    FROM "penguins" AS t
-  ) AS given
-),
-nb_asked AS (
-  SELECT row_id, term, code, parts.spelling AS spelling, n
-  FROM (
-    SELECT row_id, term, CAST(0 AS DOUBLE) AS code, spelling0 AS spelling, 1e0 AS n
-    FROM nb_rows
-    CROSS JOIN (SELECT 0 AS term) AS lookups
-  ) AS parts
-  WHERE parts.code IS NOT NULL
-    AND parts.spelling IS NOT NULL
-),
-nb_sums AS (
-  SELECT a.row_id AS row_id, t.label AS label, sum(a.n * t.amount) AS total
-  FROM nb_asked AS a
-  JOIN nb_terms AS t ON a.term = t.term AND a.code = t.code AND a.spelling = t.spelling
-  GROUP BY a.row_id, t.label
-),
-nb_scores AS (
-  SELECT
-    r.row_id AS row_id,
-    r.c0 AS c0,
-    r.c1 AS c1,
-    r.c2 AS c2,
-    r.c3 AS c3,
-    r.c4 AS c4,
-    m.label AS label,
-    m.log_prior
-    + CASE WHEN r.x1 IS NULL OR m.x1_variance IS NULL THEN 0 ELSE -0.5e0 * (
-        ln(6.283185307179586e0 * m.x1_variance)
-        + power(least(abs(r.x1 - m.x1_mean) / sqrt(m.x1_variance), 1e145), 2)
-      ) END
-    + coalesce(s.total, 0) AS joint
-  FROM nb_rows AS r
-  LEFT JOIN nb_model AS m ON 1 = 1
-  LEFT JOIN nb_sums AS s ON s.row_id = r.row_id AND s.label = m.label
-),
-nb_possible AS (
-  SELECT *, CASE WHEN joint > -1e299 THEN joint END AS score
-  FROM nb_scores
-),
-nb_best AS (
-  SELECT *, max(score) OVER (PARTITION BY row_id) AS best
-  FROM nb_possible
-),
-nb_posterior AS (
-  SELECT
-    *,
-    CASE WHEN score - best > -500 THEN exp(score - best) ELSE 0 END / nullif(sum(CASE WHEN score - best > -500 THEN exp(score - best) ELSE 0 END) OVER (PARTITION BY row_id), 0) AS probability
-  FROM nb_best
-),
-nb_merit AS (
-  SELECT *, score AS merit
-  FROM nb_posterior
-),
-nb_ties AS (
-  SELECT
-    *,
-    CASE WHEN merit >= max(merit) OVER (PARTITION BY row_id) - 1e-09 THEN 0 ELSE 1 END AS behind
-  FROM nb_merit
-),
-nb_ranked AS (
-  SELECT
-    *,
-    row_number() OVER (PARTITION BY row_id ORDER BY behind ASC, label ASC) AS place
-  FROM nb_ties
+      (spelling || ' ' || CAST(code + 0 AS VARCHAR) || ' ' || CAST(term AS VARCHAR)) AS entry,
+      list(amount ORDER BY label ASC) AS amounts
+    FROM nb_terms
+    GROUP BY term, code, spelling
+  ) AS by_value
+    GROUP BY bucket
+  ) AS filled USING (bucket)
 )
 SELECT
   r.c0 AS "species",
@@ -185,8 +129,68 @@ SELECT
   r.c2 AS "bill_length_mm",
   r.c3 AS "body_mass_g",
   r.c4 AS "sex",
-  CASE WHEN r.merit IS NOT NULL THEN r.label END AS "prediction",
-  CASE WHEN r.merit IS NOT NULL THEN r.probability END AS "probability"
-FROM nb_ranked AS r
-WHERE r.place = 1
-ORDER BY r.row_id ASC;
+  r.a0 AS "prediction",
+  r.a1 AS "probability"
+FROM (
+  SELECT
+    *,
+    CASE WHEN CASE WHEN r.joint[r.chosen] > -1e299 THEN r.joint[r.chosen] END >= best - 1e-09 THEN r.label[r.chosen] END AS a0,
+    CASE WHEN CASE WHEN r.joint[r.chosen] > -1e299 THEN r.joint[r.chosen] END >= best - 1e-09 THEN CASE WHEN r.joint[r.chosen] - best > -500 THEN exp(r.joint[r.chosen] - best) ELSE 0 END / all_odds END AS a1
+  FROM (
+    SELECT
+      *,
+      list_min(list_transform(r.places, lambda k: CASE WHEN CASE WHEN r.joint[k] > -1e299 THEN r.joint[k] END >= best - 1e-09 THEN k END)) AS chosen
+    FROM (
+      SELECT
+        *,
+        CASE WHEN best > -1e299 THEN list_sum(list_transform(r.places, lambda k: CASE WHEN r.joint[k] - best > -500 THEN exp(r.joint[k] - best) ELSE 0 END)) END AS all_odds
+      FROM (
+        SELECT *, list_max(list_transform(r.places, lambda k: r.joint[k])) AS best
+        FROM (
+          SELECT
+            *,
+            list_transform(r.places, lambda k: r.log_prior[k]
+            + CASE WHEN r.x1 IS NULL OR r.x1_variance[k] IS NULL THEN 0 ELSE -0.5e0 * (
+                ln(6.283185307179586e0 * r.x1_variance[k])
+                + power(least(abs(r.x1 - r.x1_mean[k]) / sqrt(r.x1_variance[k]), 1e145), 2)
+              ) END
+            + coalesce(list_sum(list_transform(r.found, lambda amounts: amounts[k])), 0)) AS joint
+          FROM (
+            SELECT
+              *,
+              list_transform([
+                (spelling0 || ' ' || CAST(CAST(0 AS DOUBLE) + 0 AS VARCHAR) || ' ' || CAST(0 AS VARCHAR))
+              ], lambda entry: r.all_terms[CAST(hash(entry) % 8192 AS BIGINT) + 1][entry]) AS found
+            FROM (
+              SELECT *, (SELECT entries FROM nb_index) AS all_terms
+              FROM (
+                SELECT
+                  r.*,
+                  g.label AS label,
+                  g.log_prior AS log_prior,
+                  g.x1_mean AS x1_mean,
+                  g.x1_variance AS x1_variance,
+                  generate_series(1, len(g.label)) AS places
+                FROM (
+                  SELECT *, x0 AS spelling0
+                  FROM (
+                    SELECT
+                      t."species" AS c0,
+                      t."island" AS c1,
+                      t."bill_length_mm" AS c2,
+                      t."body_mass_g" AS c3,
+                      t."sex" AS c4,
+                      CAST(t."island" AS VARCHAR) COLLATE "C" AS x0,
+                      CASE WHEN isfinite(CAST(t."body_mass_g" AS DOUBLE)) THEN CAST(t."body_mass_g" AS DOUBLE) END AS x1
+                    FROM "penguins" AS t
+                  ) AS given
+                ) AS r
+                LEFT JOIN nb_groups AS g ON 1 = 1
+              ) AS r
+            ) AS r
+          ) AS r
+        ) AS r
+      ) AS r
+    ) AS r
+  ) AS r
+) AS r;

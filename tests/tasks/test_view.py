@@ -11,7 +11,7 @@ import pytest
 from lazynb import LazyNBError, NaiveBayes
 from tests.conftest import DATABASES
 from tests.tables import labelled, messy
-from tests.tasks.views import LiveView, assert_matches, numbered
+from tests.tasks.views import LiveView, assert_matches
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
 
@@ -79,6 +79,16 @@ def test_a_view_follows_the_table(name, request):
     assert database.run(f"SELECT x, prediction FROM scored_{rows}") == [(4, "A")]
     database.run(f"INSERT INTO {table} VALUES (4, 'C')")
     assert database.run(f"SELECT x, prediction FROM scored_{rows}") == [(4, "C")]
+
+
+@pytest.mark.parametrize("database", WITHOUT_SPARK, indirect=True)
+def test_a_table_that_loses_its_values_and_then_its_rows(database):
+    frame = labelled(A="pp", B=["q", None, None])
+    view = LiveView(database, frame, pl.DataFrame({"x": ["p", "", None]}))
+    database.run(f"DELETE FROM {view.table} WHERE x IS NOT NULL")
+    assert database.run(f"SELECT prediction, probability FROM {view.name}") == [("B", 1)] * 3
+    database.run(f"DELETE FROM {view.table} WHERE x IS NULL")
+    assert database.run(f"SELECT prediction, probability FROM {view.name}") == [(None, None)] * 3
 
 
 @pytest.mark.parametrize("least", [0, 0.2, 0.6, 1])
@@ -209,19 +219,21 @@ def test_a_negative_weight_turns_every_prediction_null(database):
     assert database.run(f"SELECT prediction, probability FROM {view.name}") == [(None, None)]
 
 
-def test_a_filter_spares_the_other_rows(postgresql_engine):
-    frame = labelled("c x words", A=[("p", 1.0, "a b"), ("q", 2.0, "a")], B=[("p", 5.0, "c")])
-    model = postgresql_engine.model(frame, kinds={"words": "multinomial"})
-    sql = model.sql(numbered(postgresql_engine, pl.concat([frame] * 20)))
+@pytest.mark.parametrize(
+    "labels", [[0.1 + 0.2, 0.3], [2**60 + 1, 2**60], ["a\0b", '["a"]']], ids=ascii
+)
+def test_sqlite_gives_a_label_exactly(sqlite_engine, labels):
+    frame = pl.DataFrame({"x": ["p", "q"], "y": labels})
+    assert_matches(sqlite_engine, sqlite_engine.model(frame), frame)
 
-    def most_loops(condition):
-        def loops(plan):
-            return max([plan["Actual Loops"], *map(loops, plan.get("Plans", []))])
 
-        explain = f"EXPLAIN (ANALYZE, FORMAT JSON) SELECT * FROM ({sql}) AS v WHERE {condition}"
-        return loops(postgresql_engine.run(explain)[0][0][0]["Plan"])
-
-    assert most_loops("position_ = 7") < 20 < 60 <= most_loops("TRUE")
+@pytest.mark.parametrize("database", WITHOUT_SPARK, indirect=True)
+def test_rows_that_are_alike_each_get_an_answer(database):
+    rows = database.load(pl.DataFrame({"x": [-0.0, -0.0, 1.0, None, None]}))
+    frame = labelled(A=[1.0, 1.0, 1.0], B=[0.0, 0.0])
+    sql = database.model(frame, kinds={"x": "categorical"}).sql(rows)
+    found = database.run(f"SELECT prediction FROM ({sql}) AS v")
+    assert sorted(label for (label,) in found) == [*"AAABB"]
 
 
 @pytest.mark.parametrize(

@@ -37,11 +37,11 @@ def assert_matches(database, model, rows, tolerance=1e-6, probabilities=False):
 class LiveView:
     """A stored view over a table that can grow."""
 
-    def __init__(self, database, frame, rows, **options):
+    def __init__(self, database, frame, rows, probabilities=False, **options):
         self.database, self.frame, self.name = database, frame, f"view_{next(_numbers)}"
         self.table = database.load(frame)
         self.model = NaiveBayes(database.connection, "y", table=self.table, **options)
-        self.sql = self.model.sql(numbered(database, rows))
+        self.sql = self.model.sql(numbered(database, rows), probabilities=probabilities)
         view = "TEMPORARY VIEW" if database.name == "spark" else "VIEW"
         database.run(f"CREATE {view} {self.name} AS {self.sql}")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from lazynb.base.columns import Column, Family
 from lazynb.base.sql_text import window
@@ -24,6 +24,21 @@ def text_literal(text: str, nul: str = "chr(0)") -> str:
     """A text in standard SQL. `nul` is an expression for the character that quotes cannot hold."""
     quoted = "'" + text.replace("'", "''") + "'"
     return "(" + quoted.replace("\0", f"' || {nul} || '") + ")" if "\0" in text else quoted
+
+
+@dataclass(frozen=True)
+class Lists:
+    """How a database works on lists within one row."""
+
+    of: str  # (elements)
+    each: str  # (list, name, expression): the expression of each element, known by that name
+    element: str  # (list, place from 1)
+    places: str  # (list): the numbers from 1 to its length
+    aggregate: str  # ("min", "max" or "sum", list): it skips nulls
+    collect: str  # (value, order): an aggregate that gives a list, nulls included
+    index: str  # (FROM item of `entry` and `amounts`): a SELECT of one value, `entries`
+    find: str  # (list of entries, that value): the amounts of each, found by hashing
+    index_is_joined: bool = False  # since a lambda can hold no subquery
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,10 @@ class Dialect:
     unions_need_casts: bool = False  # even between integers
     words_need_python: bool = False
     repeats_named_tables: bool = False  # it computes a table of a WITH clause anew for each use
-    scores_row_by_row: bool = False  # a view can: it has LATERAL, arrays and jsonb
+    # The ways in which a view can score only the rows that pass a filter.
+    lists: Lists | None = None
+    subqueries_of_rows: Literal["lateral", "scalar"] | None = None  # if it runs them row by row
+    has_jsonb: bool = False
 
     def identifier(self, name: str) -> str:
         """A name in quotes."""

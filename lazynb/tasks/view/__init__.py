@@ -1,8 +1,11 @@
 """The whole model as one SELECT, for a view that follows the data with no Python anywhere.
 
 Each kind supplies its own terms. `model` counts the training table, `lookups` turns the counts of
-values into terms, `scores` adds up those of each row, and `choice` decides. The tests hold all of
-them to the library.
+values into terms, `lists` or `scores` adds up those of each row, and `choice` decides. The tests
+hold all of them to the library.
+
+No one shape lets every planner filter the rows first: DuckDB runs a correlated subquery for all the
+rows before it filters them, while SQLite and MySQL have no lists.
 """
 
 from collections.abc import Mapping
@@ -11,7 +14,7 @@ from datetime import date
 
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
-from lazynb.base.sql_text import with_tables
+from lazynb.base.sql_text import select, with_tables
 from lazynb.bayes.kinds import likelihood_of
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.sql.rows import Relation
@@ -27,10 +30,13 @@ from lazynb.sources.rows import header_only
 from lazynb.stats.features import Feature
 from lazynb.tasks.output_columns import OutputColumns
 from lazynb.tasks.view.asked import AskedRows
+from lazynb.tasks.view.choice import Choice
 from lazynb.tasks.view.dbt import References
+from lazynb.tasks.view.lists import in_lists
 from lazynb.tasks.view.model import SqlModel
-from lazynb.tasks.view.scores import all_at_once, row_by_row
+from lazynb.tasks.view.scores import all_at_once, by_lateral, by_scalar
 
+_SHAPES = {"lateral": by_lateral, "scalar": by_scalar, None: all_at_once}
 _MOST_FEATURES = 200
 _MOST_GROUPS = 100  # whose own bins or terms are written out
 _COVERED = "categorical, gaussian, binned and calendar columns, and multinomial text and lists"
@@ -88,17 +94,27 @@ def view_sql(
     request = request_for(given, scorer.estimate.options)
     asked = AskedRows(rows, source, matched, request, scorer.estimate.options.calibrate)
     model = SqlModel(training, scorer, request, asked.categories)
-    shape = row_by_row if dialect.scores_row_by_row else all_at_once
-    tables, hints, last = shape(model, asked, output.names(scorer))
+    names = output.names(scorer)
+    choice = Choice(model, has_probabilities=len(names) > 2)
+    if dialect.lists:
+        shape = in_lists(model, asked, choice, dialect.lists)
+    else:
+        shape = _SHAPES[dialect.subqueries_of_rows](model, asked, choice)
+    # Qualified, since the rows' own columns may have any of the statement's names.
+    columns = zip(
+        [*(f"r.{x}" for x in asked.own), *shape.answers], [*rows.names, *names], strict=True
+    )
+    last = select([f"{x} AS {dialect.identifier(name)}" for x, name in columns], shape.source)
+    hints = dict.fromkeys(shape.stored, dialect.materialized)
     if dialect.materialized:
-        hints = {"nb_training": f"NOT {dialect.materialized}", **hints}
+        hints["nb_training"] = f"NOT {dialect.materialized}"
     if learned := _learned(scorer):
         # It holds no name or value, since a line break in one would end it.
         last = (
             f"-- The counts are live. The {learned} are those of {date.today()}.\n"
             f"-- Generate this statement again to renew them.\n{last}"
         )
-    return with_tables(model.tables | tables, last, hints) + dialect.view_ending
+    return with_tables(model.tables | shape.tables, last, hints) + dialect.view_ending
 
 
 def _learned(scorer: Scorer) -> str:

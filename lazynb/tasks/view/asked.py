@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from lazynb.base.columns import NUMERIC, Column
+from lazynb.base.sql_text import named, nested, select
 from lazynb.bayes.kinds.sql_terms import SqlKey
 from lazynb.engines.sql.table import SqlTable
 from lazynb.errors import LazyNBError, short_repr
@@ -41,6 +42,11 @@ class AskedRows:
                 )
                 if is_category:
                     self.categories[column.name] = self._key(alias, given, column)
+
+    def select(self, further: Mapping[str, str]) -> str:
+        """The rows, with further columns that may use their values."""
+        sql = select(named(self.own | self.values), self.source)
+        return select(["*", *named(further)], nested(sql, "given")) if further else sql
 
     def _check(self, given: Column, column: Column, is_exact: bool) -> None:
         # Under calibrate, the library drops the column of a row whose 2.5 is no integer.

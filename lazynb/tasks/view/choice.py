@@ -1,54 +1,100 @@
 """The SQL form of `bayes.decision`: from each class's score to the row's answer."""
 
-from lazynb.base.sql_text import named, select, window
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
 from lazynb.bayes.decision import TIE_TOLERANCE
 from lazynb.tasks.view.model import SqlModel
 
 # Only a sum that holds `sql_terms.IMPOSSIBLE` is lower. No score is as high as the second.
 _LEAST_POSSIBLE, _ABOVE_ANY_SCORE = "-1e299", "1e300"
 
-
-def choice(model: SqlModel, row: list[str], answers: int) -> tuple[dict[str, str], list[str]]:
-    """The tables from `nb_scores` to `nb_ranked`, and the answers in its row `r` of `place` 1.
-
-    `row` tells one row's scores from another's. After the prediction and its probability, any
-    further answers are the probabilities of today's classes.
-    """
-    each_row = window(row)
-    # PostgreSQL raises when exp() underflows.
-    odds = "CASE WHEN score - best > -500 THEN exp(score - best) ELSE 0 END"
-    labels = model.scorer.classes.labels[: answers - 2]
-    chances = {f"p{at}": _chance_of(model.label(k), each_row) for at, k in enumerate(labels)}
-    is_tied = f"merit >= max(merit) {each_row} - {TIE_TOLERANCE}"
-    steps = {
-        "nb_possible": {"score": f"CASE WHEN joint > {_LEAST_POSSIBLE} THEN joint END"},
-        "nb_best": {"best": f"max(score) {each_row}"},
-        "nb_posterior": {"probability": f"{odds} / nullif(sum({odds}) {each_row}, 0)"},
-        "nb_merit": {"merit": _merit(model, each_row), **chances},
-        "nb_ties": {"behind": f"CASE WHEN {is_tied} THEN 0 ELSE 1 END"},
-        "nb_ranked": {"place": f"row_number() {window(row, ['behind', 'label'])}"},
-    }
-    sources = zip(steps.items(), ["nb_scores", *steps], strict=False)
-    tables = {name: select(["*", *named(items)], source) for (name, items), source in sources}
-    chosen = [f"CASE WHEN r.merit IS NOT NULL THEN r.{x} END" for x in ("label", "probability")]
-    return tables, [*chosen, *(f"r.{name}" for name in chances)]
+# From "max" or "sum" and an expression of one class, that aggregate over the row's classes.
+OverClasses: TypeAlias = Callable[[str, str], str]
 
 
-def _chance_of(label: str, each_row: str) -> str:
-    """0 for a class that the row's group lacks, and null for a row without an answer."""
-    return f"sum(CASE WHEN label = {label} THEN probability ELSE 0 * probability END) {each_row}"
+@dataclass(frozen=True)
+class Choice:
+    """`label` and `joint` are the SQL of one class's label and joint log-probability."""
 
+    model: SqlModel
+    has_probabilities: bool
+    label: str = "label"
+    joint: str = "joint"
 
-def _merit(model: SqlModel, each_row: str) -> str:
-    """The class of the greatest merit is chosen, and never one whose merit is null."""
-    options = model.options
-    for label, least in options.threshold.items():
-        is_reached = f"probability >= {model.literal(least - TIE_TOLERANCE)}"
-        own = f"CASE WHEN {is_reached} THEN {_ABOVE_ANY_SCORE} END"
-        return f"CASE WHEN label = {model.label(label)} THEN {own} ELSE score END"
-    merit = "probability" if options.cost else "score"
-    for (actual, predicted), cost in options.cost.items():
-        was, said = model.label(actual), model.label(predicted)
-        risk = f"{model.literal(cost - (was != said))} * {_chance_of(was, each_row)}"
-        merit += f"\n  - CASE WHEN label = {said} THEN {risk} ELSE 0 END"
-    return merit
+    def steps(self, over: OverClasses) -> list[dict[str, str]]:
+        """The row's aggregates, which the other methods use. Each step uses the earlier ones."""
+        options = self.model.options
+        sums = {
+            "all_odds": f"CASE WHEN best > {_LEAST_POSSIBLE} THEN {over('sum', self._odds)} END"
+        }
+        for at, label in enumerate(self._named):
+            own = f"CASE WHEN {self._is(label)} THEN {self._odds} ELSE 0 END"
+            sums[f"odds{at}"] = over("sum", own)
+        steps = [{"best": over("max", self.joint)}, sums]
+        if options.threshold or options.cost:
+            steps.append({"most_merit": over("max", self._merit)})
+        return steps
+
+    @property
+    def is_best(self) -> str:
+        """Whether the class may be chosen. Of several, the first label is."""
+        options = self.model.options
+        most = "most_merit" if options.threshold or options.cost else "best"
+        return f"{self._merit} >= {most} - {TIE_TOLERANCE}"
+
+    def if_best(self, x: str) -> str:
+        """A value of the class, or null if it may not be chosen."""
+        return f"CASE WHEN {self.is_best} THEN {x} END"
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """The view's new columns, given the first of the best classes, or any if there is none."""
+        own = map(self.if_best, [self.label, self._probability])
+        answers = [*own, *map(self._chance_of, self._listed)]
+        return {f"a{at}": sql for at, sql in enumerate(answers)}
+
+    @property
+    def _listed(self) -> list[Any]:
+        return [*self.model.scorer.classes.labels] if self.has_probabilities else []
+
+    @property
+    def _named(self) -> list[Any]:
+        """The classes whose probability is needed, whichever is chosen."""
+        return [*dict.fromkeys([*self._listed, *(actual for actual, _ in self.model.options.cost)])]
+
+    @property
+    def _score(self) -> str:
+        return f"CASE WHEN {self.joint} > {_LEAST_POSSIBLE} THEN {self.joint} END"
+
+    @property
+    def _odds(self) -> str:
+        # PostgreSQL raises when exp() underflows.
+        return f"CASE WHEN {self.joint} - best > -500 THEN exp({self.joint} - best) ELSE 0 END"
+
+    @property
+    def _probability(self) -> str:
+        return f"{self._odds} / all_odds"
+
+    @property
+    def _merit(self) -> str:
+        """The class of the greatest merit is chosen, and never one whose merit is null."""
+        model, options = self.model, self.model.options
+        for label, least in options.threshold.items():
+            is_reached = f"{self._probability} >= {model.literal(least - TIE_TOLERANCE)}"
+            own = f"CASE WHEN {is_reached} THEN {_ABOVE_ANY_SCORE} END"
+            return f"CASE WHEN {self._is(label)} THEN {own} ELSE {self._score} END"
+        merit = self._probability if options.cost else self._score
+        for (actual, predicted), cost in options.cost.items():
+            extra = cost - (model.label(actual) != model.label(predicted))
+            risk = f"{model.literal(extra)} * {self._chance_of(actual)}"
+            merit += f"\n  - CASE WHEN {self._is(predicted)} THEN {risk} ELSE 0 END"
+        return merit
+
+    def _is(self, label: Any) -> str:
+        return f"{self.label} = {self.model.label(label)}"
+
+    def _chance_of(self, label: Any) -> str:
+        """0 for a class that the row's group lacks, and null for a row without an answer."""
+        return f"odds{self._named.index(label)} / all_odds"

@@ -6,7 +6,7 @@ training rows are turned into such values alike, so one join serves any number o
 
 from collections.abc import Mapping, Sequence
 
-from lazynb.base.sql_text import group_by, named, nested, select
+from lazynb.base.sql_text import group_by, named, nested, select, window
 from lazynb.bayes.kinds.sql_terms import SqlContext, SqlLookup
 from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.engines.sql.words import counted_words
@@ -25,6 +25,8 @@ class Lookups:
     def __init__(self, lookups: Sequence[SqlLookup], sql: SqlContext, dialect: Dialect) -> None:
         self.all, self.sql, self.dialect = dict(enumerate(lookups)), sql, dialect
         self.stratum = [*sql.keys, "label"]
+        # The column that numbers the groups, alike in any table that has them all.
+        self.group_id = {"group_id": f"dense_rank() {window([], sql.keys)}"} if sql.keys else {}
         self.derived = {
             f"{part}{term}": x
             for term, lookup in self.all.items()
@@ -48,7 +50,8 @@ class Lookups:
                 name = f"nb_cells{at}_{step}"
             weight = _by_term({term: x.weight for term, x in lookups.items()})
             amount = "log_p" if weight == "1" else f"{weight} * log_p"
-            selects.append(select([*self.stratum, *VALUE, f"{amount} AS amount"], name))
+            items = [*self.stratum, *self.group_id, *VALUE, f"{amount} AS amount"]
+            selects.append(select(items, name))
         return tables | {"nb_terms": _UNION.join(selects)} if selects else {}
 
     def asked(self, source: str, keys: list[str]) -> str:
@@ -56,6 +59,14 @@ class Lookups:
         plain = [term for term, lookup in self.all.items() if lookup.words_of is None]
         parts = [self._unpivoted(terms, source, keys, "1e0") for terms in _in_cases(plain)]
         return self._known([*parts, *self._words([*self.all], source, keys, "1")], keys)
+
+    def value(self, term: int) -> tuple[str, str]:
+        """A lookup's code and spelling, from the `derived` columns or from one `word`."""
+        lookup = self.all[term]
+        code = f"CAST({f'code{term}' if lookup.key.code else 0} AS {self.dialect.double})"
+        if lookup.words_of is not None:
+            return code, "word"
+        return code, f"spelling{term}" if lookup.key.spelling else self.dialect.word("-")
 
     def _counts(self, terms: list[int]) -> str:
         stratum, weight = self.stratum, "weight" if self.sql.is_weighted else "1e0"
@@ -88,11 +99,7 @@ class Lookups:
 
     def _unpivoted(self, terms: list[int], source: str, keys: list[str], n: str) -> str:
         """A row for each of the source's rows and each of these lookups."""
-        codes, spellings = {}, {}
-        for term in terms:
-            key = self.all[term].key
-            codes[term] = f"CAST({f'code{term}' if key.code else 0} AS {self.dialect.double})"
-            spellings[term] = f"spelling{term}" if key.spelling else self.dialect.word("-")
+        codes, spellings = ({term: self.value(term)[at] for term in terms} for at in (0, 1))
         numbers = " UNION ALL ".join(
             [f"SELECT {terms[0]} AS term", *(f"SELECT {t}" for t in terms[1:])]
         )
@@ -108,11 +115,7 @@ class Lookups:
                 words = counted_words(
                     dialect, nested(texts, "texts"), keys, feature.column, literal
                 )
-                items = {
-                    "term": str(term),
-                    "code": f"CAST(0 AS {dialect.double})",
-                    "spelling": "word",
-                }
+                items = dict(zip(VALUE, [str(term), *self.value(term)], strict=True))
                 items["n"] = f"CAST(w.n AS {dialect.double})"
                 parts.append(select([*keys, *named(items)], nested(words, "w")))
         return parts
@@ -129,7 +132,7 @@ class Lookups:
         sql, held = self.sql, [*self.sql.keys, *VALUE]
         values = select([*held, "sum(n) AS value_n"], counts, tail=group_by(held))
         sizes = {"class_n": "n", "group_n": f"sum(n) {sql.each_group}"}
-        sizes["classes"] = f"count(*) {sql.each_group}"
+        sizes |= {"classes": f"count(*) {sql.each_group}", **self.group_id}
         classes = select([*self.stratum, *named(sizes)], "nb_classes")
         same = ["f.label = c.label", *(f"f.{part} = v.{part}" for part in VALUE)]
         source = (

@@ -57,6 +57,11 @@ class SqlModel:
         [value] = as_labels([label], self.request.target)
         return "NULL" if value is None else self.literal(value, self.request.target)
 
+    def joint(self, looked_up: Iterable[str]) -> str:
+        """The joint log-probability of the row `r` and the class `m`, given the lookups' totals."""
+        own = (terms.term for terms in self.terms if terms.term)
+        return "\n  + ".join(["m.log_prior", *own, *(f"coalesce({x}, 0)" for x in looked_up)])
+
     def _in_group(self, group: int) -> str:
         values = self.scorer.grid.groups.row(group) if self.request.by else ()
         keys = zip(self.request.keys, values, self.request.by, strict=True)

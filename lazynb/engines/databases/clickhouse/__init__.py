@@ -5,7 +5,7 @@ user's own `query` and `where` mean.
 """
 
 from lazynb.engines.databases.records import DatabaseWithDrivers
-from lazynb.engines.sql.dialect import Dialect
+from lazynb.engines.sql.dialect import Dialect, Lists
 from lazynb.stats.calendar import FIRST_SECOND
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": r"\x27", "\0": r"\0", "\n": r"\n"})
@@ -54,6 +54,16 @@ CLICKHOUSE = Dialect(
     escapes_in_names=True,
     unions_need_casts=True,
     repeats_named_tables=True,
+    lists=Lists(
+        of="[{0}]",
+        each="arrayMap({1} -> {2}, {0})",
+        element="{0}[{1}]",
+        places="arrayEnumerate({0})",
+        aggregate="arrayReduce('{0}', {1})",
+        collect="arrayMap(pair -> pair.2, arraySort(groupArray(({1}, {0}))))",
+        index="SELECT groupArray((assumeNotNull(entry), amounts)) AS entries\nFROM {0}",
+        find="arrayMap(e -> {1}.2[transform(ifNull(e, ''), {1}.1, arrayEnumerate({1}), 0)], {0})",
+    ),
 )
 SECURE_SCHEMES = ("clickhouses://", "clickhouse+https://")
 DATABASE = DatabaseWithDrivers(

@@ -113,7 +113,11 @@ def _dialect(name: str, collation: str, flags: str, group: str) -> Dialect:
     )
 
 
-MYSQL = replace(_dialect("mysql", "utf8mb4_0900_bin", "s", "$1"), lower=_lower_in_mysql())
+MYSQL = replace(
+    _dialect("mysql", "utf8mb4_0900_bin", "s", "$1"),
+    lower=_lower_in_mysql(),
+    subqueries_of_rows="lateral",
+)
 MARIADB = replace(
     _dialect("mariadb", "utf8mb4_nopad_bin", "s-U", r"\1"),
     lower="lower(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_uca1400_ai_ci)",  # of Unicode 14

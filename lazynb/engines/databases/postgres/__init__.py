@@ -32,7 +32,8 @@ POSTGRESQL = Dialect(
     text_holds_nul=False,
     guard_is_cheap=False,
     underflow_raises=True,
-    scores_row_by_row=True,
+    subqueries_of_rows="lateral",
+    has_jsonb=True,
     count_distinct_is_slow=True,
 )
 # It names no extra, since either driver will do: `open_url` asks for one if there is neither.

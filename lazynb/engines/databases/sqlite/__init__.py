@@ -54,6 +54,7 @@ SQLITE = Dialect(
     refusal=(
         f"CASE WHEN NOT {SQLITE_MISSING} THEN json_extract('0', '{UNREADABLE}' || quote({{0}})) END"
     ),
+    subqueries_of_rows="scalar",
     has_variance=False,
     words_need_python=True,
     is_loosely_typed=True,
