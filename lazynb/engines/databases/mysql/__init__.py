@@ -108,7 +108,7 @@ def _dialect(name: str, collation: str, flags: str, group: str) -> Dialect:
                 f"({_EPOCH} + INTERVAL nullif(unix_timestamp({{0}}), 0) * 1000000 MICROSECOND)"
             ),
         },
-        levels={},
+        levels={"float": "({0} + 0)"},  # or MySQL 8.0 would group -0 apart from 0
         type_levels={"wide decimal": _WITHOUT_LAST_ZEROS},
     )
 
