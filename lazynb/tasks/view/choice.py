@@ -10,7 +10,7 @@ from lazynb.tasks.view.model import SqlModel
 # Only a sum that holds `sql_terms.IMPOSSIBLE` is lower. No score is as high as the second.
 _LEAST_POSSIBLE, _ABOVE_ANY_SCORE = "-1e299", "1e300"
 
-# From "max" or "sum" and an expression of one class, that aggregate over the row's classes.
+# From an aggregate's name and an expression of one class, the aggregate over the row's classes.
 OverClasses: TypeAlias = Callable[[str, str], str]
 
 
@@ -25,7 +25,6 @@ class Choice:
 
     def steps(self, over: OverClasses) -> list[dict[str, str]]:
         """The row's aggregates, which the other methods use. Each step uses the earlier ones."""
-        options = self.model.options
         sums = {
             "all_odds": f"CASE WHEN best > {_LEAST_POSSIBLE} THEN {over('sum', self._odds)} END"
         }
@@ -33,15 +32,14 @@ class Choice:
             own = f"CASE WHEN {self._is(label)} THEN {self._odds} ELSE 0 END"
             sums[f"odds{at}"] = over("sum", own)
         steps = [{"best": over("max", self.joint)}, sums]
-        if options.threshold or options.cost:
+        if self._has_rule:
             steps.append({"most_merit": over("max", self._merit)})
         return steps
 
     @property
     def is_best(self) -> str:
         """Whether the class may be chosen. Of several, the first label is."""
-        options = self.model.options
-        most = "most_merit" if options.threshold or options.cost else "best"
+        most = "most_merit" if self._has_rule else "best"
         return f"{self._merit} >= {most} - {TIE_TOLERANCE}"
 
     def if_best(self, x: str) -> str:
@@ -54,6 +52,11 @@ class Choice:
         own = map(self.if_best, [self.label, self._probability])
         answers = [*own, *map(self._chance_of, self._listed)]
         return {f"a{at}": sql for at, sql in enumerate(answers)}
+
+    @property
+    def _has_rule(self) -> bool:
+        """Whether a class's merit is other than its score."""
+        return bool(self.model.options.threshold or self.model.options.cost)
 
     @property
     def _listed(self) -> list[Any]:

@@ -22,6 +22,11 @@ def indexed(model: SqlModel, collect: str, collect_amounts: str, index: str) -> 
     return {"nb_groups": groups, "nb_index": index.format(nested(by_value, "by_value"))}
 
 
+def with_groups(model: SqlModel, rows: str) -> str:
+    """A FROM item of the rows `r`, each with its group `g`."""
+    return f"{nested(rows, 'r')}\nLEFT JOIN nb_groups AS g ON {model.sql.same_group('r', 'g')}"
+
+
 def entry(model: SqlModel, term: str, code: str, spelling: str) -> str:
     """A value and its `group_id` as one text, which is null if a part is."""
     # Adding 0 turns -0 into 0.

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from lazynb.base.sql_text import named, nested, select
+from lazynb.base.sql_text import named, select
 from lazynb.base.words import word_pattern
 from lazynb.engines.sql.dialect import Lists
 from lazynb.stats.features import Feature
 from lazynb.tasks.view.asked import AskedRows
 from lazynb.tasks.view.choice import Choice
-from lazynb.tasks.view.index import INDEX, entry, indexed
+from lazynb.tasks.view.index import INDEX, entry, indexed, with_groups
 from lazynb.tasks.view.model import SqlModel
 from lazynb.tasks.view.shape import Shape, in_steps
 
@@ -19,8 +19,7 @@ def in_lists(model: SqlModel, asked: AskedRows, choice: Choice, lists: Lists) ->
     at, tables = lists.element.format, indexed(model, lists.collect, lists.collect, lists.index)
     held = {x: f"g.{x}" for x in ["label", *model.parameters, *model.lookups.group_id]}
     held["places"] = lists.places.format("g.label")
-    source = nested(asked.select(model.derived), "r")
-    source += f"\nLEFT JOIN nb_groups AS g ON {model.sql.same_group('r', 'g')}"
+    source = with_groups(model, asked.select(model.derived))
 
     def of_classes(x: str) -> str:
         return lists.each.format("r.places", "k", x)
@@ -36,6 +35,7 @@ def in_lists(model: SqlModel, asked: AskedRows, choice: Choice, lists: Lists) ->
         return lists.aggregate.format("sum", amounts)
 
     entries, index = _entries(model, lists), "r.all_terms" if lists.index_is_joined else INDEX
+    # The kinds' terms name the parameters of one class `m`, which are here the kth of each list.
     joint = re.sub(r"\bm\.(\w+)", at(r"r.\1", "k"), model.joint(map(total, entries)))
     steps = [
         {"all_terms": INDEX} if entries and lists.index_is_joined else {},

@@ -3,7 +3,7 @@
 from lazynb.base.sql_text import group_by, named, nested, order_by, select, window
 from lazynb.tasks.view.asked import AskedRows
 from lazynb.tasks.view.choice import Choice
-from lazynb.tasks.view.index import INDEX, entry, indexed
+from lazynb.tasks.view.index import INDEX, entry, indexed, with_groups
 from lazynb.tasks.view.lookups import VALUE
 from lazynb.tasks.view.model import SqlModel
 from lazynb.tasks.view.shape import Shape, in_steps
@@ -38,12 +38,12 @@ def all_at_once(model: SqlModel, asked: AskedRows, choice: Choice) -> Shape:
 
 def by_lateral(model: SqlModel, asked: AskedRows, choice: Choice) -> Shape:
     """Scores each row in a subquery of its own, which runs only if the row passes any filter."""
-    source = nested(asked.select(model.derived), "r")
+    rows = asked.select(model.derived)
     if model.dialect.has_jsonb:
         tables, scores = _from_arrays(model)
-        source += f"\nLEFT JOIN nb_groups AS g ON {model.sql.same_group('r', 'g')}"
+        source = with_groups(model, rows)
     else:
-        tables, scores = {}, _from_tables(model, "nb_model", [])
+        tables, scores, source = {}, _from_tables(model, "nb_model", []), nested(rows, "r")
     best = nested(_of_best(named(choice.answers), scores, choice), "answer")
     source += f"\nLEFT JOIN LATERAL {best} ON TRUE"
     return Shape(tables, source, [f"answer.{name}" for name in choice.answers], [*tables])
@@ -92,6 +92,7 @@ def _from_arrays(model: SqlModel) -> tuple[dict[str, str], str]:
         sums = select([total], source, tail=f"GROUP BY place {order_by(['place'])}")
         arrays["total"], looked_up = f"ARRAY{nested(sums)}", "m.total"
     classes = f"unnest({', '.join(arrays.values())}) AS m ({', '.join(arrays)})"
+    # This offset keeps each score from being computed again for every use.
     return tables, select(_scored(model, looked_up), classes, tail="OFFSET 0")
 
 
