@@ -1,15 +1,14 @@
-"""Writes the ranges in lazynb/base/word_characters.py. Python 3.11 has their version of Unicode."""
+"""Writes the ranges in lazynb/base/word_characters.py."""
 
 import re
 import sys
 import textwrap
-import unicodedata
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
-UNICODE = "14.0.0"
+WORD_CHARACTER = r"[\p{L}\p{M}\p{N}&&\p{Age=14.0}]"  # whatever Unicode polars has, as of version 14
 MODULE = Path(__file__).parent.parent / "lazynb" / "base" / "word_characters.py"
 
 
@@ -23,16 +22,15 @@ def ranges(points):
 
 def tables():
     """The letters, marks and numbers that are words alone, and those that form runs."""
-    points = [p for p in range(sys.maxunicode + 1) if unicodedata.category(chr(p))[0] in "LMN"]
-    # unicodedata does not know scripts.
-    is_alone = pl.Series(map(chr, points)).str.contains(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
-    numbers = pl.Series(points)
+    points = pl.Series([p for p in range(sys.maxunicode + 1) if not 0xD800 <= p <= 0xDFFF])
+    characters = pl.Series(map(chr, points))
+    in_words = characters.str.contains(WORD_CHARACTER)
+    is_alone = characters.filter(in_words).str.contains(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+    numbers = points.filter(in_words)
     return {"ALONE": ranges(numbers.filter(is_alone)), "IN_RUNS": ranges(numbers.filter(~is_alone))}
 
 
 if __name__ == "__main__":
-    if unicodedata.unidata_version != UNICODE:
-        sys.exit(f"This Python has Unicode {unicodedata.unidata_version}. Use Python 3.11.")
     source = MODULE.read_text()
     for name, table in tables().items():
         source = re.sub(f'{name} = """.*?"""', f'{name} = """\n{table}\n"""', source, flags=re.S)

@@ -1,12 +1,7 @@
-import unicodedata
-
-import pytest
-
 from lazynb.base import word_characters
-from scripts.word_characters import UNICODE, tables
+from scripts.word_characters import tables
 
 
-@pytest.mark.skipif(unicodedata.unidata_version != UNICODE, reason="another version of Unicode")
 def test_the_table_is_what_its_generator_writes():
     for name, table in tables().items():
         assert getattr(word_characters, name).split() == table.split()
