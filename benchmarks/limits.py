@@ -117,7 +117,7 @@ def memory():
 
 def memory_of_judging():
     rng, peaks = np.random.default_rng(0), {}
-    days = np.datetime64("2024-01-01") + rng.integers(0, 365, 1_000_000)
+    days = np.datetime64("2024-01-01") + rng.integers(0, 365, 1_000_000).astype("timedelta64[D]")
     million = mixed(1_000_000).with_columns(t=days).lazy()
     for millions in (2, 20):
         with tempfile.TemporaryDirectory() as folder:

@@ -110,7 +110,8 @@ def spark(folder):
 def backtest(folder):
     """Ten weeks out of a year."""
     frame, day = mixed(2 * M), np.random.default_rng(1).integers(0, 365, 2 * M)
-    model = NaiveBayes(frame.with_columns(t=np.datetime64("2024-01-01") + day), "y", time="t")
+    dates = np.datetime64("2024-01-01") + day.astype("timedelta64[D]")
+    model = NaiveBayes(frame.with_columns(t=dates), "y", time="t")
     pandas, weeks = frame.to_pandas(), (364 - day) // 7
     yield lambda: model.backtest("7d").accuracy, lambda: peers.backtested(pandas, weeks, 10)
 

@@ -130,20 +130,23 @@ class _Reader:
 
 def read_calibrations(archive: Archive, estimate: Estimate) -> list[Calibration]:
     """What `calibration_members` saved, for an estimate that has been checked."""
-    reader, classes = _Reader(archive, estimate), np.bincount(Grid(estimate.statistics, None).group)
+    reader, classes = (
+        _Reader(archive, estimate),
+        np.bincount(Grid(estimate.statistics, None).group).tolist(),
+    )
     terms = reader.load("terms", _MOST_TERMS * len(classes), 2 + 2 * _MOST_AXES)
     curves = reader.load("curves", len(estimate.layout.features) * len(classes), 5)
     expect(are_weights(reader.load("weights", len(terms))), "its weights do not fit")
-    intercepts = reader.load("intercepts", classes.sum())
+    intercepts = reader.load("intercepts", sum(classes))
     expect((abs(intercepts) < LARGEST_WEIGHT).all(), "its intercepts do not fit")
-    reader.load("moments", 3 * len(curves) * classes.max())
+    reader.load("moments", 3 * len(curves) * max(classes))
     for name in ("pairs", "rows"):
         reader.load(name, terms[:, 1].sum(dtype=float))
     for name in ("cuts", "values"):
         reader.load(name, terms[:, 3::2].sum(dtype=float))
     calibrations = [Calibration(reader.take("intercepts", count), [], []) for count in classes]
     for line in terms.tolist():
-        calibrations[line[0]].cell_terms.append(reader.cell_term(line, int(classes[line[0]])))
+        calibrations[line[0]].cell_terms.append(reader.cell_term(line, classes[line[0]]))
     for line in curves.tolist():
         group = int(line[0])
         calibrations[group].curves.append(reader.curve(line, int(classes[group])))

@@ -20,7 +20,8 @@ def quantile_edges(values: Floats, weights: Floats, rows: float, bins: int = 0) 
     cuts = cuts[(cuts >= 0) & (cuts < len(values) - 1)]
     below, above = values[cuts], values[cuts + 1]
     halfway = below / 2 + above / 2
-    return np.where(halfway > below, halfway, above)
+    edges: Floats = np.where(halfway > below, halfway, above)
+    return edges
 
 
 def bin_of(numbers: Floats, edges: Floats) -> Indices:

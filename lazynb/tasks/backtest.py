@@ -123,10 +123,10 @@ def _edges(oldest: float, newest: float, every: str | timedelta, periods: int) -
 def _months_before(seconds: float, months: Floats) -> Floats:
     """By the calendar, so that monthly rows fall one to a period. A month's end stays its end."""
     day, time_of_day = np.datetime64(int(seconds // 86400), "D"), seconds % 86400
-    month = day.astype("M8[M]")
-    is_last = (day + 1).astype("M8[M]") != month
-    earlier = month - np.minimum(months, 1e6).astype(np.int64)
-    last_days = (earlier + 1).astype("M8[D]") - 1
+    month, a_day, a_month = day.astype("M8[M]"), np.timedelta64(1, "D"), np.timedelta64(1, "M")
+    is_last = (day + a_day).astype("M8[M]") != month
+    earlier = month - np.minimum(months, 1e6).astype(np.int64) * a_month
+    last_days = (earlier + a_month).astype("M8[D]") - a_day
     days = last_days if is_last else np.minimum(earlier + (day - month.astype("M8[D]")), last_days)
     edges: Floats = days.astype(np.int64) * 86400.0 + time_of_day
     return edges

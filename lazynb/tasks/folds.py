@@ -200,8 +200,10 @@ class _LeaveOneOut(Folds):
             encoded = HeldOut(rows, scorer).subtracted().encoded
             parts = scorer.score(encoded, lambda scores: np.isnan(scores.joint).any(axis=0))
             is_fragile = np.concatenate(parts)
-        _check_recounts(is_fragile.sum())
-        done = [(at, work(self._recounted(rows, at[0], scorer))) for at in np.argwhere(is_fragile)]
+        _check_recounts(int(is_fragile.sum()))
+        done = [
+            (at, work(self._recounted(rows, at.item(), scorer))) for at in np.argwhere(is_fragile)
+        ]
         if len(sturdy := np.flatnonzero(~is_fragile)):
             done.append((sturdy, work(HeldOut(rows[sturdy], scorer).subtracted())))
         return done

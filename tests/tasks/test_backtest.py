@@ -34,7 +34,12 @@ def shifting(days=100, rows=1_000):
     day, x = rng.integers(days, size=rows), rng.random(rows) < 0.5
     y = x ^ (day >= days / 2) ^ (rng.random(rows) < 0.05)
     return pl.DataFrame(
-        {"t": np.datetime64("2024-01-01") + day, "x": x, "z": rng.random(rows), "y": y}
+        {
+            "t": np.datetime64("2024-01-01") + day.astype("timedelta64[D]"),
+            "x": x,
+            "z": rng.random(rows),
+            "y": y,
+        }
     )
 
 

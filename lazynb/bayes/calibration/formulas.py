@@ -42,4 +42,5 @@ def gaussian_term(z: Floats, count: Floats, mean: Floats, squares: Floats) -> Fl
     # With a floor, a class whose values are all alike is no sharper in a table than in its sample.
     variance = np.maximum((squares + mean * centre + 1) * pseudo_share, LEAST_VARIANCE)
     term = (z**2 - (z - centre) ** 2 / variance - np.log(variance)) / 2
-    return np.where(np.isnan(z), 0.0, term)
+    terms: Floats = np.where(np.isnan(z), 0.0, term)
+    return terms

@@ -226,7 +226,9 @@ class BernoulliWords(Words):
         lacking = np.log1p(-smoothed(np.zeros(1), rows, 2, alpha))
         holding = np.log(smoothed(count, rows[:, bag.row], 2, alpha)) - lacking[:, bag.row]
         terms = vocabulary * lacking + absent[0] + bag.by_row(np.where(known, holding, 0) - held[0])
-        return np.where(absent[1] - bag.by_row(held[1]) > 0.5, -np.inf, terms)
+        is_impossible = absent[1] - bag.by_row(held[1]) > 0.5
+        possible: Floats = np.where(is_impossible, -np.inf, terms)
+        return possible
 
     def word_terms(
         self, position: int, bag: _Bag, group: Indices, removed: Floats | None

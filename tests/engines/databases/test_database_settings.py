@@ -2,7 +2,6 @@
 
 import sqlite3
 from datetime import UTC, date, datetime
-from pathlib import PurePosixPath, PureWindowsPath
 
 import polars as pl
 import psycopg
@@ -140,12 +139,12 @@ def test_an_old_sqlite_is_refused(sqlite_engine, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("path", "uri"),
+    ("given", "uri"),
     [
-        (PureWindowsPath(r"\\server\share\a b.db"), "file:////server/share/a%20b.db"),
-        (PureWindowsPath(r"C:\a.db"), "file:///C:/a.db"),
-        (PurePosixPath("/a?.db"), "file:///a%3F.db"),
+        ("file://server/share/a%20b.db", "file:////server/share/a%20b.db"),
+        ("file:///C:/a.db", "file:///C:/a.db"),
+        ("file:///a%3F.db", "file:///a%3F.db"),
     ],
 )
-def test_a_sqlite_uri_names_no_host(path, uri):
-    assert read_only_uri(path) == f"{uri}?mode=ro"
+def test_a_sqlite_uri_names_no_host(given, uri):
+    assert read_only_uri(given) == f"{uri}?mode=ro"

@@ -53,7 +53,7 @@ class Member:
         """How much the term varies over rows, once centred over classes."""
         classes, centred = len(self.odds) + 1, self.odds - self.odds.mean(axis=1, keepdims=True)
         squares = (centred**2).sum() - (centred.sum(axis=0) ** 2).sum() / classes
-        return float(np.sqrt(max(squares, 0)))
+        return float(np.sqrt(max(float(squares), 0)))
 
     def likeness(self, other: "Member") -> float:
         """The correlation of two terms over rows, once centred over classes."""

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
@@ -336,15 +336,15 @@ def open_connection(connection: Connection, selection: Selection, cleanup: ExitS
     return _Table(session, selection)
 
 
-def read_only_uri(path: PurePath) -> str:
+def read_only_uri(file_uri: str) -> str:
     """SQLite refuses a host in a URI, so the server of a UNC path goes after an empty one."""
-    return re.sub("^file://(?!/)", "file:////", path.as_uri()) + "?mode=ro"
+    return re.sub("^file://(?!/)", "file:////", file_uri) + "?mode=ro"
 
 
 def connect(path: Path, timeout: float = _BUSY_SECONDS, writes: bool = False) -> Connection:
     """A connection to a file, which it never creates."""
     try:
-        address = read_only_uri(path.resolve())
+        address = read_only_uri(path.resolve().as_uri())
         address = address.removesuffix("ro") + "rw" if writes else address
         return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
     except sqlite3.Error as error:
