@@ -4,10 +4,8 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from typing import TypeVar
 from urllib.parse import unquote
 
-T = TypeVar("T")
 # A user's name may hold an @, and a Path keeps only one of the two slashes.
 _URL_PASSWORD = re.compile(r":/+[^:/]*:(.+)@", re.DOTALL)
 _PASSWORD_SETTING = re.compile(
@@ -59,7 +57,9 @@ def escape_controls_by_line(text: str) -> str:
     return "\n".join(map(escape_controls, text.split("\n")))
 
 
-def comma_list(values: Iterable[T], most: int = 12, show: Callable[[T], str] = short_repr) -> str:
+def comma_list[T](
+    values: Iterable[T], most: int = 12, show: Callable[[T], str] = short_repr
+) -> str:
     """A short comma-separated list for a message."""
     items = list(values)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""

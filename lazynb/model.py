@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -36,7 +36,6 @@ from lazynb.tasks.probabilities import probabilities
 from lazynb.tasks.snapshot import take_snapshot
 from lazynb.tasks.view import prediction_sql
 
-T = TypeVar("T")
 _MOST_SUSPECTS = 10_000_000
 
 
@@ -156,7 +155,7 @@ class NaiveBayes(Predictor):
         of_table = "" if table is None else f", table={short_repr(table, 200)}"
         return f"NaiveBayes({self._source}, {short_repr(self._options.target, 200)}{of_table})"
 
-    def _predict(
+    def _predict[T](
         self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False
     ) -> T:
         return predict(self._source, self._options, rows, answer, every_column)

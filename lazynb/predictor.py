@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, Unpack
 
 import polars as pl
 
@@ -29,8 +29,6 @@ from lazynb.tasks.explain import explain
 from lazynb.tasks.output_columns import OutputColumns
 from lazynb.tasks.outputs import output_of
 from lazynb.tasks.watch import Watch
-
-T = TypeVar("T")
 
 
 class Reading(TypedDict, total=False):
@@ -69,7 +67,7 @@ class Predictor(ABC):
     _storage: Mapping[str, Any] | None = None
 
     @abstractmethod
-    def _predict(
+    def _predict[T](
         self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False
     ) -> T: ...
 

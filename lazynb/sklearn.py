@@ -59,13 +59,13 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LazyNBClassifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LazyNBClassifier:
         """Keep the rows as the table to count. Nothing is computed yet."""
         return self._keep(X, y, sample_weight, None, is_first=True)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
-    ) -> "LazyNBClassifier":
+    ) -> LazyNBClassifier:
         """Add the rows to the table. `classes` is optional, and may name classes yet to come."""
         return self._keep(X, y, sample_weight, classes, is_first=not hasattr(self, "table_"))
 
@@ -82,7 +82,7 @@ class LazyNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep(
         self, X: Any, y: Any, sample_weight: Any, classes: Any, is_first: bool
-    ) -> "LazyNBClassifier":
+    ) -> LazyNBClassifier:
         y = validation.validate_data(LazyNBClassifier(), y=y)  # on itself, it would forget names
         multiclass.check_classification_targets(y)
         table = self._frame(X, reset=True) if is_first else self._query(X)

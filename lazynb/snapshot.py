@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -27,8 +27,6 @@ from lazynb.tasks.drift import drift_of_rows
 from lazynb.tasks.predict import predict_stored
 from lazynb.tasks.probabilities import probability_table
 from lazynb.tasks.snapshot import update_snapshot
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,11 +58,11 @@ class Snapshot(Predictor):
         refuse_after_fork()
         return probability_table(self._scorer)
 
-    def add(self, rows: Any) -> "Snapshot":
+    def add(self, rows: Any) -> Snapshot:
         """A new snapshot that has also learned from these labelled rows."""
         return self._updated(rows, +1)
 
-    def remove(self, rows: Any) -> "Snapshot":
+    def remove(self, rows: Any) -> Snapshot:
         """A new snapshot without these labelled rows, which this one must have learned from."""
         return self._updated(rows, -1)
 
@@ -84,7 +82,7 @@ class Snapshot(Predictor):
             check_weights(statistics, weight.name)
         return Scorer(self._estimate)
 
-    def _predict(
+    def _predict[T](
         self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False
     ) -> T:
         return predict_stored(self._scorer, rows, answer)
@@ -99,7 +97,7 @@ class Snapshot(Predictor):
         meter = DriftMeter(counted, is_thorough=True)
         return drift_of_rows(meter, RowBatches(rows, counted.layout))
 
-    def _updated(self, rows: Any, sign: int) -> "Snapshot":
+    def _updated(self, rows: Any, sign: int) -> Snapshot:
         updated = update_snapshot(self._estimate, self._exact_sums, self._rows(rows), sign)
         return Snapshot(*updated, self._text, self._storage)
 

@@ -1,7 +1,7 @@
 """Columns of values, as lists or series, and how values are found among others."""
 
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from lazynb.base.hashing import MOST_VALUES, HashIndex
 from lazynb.base.times import in_calendar
 
-Floats: TypeAlias = NDArray[np.float64]
-Singles: TypeAlias = NDArray[np.float32]
-Indices: TypeAlias = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Singles = NDArray[np.float32]
+type Indices = NDArray[np.intp]
 # A few values travel as a list, which costs microseconds; many travel as a series.
-Values: TypeAlias = list[Any] | pl.Series
+type Values = list[Any] | pl.Series
 
 
 def as_list(values: Values) -> list[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -23,8 +23,8 @@ Kind = Literal[
     "bernoulli",
     "complement",
 ]
-Prior: TypeAlias = str | Mapping[Any, float]
-Cost: TypeAlias = Mapping[tuple[Any, Any], float]
+type Prior = str | Mapping[Any, float]
+type Cost = Mapping[tuple[Any, Any], float]
 
 PRIORS = ("smoothed", "empirical", "uniform")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "mo": 2629800, "y": 31557600}
@@ -170,7 +170,7 @@ def as_of_seconds(as_of: Any) -> float | None:
     """The `as_of` option, in seconds since 1970."""
     try:
         return None if as_of is None else to_moment(as_of).timestamp()
-    except (AttributeError, OverflowError, ValueError):
+    except AttributeError, OverflowError, ValueError:
         raise LazyNBError(
             "as_of must be a date, a datetime or text such as '2024-01-31', not "
             f"{short_repr(as_of)}."

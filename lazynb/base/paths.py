@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 from urllib.parse import unquote
 
 from lazynb.errors import LazyNBError, short_repr
@@ -46,9 +46,6 @@ class Named(Protocol):
 
     @property
     def name(self) -> str: ...
-
-
-F = TypeVar("F", bound=Named)
 
 
 def path_repr(path: Named | os.PathLike[str] | str) -> str:
@@ -155,7 +152,7 @@ def find_files(location: str) -> Files:
     return Files(location, *one_table(formats, is_folder, title), path if is_folder else Path())
 
 
-def one_table(formats: dict[F, str], is_folder: bool, title: str) -> tuple[list[F], str]:
+def one_table[F: Named](formats: dict[F, str], is_folder: bool, title: str) -> tuple[list[F], str]:
     """The table's files and their format, given those of all that a folder or glob holds."""
     if is_folder:
         formats = _without_strays(formats, title)
@@ -216,7 +213,7 @@ def is_data(file: Named, asked: str) -> bool:
     return not (is_note or is_other)
 
 
-def _without_strays(formats: dict[F, str], title: str) -> dict[F, str]:
+def _without_strays[F: Named](formats: dict[F, str], title: str) -> dict[F, str]:
     """Any file can be read as CSV, so in a folder its name has to say that it is a part."""
     kept = {}
     is_text = set(formats.values()) == {"csv"}

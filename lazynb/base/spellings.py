@@ -91,7 +91,7 @@ class Spellings:
             vars(self).pop(cached, None)
         return any(self.find(asked) not in (None, asked) for asked in misses)
 
-    def including(self, rows: Mapping[str, float]) -> "Spellings":
+    def including(self, rows: Mapping[str, float]) -> Spellings:
         """With further values, which so many rows hold. Known values keep their spelling."""
         known = commonest_spellings(rows) | self._by_key if self.merges else {}
         return Spellings(known.values() if known else {*self.values, *rows}, self.merges)

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import polars as pl
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def thread_map(function: Callable[[T], R], items: Sequence[T], at_once: bool = True) -> list[R]:
+def thread_map[T, R](
+    function: Callable[[T], R], items: Sequence[T], at_once: bool = True
+) -> list[R]:
     """The results in order, computed on as many threads as polars has."""
     if not at_once or len(items) < 2:
         return [function(item) for item in items]

@@ -49,7 +49,7 @@ def to_number(value: Any, column: Column) -> float:
     try:
         is_time = column.family == "time" and isinstance(value, date)
         number = to_moment(value).timestamp() if is_time else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise _not_a_number(value, column) from None
     return number if math.isfinite(number) else math.nan
 
@@ -116,7 +116,7 @@ def to_level(value: Any, column: Column, notices: Notices) -> Any:
         )
     try:
         return None if value is None else _converted(value, column)
-    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+    except ArithmeticError, AttributeError, KeyError, TypeError, ValueError:
         notices.unseen.setdefault(column.name, value)
         return None
 

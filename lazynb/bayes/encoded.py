@@ -34,7 +34,7 @@ class EncodedRows:
             given &= ~self.absent[name]
         return given
 
-    def taken(self, rows: Indices) -> "EncodedRows":
+    def taken(self, rows: Indices) -> EncodedRows:
         """The rows at these positions, which must ascend."""
 
         def take(values: Any) -> Any:
@@ -44,11 +44,11 @@ class EncodedRows:
 
         return self._subset(len(rows), take)
 
-    def part(self, rows: slice) -> "EncodedRows":
+    def part(self, rows: slice) -> EncodedRows:
         """A range of the rows."""
         return self._subset(len(range(self.length)[rows]), itemgetter(rows))
 
-    def _subset(self, length: int, take: Callable[[Any], Any]) -> "EncodedRows":
+    def _subset(self, length: int, take: Callable[[Any], Any]) -> EncodedRows:
         """It has no `group` yet, and no `own_weight`, so it cannot serve for leave-one-out."""
         asked = {name: take(values) for name, values in self.asked.items()}
         absent = {name: take(lacking) for name, lacking in self.absent.items()}

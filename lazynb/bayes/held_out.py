@@ -44,7 +44,7 @@ class HeldOut:
             return np.ones(len(self.rows))
         return decay(estimate.statistics.newest.max() - self.rows["time"].to_numpy(), half_life)
 
-    def subtracted(self) -> "HeldOut":
+    def subtracted(self) -> HeldOut:
         """These rows, each now to be scored as if it were not in the table."""
         self.encoded = self.left_out(self.frequency)
         return self

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,6 @@ from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.layout import Layout
 from lazynb.stats.statistics import Statistics, subtract_or_zero
 
-T = TypeVar("T")
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.
 _TERMS_AT_ONCE = 262_144
 _SCORES_FOR_A_THREAD = 500_000
@@ -63,7 +61,7 @@ class FurtherTerm:
     terms: Floats  # classes by those rows, times the weight
 
 
-Finish = Callable[[Scores], T]
+type Finish[T] = Callable[[Scores], T]
 
 
 class Scorer:
@@ -101,7 +99,7 @@ class Scorer:
         places = {n: (kind, at) for kind, _ in self.likelihoods for at, n in enumerate(kind.names)}
         return [(feature, *places[feature.name]) for feature in self.estimate.layout.features]
 
-    def score(self, encoded: EncodedRows, finish: Finish[T]) -> list[T]:
+    def score[T](self, encoded: EncodedRows, finish: Finish[T]) -> list[T]:
         """What `finish` makes of each range of rows, in order; never all scores at once."""
         size = self._rows_for_a_thread
         if encoded.length <= size or encoded.own_weight is not None:
@@ -118,7 +116,7 @@ class Scorer:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @np.errstate(all="ignore")
-    def _score_part(self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
+    def _score_part[T](self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
         ranges = self.terms(encoded)
         results, further = [], self._calibrated_terms(encoded)
         for rows, log_prior, terms in ranges:

@@ -30,7 +30,7 @@ class Model:
     options: dict[str, Any]
     cleanup: ExitStack
 
-    def lazy(self) -> "NaiveBayes":
+    def lazy(self) -> NaiveBayes:
         """The model over the table itself."""
         from lazynb.model import NaiveBayes
 
@@ -40,11 +40,11 @@ class Model:
             raise LazyNBError("Say which column to predict, with --target.")
         return NaiveBayes(self.readable(self.source), self.target, **self.options)
 
-    def predictor(self) -> "Predictor":
+    def predictor(self) -> Predictor:
         """The saved snapshot if the source is one, and else the lazy model."""
         return self.saved() if self.is_snapshot else self.lazy()
 
-    def saved(self) -> "Snapshot":
+    def saved(self) -> Snapshot:
         """The snapshot at the source."""
         from lazynb.snapshot import load
 

@@ -24,7 +24,7 @@ def _print_json(value: Any) -> None:
 
 
 def print_frame(
-    frame: "pl.DataFrame", form: str, escape_formulas: bool, exact: Iterable[str] = ()
+    frame: pl.DataFrame, form: str, escape_formulas: bool, exact: Iterable[str] = ()
 ) -> None:
     """Print in a --format. A table rounds its numbers, except in the `exact` columns."""
     from lazynb.reports.render import text_table
@@ -41,7 +41,7 @@ def print_frame(
             print(f"{rest:,} more rows are not shown; --format csv gives all.", file=sys.stderr)
 
 
-def print_rows(rows: "pl.DataFrame", form: str | None, exact: Iterable[str]) -> None:
+def print_rows(rows: pl.DataFrame, form: str | None, exact: Iterable[str]) -> None:
     """Print the user's own rows: as a table, or as JSON that keeps every value exact."""
     from lazynb.sinks.json_lines import json_records
 
@@ -67,7 +67,7 @@ def print_prediction(label: Any, chances: dict[Any, Any], form: str, escape_form
     return print_frame(frame, form, escape_formulas, exact=["label"])
 
 
-def print_report(report: Any, main_table: "pl.DataFrame", form: str, escape_formulas: bool) -> None:
+def print_report(report: Any, main_table: pl.DataFrame, form: str, escape_formulas: bool) -> None:
     """Print an explanation or an evaluation. CSV has room only for its main table."""
     if form == "json":
         _print_json({name: part for name, part in vars(report).items() if name[0] != "_"})

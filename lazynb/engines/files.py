@@ -33,7 +33,7 @@ def files_at(locations: Iterable[str]) -> Iterator[Files]:
             continue
         try:
             yield find_files(location)
-        except (LazyNBError, OSError):
+        except LazyNBError, OSError:
             # The engine reads more than lazynb would, such as files of other formats.
             if paths := paths_under(location, include_hidden=False):
                 yield Files(location, paths, "", Path())
@@ -70,7 +70,7 @@ def checked_at_exit(check: Callable[[], None]) -> Iterator[None]:
     """Checks after a failure too, since a changed file may be its real cause."""
     try:
         yield
-    except (Exception, pl.exceptions.PanicException):
+    except Exception, pl.exceptions.PanicException:
         check()
         raise
     check()

@@ -57,7 +57,7 @@ def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: R
     gaussians = selection.gaussians
     scaled = [(axes[g.column].feature, Standardised(g.centre, g.scale)) for g in gaussians]
     counts, moments = count_terms(crossings, scaled, counted, table, request, unit)
-    terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts)]
+    terms = [*map(CellTerm, crossings, selection.weights.tolist(), counts, strict=True)]
     curves = [Curve(*scaled[at], g.weight, moments[..., at]) for at, g in enumerate(gaussians)]
     weights = np.zeros((len(features), 1))
     keeps_its_term = [feature.kind not in _SEARCHED_KINDS for feature in features]

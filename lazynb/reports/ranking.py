@@ -19,7 +19,7 @@ class Scored:
     rows: int
 
     @classmethod
-    def of(cls, scores: Floats, weights: Floats | None, rows: int, most: int) -> "Scored":
+    def of(cls, scores: Floats, weights: Floats | None, rows: int, most: int) -> Scored:
         """Exact for up to `most` scores. Beyond that, one stands for a run of its neighbours."""
         if weights is None:
             scores, reached = np.sort(scores)[::-1], np.arange(1.0, len(scores) + 1)
@@ -34,7 +34,7 @@ class Scored:
         return cls(scores[reached.searchsorted(totals - weights / 2)], weights, rows)
 
     @classmethod
-    def merged(cls, parts: list["Scored"], most: int) -> "Scored":
+    def merged(cls, parts: list[Scored], most: int) -> Scored:
         """The rows of all the parts."""
         scores = np.concatenate([part.scores[::-1] for part in parts])
         weights = np.concatenate([part.weights[::-1] for part in parts])

@@ -58,7 +58,7 @@ def text_table(frame: pl.DataFrame, width: int | None = None, exact: Iterable[st
         table.add_column(Text(escape_controls(name)), justify=side, overflow="fold")
     unrounded = [name in set(exact) for name in frame.columns]
     for row in frame.iter_rows():
-        table.add_row(*map(Text, map(format_value, row, unrounded)))
+        table.add_row(*map(Text, map(format_value, row, unrounded, strict=True)))
     # Too narrow a page would squeeze columns out of existence.
     width = max(width or shutil.get_terminal_size((120, 0)).columns, 12 * frame.width)
     page = io.StringIO()

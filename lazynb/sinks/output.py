@@ -61,7 +61,7 @@ class Output:
         file_format: str | None,
         escape_formulas: bool = True,
         storage_options: Mapping[str, Any] | None = None,
-    ) -> "Output":
+    ) -> Output:
         """The output that a user's arguments mean. By default its extension gives the format."""
         if not isinstance(to, str | os.PathLike) or "\0" in str(to):
             raise LazyNBError(

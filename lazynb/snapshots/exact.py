@@ -6,7 +6,7 @@ In floats, taking one huge value out of a variance leaves only its rounding erro
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -29,14 +29,14 @@ class PowerSums:
     noise: float = 0.0  # how wrong the squared deviations may be
 
     @classmethod
-    def of_moments(cls, count: float, mean: float, sum_sq_dev: float) -> "PowerSums":
+    def of_moments(cls, count: float, mean: float, sum_sq_dev: float) -> PowerSums:
         """From an engine's floats, with a bound on their rounding."""
         rows, centre = Fraction(count), Fraction(mean)
         cross = abs(mean) * math.sqrt(sum_sq_dev) * math.sqrt(count)
         noise = _ROUNDING * (sum_sq_dev + cross / 100)
         return cls(rows, rows * centre, Fraction(sum_sq_dev) + rows * centre**2, noise)
 
-    def plus(self, other: "PowerSums", sign: int) -> "PowerSums":
+    def plus(self, other: PowerSums, sign: int) -> PowerSums:
         """With the other's rows added (1) or removed (-1)."""
         return PowerSums(
             self.count + sign * other.count,
@@ -90,4 +90,4 @@ def power_sums(
 
 
 # For some strata, by their keys and label, the power sums of each Gaussian column.
-ExactSums: TypeAlias = dict[tuple[Any, ...], list[PowerSums]]
+type ExactSums = dict[tuple[Any, ...], list[PowerSums]]

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,7 +37,6 @@ from lazynb.stats.features import feature_of
 from lazynb.stats.layout import Layout
 from lazynb.stats.statistics import Counts, Moments, Statistics, Sums
 
-T = TypeVar("T")
 # A database can hold values apart that are one float, so a count table may repeat a pair.
 _MOST_REPEATS = 2_000_000
 # What other libraries raise on bytes that they cannot parse has no common type.
@@ -71,7 +70,7 @@ def read(path: Path | RemotePath) -> tuple[Estimate, ExactSums]:
     )
 
 
-def _typed(value: Any, wanted: type[T]) -> T:
+def _typed[T](value: Any, wanted: type[T]) -> T:
     """A value of the manifest, if it has this type."""
     if not isinstance(value, wanted):
         raise ValueError(f"its manifest has {short_repr(value)} in place of a {wanted.__name__}")

@@ -23,7 +23,7 @@ from lazynb.sources.text.frame_text import frame_text_format
 _FEWEST_ROWS_CONVERTED = 100_000
 
 
-def frame_table(frame: Any, where: Where = None) -> "MemoryTable | ArrowTable | None":
+def frame_table(frame: Any, where: Where = None) -> MemoryTable | ArrowTable | None:
     """None if it is no in-memory frame."""
     if isinstance(frame, pl.DataFrame):
         return MemoryTable(frame, where)
@@ -136,7 +136,7 @@ def _from_pandas(column: Any) -> Any:
     try:
         array = arrow.array(column, from_pandas=True)
         pl.Series(array[:1])  # raises for a type that polars lacks
-    except (arrow.ArrowException, OverflowError, TypeError, pl.exceptions.PolarsError):
+    except arrow.ArrowException, OverflowError, TypeError, pl.exceptions.PolarsError:
         return from_objects(column.tolist())
     return array
 
@@ -150,7 +150,7 @@ def from_objects(objects: list[Any]) -> pl.Series:
         if types and types <= {int, float}:
             return pl.Series(unmarked, dtype=pl.Float64 if float in types else None)
         return pl.Series(values)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+    except TypeError, ValueError, OverflowError, pl.exceptions.PolarsError:
         if all(isinstance(value, str | int | float | None) for value in values):
             return pl.Series([None if value is None else to_text(value) for value in values])
         return pl.Series(values, dtype=pl.Object)

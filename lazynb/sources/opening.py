@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import polars as pl
 from polars.exceptions import PanicException, PolarsError
@@ -33,8 +33,6 @@ from lazynb.sources.rows import Rows, of_batch
 from lazynb.sources.scans import scanned_files
 from lazynb.sources.text.options import TextOptions
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _PAUSES = (0, 0, 0.02, 0.04, 0.06)  # in seconds, before each attempt
 _NOT_A_DATABASE = "table and query are for databases; this source is a table already."
 _READ_ERRORS = (PolarsError, PanicException, OSError, EOFError, UnicodeError, zlib.error)
@@ -76,7 +74,7 @@ class _SourceKind:
     open: Callable[[Any, _Call], Table]
 
 
-def with_stable_table(
+def with_stable_table[**P, T](
     task: Callable[Concatenate[Table, Options, P], T],
 ) -> Callable[Concatenate[Source, Options, P], T]:
     """Turns a task on an open table into one on a source, which it opens for that call alone."""
@@ -96,7 +94,7 @@ def load_rows(rows: Rows | Source, known: Collection[str]) -> Rows:
     return _retried(rows, known, lambda table: of_batch(table.load(), table))
 
 
-def _retried(source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
+def _retried[T](source: Source, known: Collection[str], work: Callable[[Table], T]) -> T:
     for pause in _PAUSES:
         if pause:
             time.sleep(pause)
@@ -108,7 +106,7 @@ def _retried(source: Source, known: Collection[str], work: Callable[[Table], T])
     raise LazyNBError(cause)
 
 
-def _with_true_types(table: Table, work: Callable[[Table], T]) -> T:
+def _with_true_types[T](table: Table, work: Callable[[Table], T]) -> T:
     while True:
         try:
             return work(table)

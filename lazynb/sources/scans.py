@@ -29,7 +29,7 @@ def scanned_files(plan: pl.LazyFrame) -> list[Files]:
     serialized = io.BytesIO()
     try:
         plan._ldf.serialize_json(serialized)
-    except (pl.exceptions.PolarsError, ImportError):
+    except pl.exceptions.PolarsError, ImportError:
         rescanned(plan)  # fails too, and says what to do
         raise
     places = list(_places(serialized.getvalue().decode()))

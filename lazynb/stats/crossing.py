@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -136,7 +136,7 @@ class DateLevels:
         return f"= {self.part.levels[level]}"
 
 
-Axis: TypeAlias = Intervals | Categories | DateLevels
+type Axis = Intervals | Categories | DateLevels
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,6 @@ from lazynb.base.arrays import Floats, Index, Indices, Values, as_series, find_r
 from lazynb.errors import LazyNBError
 from lazynb.stats.statistics import Counts, Statistics, absent_words, decay, max_by, sum_by
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 MOST_CELLS = 50_000_000
 
 
@@ -49,7 +47,7 @@ class Grid:
         self.size = self.amounts(statistics.size)
         self.present = self.size > 0
 
-    def with_counts(self, counts: dict[str, Counts]) -> "Grid":
+    def with_counts(self, counts: dict[str, Counts]) -> Grid:
         """The same strata, with other count tables."""
         grid = copy(self)
         grid.statistics = replace(self.statistics, counts=counts)
@@ -104,7 +102,7 @@ class Grid:
         return find_rows(self.groups, pl.DataFrame(asked))
 
 
-def of_rows(
+def of_rows[Scalar: np.generic](
     by_group: NDArray[Scalar], group: Indices | None, rows: slice = slice(None)
 ) -> NDArray[Scalar]:
     """An array whose last axis is the groups, for these query rows. One group broadcasts."""

@@ -51,7 +51,7 @@ class Layout:
             names = [name for name in self.names if name in placed]
         return [*names, *(column.name for column in self.by)]
 
-    def narrowed(self, asked: Collection[str], options: Options) -> "Layout":
+    def narrowed(self, asked: Collection[str], options: Options) -> Layout:
         """With only the features that an answer about the `asked` columns depends on."""
         if options.learns_bins:
             return self

@@ -90,7 +90,7 @@ class Request:
     head: int | None = None  # only the first rows
     also_read: tuple[Input, ...] = ()  # a row's content, even where no spec measures it
 
-    def with_specs(self, *specs: FeatureSpec) -> "Request":
+    def with_specs(self, *specs: FeatureSpec) -> Request:
         """Other statistics of the same rows, in the same folds and sample."""
         return replace(self, specs=specs, also_read=tuple(self.inputs.values()))
 

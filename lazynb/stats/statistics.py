@@ -56,7 +56,7 @@ class Counts:
     @classmethod
     def summed(
         cls, values: Values, stratum: Indices, value: Indices, count: Floats, non_null: Floats
-    ) -> "Counts":
+    ) -> Counts:
         """From entries that may repeat a pair of a stratum and a value."""
         width = max(len(values), 1)
         pairs, sums = sum_by_key(stratum * width + value, count)

@@ -152,7 +152,7 @@ def write_classified(classifier: BatchClassifier, output: Output | Destination) 
     """Stream the job's rows to the output with their predictions, and return their number."""
     watch, written = classifier.job.watch, 0
 
-    def with_predictions() -> Generator[pl.DataFrame, None, None]:
+    def with_predictions() -> Generator[pl.DataFrame]:
         nonlocal written
         for rows, frame in classifier.rows.for_output(output.format):
             written += rows.length

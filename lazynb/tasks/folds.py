@@ -6,7 +6,7 @@ The rows are counted once by fold, and the other folds' counts are merged for ea
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,6 @@ from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request, Split
 from lazynb.stats.statistics import Statistics, without_fold
 
-T = TypeVar("T")
 # What gives the training rows of a request, perhaps with further columns to pass on.
 Reader = Callable[[Request], Iterable[pl.DataFrame]]
 
@@ -61,7 +60,7 @@ class Folds(ABC):
     batches: Iterable[pl.DataFrame]  # to be read once
 
     @abstractmethod
-    def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
+    def map[T](self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
         """Split a batch by the model that judges it, and run `work` on each part.
 
         Each result comes with the positions of its rows in the batch.
@@ -154,7 +153,7 @@ class ByFold(Folds):
         self._scorers = {fold: scorer_of(counted, labels) for fold, counted in estimates.items()}
         self.scorer = next(iter(self._scorers.values()))
 
-    def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
+    def map[T](self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
         def of_slice(part: pl.DataFrame) -> Iterator[tuple[Indices, T]]:
             for (fold,), of_fold in part.partition_by("fold", as_dict=True).items():
                 held = HeldOut(of_fold, self._scorers[fold]) if fold in self._scorers else None
@@ -191,7 +190,7 @@ class _LeaveOneOut(Folds):
         if len(rows) < 2:
             raise LazyNBError("To hold a row out, the table needs at least two labelled rows.")
 
-    def map(self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
+    def map[T](self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
         # Subtraction fails for a row that holds nearly all of its class's spread, and decay is
         # measured from a row that may be the one left out. For those, the rest are recounted.
         # `work` may add to totals, so they have to be found by a scoring pass before it.

@@ -1,7 +1,6 @@
 """One prediction from start to finish. Every predict method, `score` and `explain` come here."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from lazynb.base.arrays import as_list
 from lazynb.base.columns import Names
@@ -18,13 +17,12 @@ from lazynb.sources.opening import Source, load_rows, with_stable_table
 from lazynb.sources.rows import Rows
 from lazynb.tasks.answers import Prediction
 
-T = TypeVar("T")
 _SEARCHED_VALUES = 10_000
 
 
 # 1. Open the table as it is now. If it changes meanwhile, the function runs again.
 @with_stable_table
-def predict(
+def predict[T](
     table: Table,
     options: Options,
     asked: Rows | Source,
@@ -59,7 +57,7 @@ def predict(
     return result
 
 
-def predict_stored(scorer: Scorer, asked: Rows | Source, answer: Callable[[Prediction], T]) -> T:
+def predict_stored[T](scorer: Scorer, asked: Rows | Source, answer: Callable[[Prediction], T]) -> T:
     """As `predict`, for a snapshot, which has counted already."""
     layout, notices = scorer.estimate.layout, Notices()
     rows = load_rows(asked, layout.names)

@@ -51,7 +51,7 @@ class Watch:
         summary: str | os.PathLike[str] | None,
         output: object,
         storage_options: Mapping[str, Any] | None,
-    ) -> "Watch":
+    ) -> Watch:
         """From the arguments of `classify`."""
         check_flag(strict, "strict")
         if summary is None:

@@ -248,7 +248,7 @@ OWN_TYPES = {
 def test_the_rows_own_types_are_kept(database):
     types = OWN_TYPES.get(database.name, OWN_TYPES["mysql"])
     columns = [f"c{i}" for i in range(len(types))]
-    rows = made(database, ", ".join([*map("{} {}".format, columns, types), "x TEXT"]))
+    rows = made(database, ", ".join([*map("{} {}".format, columns, types, strict=True), "x TEXT"]))
     if database.name in ("mysql", "mariadb"):
         database.run("SET time_zone = '+05:00'")
     database.run(f"INSERT INTO {rows} VALUES ({', '.join(types.values())}, 'a')")

@@ -6,14 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from lazynb.base.libraries import require
 from lazynb.base.remote.settings import Settings, settings_for
 from lazynb.errors import LazyNBError, error_summary, redact_chain
 
-T = TypeVar("T")
-R = TypeVar("R")
 PART_BYTES = 8 << 20
 _MOST_PARTS, _PARTS_AT_ONCE, _REQUESTS_AT_ONCE = 10_000, 4, 8
 # obstore's own limit of 30 seconds is on a whole transfer, however well it is going.
@@ -62,7 +60,7 @@ class Bucket:
         try:
             with _explained(self.settings):
                 return self._store is not None
-        except (LazyNBError, OSError):
+        except LazyNBError, OSError:
             return False
 
     def version(self, key: str) -> Version | None:
@@ -112,7 +110,7 @@ class Bucket:
             store.put(key, content, chunk_size=part, max_concurrency=_PARTS_AT_ONCE)
 
 
-def at_once(request: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def at_once[T, R](request: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """The results of many short requests, which mostly wait."""
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(request, items))

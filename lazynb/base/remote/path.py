@@ -56,7 +56,7 @@ class RemotePath:
         """Its extension, with the dot."""
         return PurePosixPath(self.name).suffix
 
-    def at(self, parts: Iterable[str]) -> "RemotePath":
+    def at(self, parts: Iterable[str]) -> RemotePath:
         """Another path in the same bucket."""
         return replace(self, parts=tuple(parts), ends_in_slash=False)
 
@@ -77,7 +77,7 @@ class RemotePath:
         """Its whole content; raises OSError."""
         return b"".join(self.bucket.pieces(self.key))
 
-    def delta_root(self) -> "RemotePath | None":
+    def delta_root(self) -> RemotePath | None:
         """The Delta table that this folder is, or lies in."""
         for depth in range(len(self.parts), -1, -1):
             with suppress(PermissionError):  # keys are often limited to a folder

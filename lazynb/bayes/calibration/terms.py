@@ -26,7 +26,7 @@ class PairCounts:
     classes: int
 
     @classmethod
-    def of(cls, cell: Indices, label: Indices, rows: Floats, classes: int) -> "PairCounts":
+    def of(cls, cell: Indices, label: Indices, rows: Floats, classes: int) -> PairCounts:
         """From entries in any order, which may repeat a pair."""
         return cls(*sum_by_key(cell * classes + label, rows), classes)
 
@@ -37,7 +37,7 @@ class PairCounts:
         is_held = self.pairs.take(nearest, mode="clip") == pairs
         return np.where(is_held, self.rows.take(nearest, mode="clip"), 0.0)
 
-    def merged(self, width: int) -> "PairCounts":
+    def merged(self, width: int) -> PairCounts:
         """The counts without the last axis, which has so many levels."""
         cell, label = np.divmod(self.pairs, self.classes)
         return self.of(cell // width, label, self.rows, self.classes)

@@ -58,7 +58,9 @@ class Amounts(Likelihood):
             else:
                 sums = (of_rows(sums, encoded.group, rows) for sums in self.sums)
                 own = (encoded.own_weight[..., rows] * share for share in (non_null, x, x > 0))
-                parameter = [*self.estimate(*map(subtract_or_zero, sums, own)).values()][-1]
+                parameter = [
+                    *self.estimate(*map(subtract_or_zero, sums, own, strict=True)).values()
+                ][-1]
             return np.where(non_null & ~np.isnan(parameter), self.log_terms(x, parameter), 0.0)
 
         return of_range

@@ -7,7 +7,7 @@ calls. Log terms have the shape (classes, columns, rows); a skipped value has th
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Measure
 
-Terms: TypeAlias = Callable[[slice], Floats]
+type Terms = Callable[[slice], Floats]
 MISSING = "skipped: no value"
 
 
@@ -39,7 +39,7 @@ class Evidence:
     note: str = ""
 
     @classmethod
-    def of_share(cls, count: Floats, total: Floats, outcomes: float, alpha: float) -> "Evidence":
+    def of_share(cls, count: Floats, total: Floats, outcomes: float, alpha: float) -> Evidence:
         """Of a share that is smoothed over so many outcomes."""
         fraction = {"numerator": count + alpha, "denominator": total + alpha * outcomes}
         return cls({"count": count, "total": total} | fraction)

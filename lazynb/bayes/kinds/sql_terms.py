@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from lazynb.base.arrays import Floats
 from lazynb.stats.features import Feature, SqlDialect
@@ -74,7 +73,7 @@ class SqlContext:
 #   n, value_n             the value's count in the class, and in the group
 #   class_n, group_n       the size of the class, and of the group
 #   classes                how many the group has
-SqlFormula: TypeAlias = Callable[[SqlContext], list[dict[str, str]]]
+type SqlFormula = Callable[[SqlContext], list[dict[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ class SqlTerms:
     lookups: Sequence[SqlLookup] = ()
 
 
-SqlWriter: TypeAlias = Callable[[Feature, SqlContext], SqlTerms]
+type SqlWriter = Callable[[Feature, SqlContext], SqlTerms]
 
 
 def smoothed_share(sql: SqlContext) -> list[dict[str, str]]:

@@ -36,7 +36,7 @@ class _Bag:
     slot: Indices
     times: Floats
 
-    def at(self, rows: slice) -> "_Bag":
+    def at(self, rows: slice) -> _Bag:
         start, stop, _ = rows.indices(len(self.non_null))
         part = slice(*np.searchsorted(self.row, (start, stop)))
         return _Bag(self.non_null[rows], self.row[part] - start, self.slot[part], self.times[part])

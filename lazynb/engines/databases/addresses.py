@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from lazynb.errors import LazyNBError, error_summary, redacted
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ def _address(url: str) -> Address:
     return Address(parts.hostname, parts.port, user, password, database, settings)
 
 
-def connected(url: str, connect: Callable[[Address], T], *errors: type[Exception]) -> T:
+def connected[T](url: str, connect: Callable[[Address], T], *errors: type[Exception]) -> T:
     """A connection to the URL. The driver's `errors` become ours, without the password."""
     failures: tuple[type[Exception], ...] = (ValueError, OSError, *errors)
     try:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 
-T = TypeVar("T")
 _PATIENCE = 0.5  # seconds
 
 
-def cancellable(work: Callable[[], T], cancel: Callable[[], object]) -> T:
+def cancellable[T](work: Callable[[], T], cancel: Callable[[], object]) -> T:
     """Does the work on another thread. If this one is interrupted, cancels it and lets it end.
 
     A driver that is interrupted itself leaves the statement running, and its connection unusable.

@@ -51,7 +51,7 @@ def _series(values: Sequence[Any], dtype: pl.DataType) -> pl.Series | None:
         if dtype == pl.Boolean:
             return pl.Series(values, dtype=pl.Int64).cast(dtype)
         return pl.Series(values, dtype=dtype)
-    except (TypeError, OverflowError, pl.exceptions.PolarsError):
+    except TypeError, OverflowError, pl.exceptions.PolarsError:
         return None
 
 

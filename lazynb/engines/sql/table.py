@@ -119,7 +119,7 @@ class SqlTable(Table):
         """The select list that gives all the columns."""
         return ["*"]
 
-    def sibling(self, selection: Selection) -> "SqlTable":
+    def sibling(self, selection: Selection) -> SqlTable:
         """Another table of the same database."""
         return type(self)(self.session, selection)
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -28,7 +28,7 @@ _UNUSUAL_NUMBER = re.compile(
 _BETWEEN_RECORDS = re.compile(r"\s*([\[,\]]|$)\s*")
 _DECODER = json.JSONDecoder()
 # None, one of the names below, a list of its items' shape, or a dict of its members' shapes.
-Shape: TypeAlias = Any
+type Shape = Any
 _DTYPES = {
     None: pl.Null(),
     "bool": pl.Boolean(),

@@ -20,7 +20,7 @@ class TextOptions:
     header: bool | tuple[str, ...] | None = None
     missing: tuple[str, ...] | None = None
 
-    def over(self, other: "TextOptions") -> "TextOptions":
+    def over(self, other: TextOptions) -> TextOptions:
         """These options, and the other's where these give none."""
         pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
         return TextOptions(*(theirs if mine is None else mine for mine, theirs in pairs))
@@ -46,7 +46,7 @@ def text_options(
     """The user's arguments, checked."""
     try:
         "".encode(encoding or "utf-8")
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise LazyNBError(
             f"{short_repr(encoding)} is not an encoding. Try utf-8, utf-16, cp1252 or gbk."
         ) from None

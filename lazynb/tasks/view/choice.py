@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from lazynb.bayes.decision import TIE_TOLERANCE
 from lazynb.tasks.view.model import SqlModel
@@ -11,7 +11,7 @@ from lazynb.tasks.view.model import SqlModel
 _LEAST_POSSIBLE, _ABOVE_ANY_SCORE = "-1e299", "1e300"
 
 # From an aggregate's name and an expression of one class, the aggregate over the row's classes.
-OverClasses: TypeAlias = Callable[[str, str], str]
+type OverClasses = Callable[[str, str], str]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from lazynb.bayes.calibration.search.model import Part
 from lazynb.bayes.calibration.search.rows import FittedRows
 
 # Slope and curvature are the halves of a complex number, so that one pass totals both.
-Errors: TypeAlias = NDArray[np.complex64]
+type Errors = NDArray[np.complex64]
 
 _SEARCH_BINS = 64
 _CANDIDATE_BINS = (4, 8, 16, 32, 64)

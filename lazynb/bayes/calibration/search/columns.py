@@ -1,6 +1,6 @@
 """The sample's columns as levels: a category's codes, or a number's bins."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ class Number:
         return Gaussian(self.column, float(centre * unit), float(scale)) if is_usual else None
 
 
-SampleColumn: TypeAlias = Category | Number
+type SampleColumn = Category | Number
 
 
 def varying_columns(arrays: list[NDArray[Any]], weight: Floats) -> dict[int, SampleColumn]:

@@ -27,12 +27,12 @@ class Member:
     penalty: float = _USUAL_PENALTY
 
     @classmethod
-    def of(cls, source: Term | Gaussian | int, log_term: Floats) -> "Member":
+    def of(cls, source: Term | Gaussian | int, log_term: Floats) -> Member:
         """From a finite log term, classes by rows."""
         return cls(source, (log_term[1:] - log_term[0]).astype(np.float32))
 
     @classmethod
-    def of_other(cls, position: int, log_term: Floats) -> "Member":
+    def of_other(cls, position: int, log_term: Floats) -> Member:
         """From a log term of another kind, which may be huge, infinite or undefined."""
         with np.errstate(invalid="ignore", over="ignore"):
             below_best = np.nan_to_num(log_term - log_term.max(axis=0))
@@ -55,7 +55,7 @@ class Member:
         squares = (centred**2).sum() - (centred.sum(axis=0) ** 2).sum() / classes
         return float(np.sqrt(max(float(squares), 0)))
 
-    def likeness(self, other: "Member") -> float:
+    def likeness(self, other: Member) -> float:
         """The correlation of two terms over rows, once centred over classes."""
         difference = Member((), self.odds - other.odds).spread
         covariance = (self.spread**2 + other.spread**2 - difference**2) / 2
@@ -79,7 +79,7 @@ class Ensemble:
     @classmethod
     def fitted(
         cls, rows: FittedRows, weighted: Sequence[tuple[Member, float]], intercepts: Floats
-    ) -> "Ensemble":
+    ) -> Ensemble:
         """The best fit of these members, starting from these weights and intercepts."""
         members = [member for member, _ in weighted]
         odds = np.array([member.odds for member in members], np.float32)
@@ -95,12 +95,12 @@ class Ensemble:
         """Each member whose weight is above zero, with that weight."""
         return [(member, weight) for member, weight in self.weighted() if weight > 0]
 
-    def joined_by(self, new: list[Member]) -> "Ensemble":
+    def joined_by(self, new: list[Member]) -> Ensemble:
         """Refitted with these members, and without the interactions of weight zero."""
         kept = [(m, weight) for m, weight in self.weighted() if weight > 0 or len(m.parts) < 2]
         return self.fitted(self.rows, kept + [(m, 0.0) for m in new], self.fit.intercepts)
 
-    def replacing(self, old: Member, new: Member) -> "Ensemble":
+    def replacing(self, old: Member, new: Member) -> Ensemble:
         """Refitted with one member's weight and penalty handed to another."""
         kept = {member.source: (member, weight) for member, weight in self.survivors()}
         if old.source not in kept:
@@ -110,7 +110,7 @@ class Ensemble:
         kept[new.source] = member, held + weight
         return self.fitted(self.rows, list(kept.values()), self.fit.intercepts)
 
-    def pruned(self) -> "Ensemble":
+    def pruned(self) -> Ensemble:
         """Refitted with a flat charge on each term, which frees the strong and drops the weak."""
         ensemble = self
         for _ in range(_PRUNINGS):

@@ -1,7 +1,7 @@
 """What the search for terms is given, and what it finds."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -17,7 +17,7 @@ class Part:
     most: int | None = None  # categories that keep their own level; the rarer share one
 
 
-Term: TypeAlias = tuple[Part, ...]  # one to three parts; its parent lacks the last
+type Term = tuple[Part, ...]  # one to three parts; its parent lacks the last
 
 
 class Gaussian(NamedTuple):

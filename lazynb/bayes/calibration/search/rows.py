@@ -35,7 +35,7 @@ class FittedRows:
     is_label: Singles
 
     @classmethod
-    def of(cls, sample: Sample, index: Indices, log_prior: Floats) -> "FittedRows":
+    def of(cls, sample: Sample, index: Indices, log_prior: Floats) -> FittedRows:
         """These rows of the sample, with their leave-one-out log prior."""
         label, weight = sample.label[index], sample.weight[index]
         # Beyond this the penalties count for nothing anyway, and sums of squares could overflow.

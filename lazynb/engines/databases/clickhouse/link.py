@@ -8,7 +8,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import clickhouse_connect
 import polars as pl
@@ -19,7 +19,6 @@ from lazynb.engines.sql.cancelling import cancellable
 from lazynb.engines.sql.results import ROWS_AT_ONCE
 from lazynb.errors import LazyNBError
 
-T = TypeVar("T")
 # With other values, an answer could be old, approximate or cut short without a word.
 _NEEDED = {
     "use_query_cache": "0",
@@ -92,7 +91,7 @@ class Link:
             yield next(batches, empty)
             yield from batches
 
-    def _run(self, send: Callable[..., Any], sql: str, fmt: str, read: Callable[[Any], T]) -> T:
+    def _run[T](self, send: Callable[..., Any], sql: str, fmt: str, read: Callable[[Any], T]) -> T:
         sizes = {}  # which must be known before the statement is parsed
         if len(sql) > _LONG_STATEMENT:
             size = 2 * len(sql.encode())

@@ -107,7 +107,7 @@ class _Session(Session):
         with self.translated():
             try:
                 relation = self.relation(f"SELECT * FROM {source}")
-                return list(map(_column, relation.columns, relation.types))
+                return list(map(_column, relation.columns, relation.types, strict=True))
             except (duckdb.CatalogException, duckdb.BinderException) as error:
                 if re.search("(Table|Schema|Catalog) .*does not exist", str(error), re.DOTALL):
                     raise NoSuchTableError(error_summary(error)) from None

@@ -5,7 +5,7 @@ import re
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import pymysql
@@ -16,7 +16,6 @@ from lazynb.engines.databases.mysql import is_mariadb
 from lazynb.engines.sql.cancelling import cancellable
 from lazynb.errors import LazyNBError
 
-T = TypeVar("T")
 _LEAST_VERSIONS = {"MySQL": (8, 0, 17), "MariaDB": (10, 11)}  # for their collations
 _SORT_BYTES = 64 * 2**20  # MySQL fails to sort rows of long texts unless several fit
 # Cells come as the server spells them, past the caller's converters.
@@ -27,7 +26,7 @@ _SETTINGS = {
     "sql_select_limit": str(2**64 - 1),
 }
 _SERVER = "@@hostname, @@port"
-_links: WeakKeyDictionary[Any, "Link"] = WeakKeyDictionary()
+_links: WeakKeyDictionary[Any, Link] = WeakKeyDictionary()
 
 
 class Link:
@@ -46,7 +45,7 @@ class Link:
         self.cancellably(lambda: cursor.execute(sql))  # without values, it leaves % alone
         return cursor
 
-    def cancellably(self, work: Callable[[], T]) -> T:
+    def cancellably[T](self, work: Callable[[], T]) -> T:
         """Does anything that waits for the server."""
         return cancellable(work, self._cancel)
 

@@ -34,7 +34,7 @@ class Estimates:
     distinct: Mapping[str, float]  # of the columns that have few values
 
     @classmethod
-    def of(cls, found: list[Any]) -> "Estimates":
+    def of(cls, found: list[Any]) -> Estimates:
         """From the result of `ESTIMATES`."""
         return cls(max((rows for *_, rows in found), default=0), {n: d for n, d, _ in found})
 

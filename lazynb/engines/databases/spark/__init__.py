@@ -80,7 +80,7 @@ def dtype_of(spark_type: Any) -> pl.DataType:
         return pl.String()
     try:
         return pl.Series(pa.array([], to_arrow_type(spark_type, timezone="UTC"))).dtype
-    except (PySparkException, pa.ArrowException, pl.exceptions.PolarsError):
+    except PySparkException, pa.ArrowException, pl.exceptions.PolarsError:
         return pl.Unknown()
 
 
