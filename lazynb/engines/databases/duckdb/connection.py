@@ -14,9 +14,10 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.notices import warn
-from lazynb.base.paths import Files, path_repr
+from lazynb.base.paths import Files
 from lazynb.base.sql_text import with_tables
 from lazynb.engines.databases.duckdb import DUCKDB
+from lazynb.engines.databases.duckdb.files import connect
 from lazynb.engines.databases.duckdb.locations import locations
 from lazynb.engines.databases.interrupts import interruptible
 from lazynb.engines.files import exactly, files_at, fingerprint
@@ -225,35 +226,11 @@ def session_for(database: Any, cleanup: ExitStack) -> _Session:
 
 def open_file(path: Path, selection: Selection, cleanup: ExitStack) -> SqlTable:
     """The table of a database file, read-only if DuckDB allows."""
-    connection, is_shared = connect(path)
-    table = open_connection(cleanup.enter_context(connection), selection, cleanup)
+    connection, is_shared = connect(path, cleanup)
+    table = open_connection(connection, selection, cleanup)
     if is_shared:
         table.session.hold_state()
     return table
-
-
-def connect(path: Path, writes: bool = False) -> tuple[DuckDBPyConnection, bool]:
-    """A connection to a file, and whether it is read-write only because another in here is."""
-    title = path_repr(path)
-    try:
-        try:
-            return duckdb.connect(path, read_only=not writes), False
-        except duckdb.ConnectionException:
-            # This process has the file open for writing, and DuckDB allows only one mode.
-            return duckdb.connect(path), True
-    except duckdb.ConnectionException:
-        raise LazyNBError(
-            f"This process has {title} open with settings of its own, and DuckDB allows only one "
-            "set. Pass lazynb that connection, or its SQLAlchemy engine."
-        ) from None
-    except duckdb.Error as error:
-        if "lock" in str(error).lower():
-            held = "open" if writes else "open for writing"
-            raise LazyNBError(
-                f"The database {title} is locked: another process has it {held}. Close "
-                "it there, or pass lazynb that process's own connection."
-            ) from None
-        raise LazyNBError(f"Cannot open {title}: {error_summary(error)}.") from None
 
 
 @contextmanager

@@ -10,7 +10,8 @@ import duckdb
 import polars as pl
 
 from lazynb.engines.databases.duckdb import DUCKDB
-from lazynb.engines.databases.duckdb.connection import connect, dtype_of, session_for
+from lazynb.engines.databases.duckdb.connection import dtype_of, session_for
+from lazynb.engines.databases.duckdb.files import connect
 from lazynb.engines.databases.duckdb.locations import nodes_behind
 from lazynb.engines.databases.writer import NOT_A_TABLE, Fitted, Found, Slot, Writer, parts_of
 from lazynb.errors import LazyNBError
@@ -204,4 +205,4 @@ def open_connection(database: Any, cleanup: ExitStack) -> Writer:
 
 def open_file(path: Path, cleanup: ExitStack) -> Writer:
     """A writer on a database file."""
-    return open_connection(cleanup.enter_context(connect(path, writes=True)[0]), cleanup)
+    return open_connection(connect(path, cleanup, writes=True)[0], cleanup)
