@@ -16,7 +16,7 @@ from lazynb.predictor import Predictor, Reading
 from lazynb.reports.evaluation import Backtest, Evaluation
 from lazynb.sinks.output import Output
 from lazynb.snapshot import Snapshot
-from lazynb.sources.opening import Source
+from lazynb.sources.opening import Source, two_connections
 from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import text_options
 from lazynb.tasks.answers import Prediction
@@ -158,13 +158,16 @@ class NaiveBayes(Predictor):
     def _predict[T](
         self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False
     ) -> T:
-        return predict(self._source, self._options, rows, answer, every_column)
+        with two_connections(self._source, rows):
+            return predict(self._source, self._options, rows, answer, every_column)
 
     def _classifier(self, job: Job) -> BatchClassifier:
-        return live_classifier(self._source, self._options, job)
+        with two_connections(self._source, job.rows):
+            return live_classifier(self._source, self._options, job)
 
     def _drift(self, rows: Rows | Source) -> pl.DataFrame:
-        return drift(self._source, self._options, rows)
+        with two_connections(self._source, rows):
+            return drift(self._source, self._options, rows)
 
     def probabilities(self) -> pl.DataFrame:
         """A frame of the model's probabilities, with the counts behind them.

@@ -2,10 +2,11 @@
 
 import os
 import re
+import threading
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Concatenate
@@ -36,6 +37,7 @@ from lazynb.sources.text.options import TextOptions
 _PAUSES = (0, 0, 0.02, 0.04, 0.06)  # in seconds, before each attempt
 _NOT_A_DATABASE = "table and query are for databases; this source is a table already."
 _READ_ERRORS = (PolarsError, PanicException, OSError, EOFError, UnicodeError, zlib.error)
+_two_connections = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,21 @@ def with_stable_table[**P, T](
         return _retried(source, known, lambda table: task(table, options, *arguments, **keywords))
 
     return run
+
+
+def two_connections(source: Source, rows: Rows | Source) -> AbstractContextManager[object]:
+    """To hold while the rows are opened beside the table.
+
+    Two threads that each had one connection and wanted the other's would wait for ever.
+    """
+
+    def may_be_borrowed(origin: object) -> bool:
+        return not isinstance(origin, str) and (callable(origin) or engine_of(origin) is not None)
+
+    if not isinstance(rows, Source) or rows.origin is source.origin:
+        return nullcontext()
+    are_two = may_be_borrowed(rows.origin) and may_be_borrowed(source.origin)
+    return _two_connections if are_two else nullcontext()
 
 
 def load_rows(rows: Rows | Source, known: Collection[str]) -> Rows:
