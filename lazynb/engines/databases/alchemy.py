@@ -69,10 +69,17 @@ def _check_out(engine: Any, cleanup: ExitStack) -> Any:
     # This pool has one connection for everyone, and taking it back rolls back their work.
     if is_a(pool, "sqlalchemy.pool", "StaticPool") and pool.connection.driver_connection:
         return pool.connection.driver_connection
-    connection = cleanup.enter_context(engine.connect()).connection.driver_connection
+    lent = cleanup.enter_context(engine.connect())
+    connection = lent.connection.driver_connection
+    # SQLAlchemy has not seen it fail, and would try to reset it.
+    cleanup.callback(lambda: _is_closed(connection) and lent.invalidate())
     _checked_out[key] = connection
     cleanup.callback(_checked_out.pop, key)
     return connection
+
+
+def _is_closed(connection: Any) -> bool:
+    return bool(getattr(connection, "closed", False)) or not getattr(connection, "open", True)
 
 
 def _refuse_missing_file(url: Any) -> None:
