@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from lazynb.engines.databases.opening import open_writer, writing_module
-from lazynb.engines.databases.writer import Found, Slot, Writer, parts_of
+from lazynb.engines.databases.writer import Fitted, Found, Slot, Writer, parts_of
 from lazynb.engines.polars.spool import Spool
 from lazynb.engines.sql.results import ROWS_AT_ONCE
+from lazynb.engines.sql.session import ConnectionLostError
 from lazynb.engines.table import Table
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sinks.fitting import fitted, matched, plain_type
@@ -74,23 +75,39 @@ class Destination:
         """Write at least one batch, once all have been read: they may come by its connection."""
         spool = batches if isinstance(batches, Spool) else Spool(map(self._checked, batches))
         schema = self._checked(next(iter(spool))).schema
+        is_sent = is_written = False
 
         def rows(slots: Sequence[Slot]) -> Iterator[pl.DataFrame]:
+            nonlocal is_sent
             places = matched(schema.names(), slots, self._title)
             for batch in spool:
                 for start in range(0, max(len(batch), 1), ROWS_AT_ONCE):
                     yield fitted(batch.slice(start, ROWS_AT_ONCE), places, self._declared)
+            is_sent = True
 
-        with ExitStack() as cleanup:
-            writer = open_writer(self._database, cleanup)
-            self._found = found = _find(writer, self._name)
-            self.refuse_existing()
-            writer.check_ready(found)
-            if found is not None:
-                writer.fill(found, rows, replaces=self._mode == "replace")
-            else:
-                name = writer.dialect.table_names(self._name)[0]
-                writer.create(name, self._types(writer, schema), rows)
+        try:
+            with ExitStack() as cleanup:
+                self._write(open_writer(self._database, cleanup), schema, rows)
+                is_written = True
+        except ConnectionLostError as error:
+            if is_written:  # only the tidying up failed, and a second try would add the rows again
+                return
+            if not is_sent:
+                raise
+            raise LazyNBError(
+                f"{error} All the rows had been sent, so {self._title} may have been written, "
+                "whole. Look before you try again."
+            ) from None
+
+    def _write(self, writer: Writer, schema: pl.Schema, rows: Fitted) -> None:
+        self._found = found = _find(writer, self._name)
+        self.refuse_existing()
+        writer.check_ready(found)
+        if found is not None:
+            writer.fill(found, rows, replaces=self._mode == "replace")
+        else:
+            name = writer.dialect.table_names(self._name)[0]
+            writer.create(name, self._types(writer, schema), rows)
 
     def _checked(self, batch: pl.DataFrame) -> pl.DataFrame:
         refuse_objects(batch, "table")

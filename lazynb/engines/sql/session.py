@@ -17,6 +17,7 @@ from lazynb.base.progress import with_progress
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import Batches, Schema
 from lazynb.engines.table import log
+from lazynb.errors import LazyNBError
 from lazynb.stats.request import Request
 
 # Why `hold_state` fails inside a caller's transaction of that isolation.
@@ -33,6 +34,17 @@ def connection_lock(connection: object) -> Any:
     """A lock that lets one thread at a time use a borrowed connection."""
     with _locks_guard:
         return _locks.setdefault(id(connection), threading.RLock())
+
+
+class ConnectionLostError(LazyNBError):
+    """The server, or the way to it, has gone."""
+
+    @classmethod
+    def after(cls, failure: str) -> ConnectionLostError:
+        """With a way out, after the sentence that says what failed."""
+        return cls(
+            f"{failure} The connection is closed: connect again, or pass a URL, which reconnects."
+        )
 
 
 class NoSuchTableError(Exception):

@@ -21,7 +21,13 @@ from lazynb.engines.databases.mysql.link import Link, linked
 from lazynb.engines.polars.spool import Spool
 from lazynb.engines.sql.decimals import wide_decimal_as_key
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
-from lazynb.engines.sql.session import READ_COMMITTED, NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.session import (
+    READ_COMMITTED,
+    ConnectionLostError,
+    NoSuchTableError,
+    Session,
+    connection_lock,
+)
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TypeHint
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
@@ -164,10 +170,10 @@ def _translated(connection: Any) -> Iterator[None]:
     except pymysql.Error as error:
         product = "MariaDB" if is_mariadb(connection) else "MySQL"
         cause = error_summary(Exception(error.args[-1] or "it cannot be reached"))
-        hint = _ADVICE.get(error.args[0], "")
+        failure = f"{product} failed: {cause}."
         if not connection.open:
-            hint = " The connection is closed: connect again, or pass a URL, which reconnects."
-        raise LazyNBError(f"{product} failed: {cause}.{hint}") from None
+            raise ConnectionLostError.after(failure) from None
+        raise LazyNBError(failure + _ADVICE.get(error.args[0], "")) from None
 
 
 def link_for(connection: Any, cleanup: ExitStack, writes: bool = False) -> Link:

@@ -26,7 +26,13 @@ from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import MOST_DIGITS, wide_decimal_as_key
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
-from lazynb.engines.sql.session import READ_COMMITTED, NoSuchTableError, Session, connection_lock
+from lazynb.engines.sql.session import (
+    READ_COMMITTED,
+    ConnectionLostError,
+    NoSuchTableError,
+    Session,
+    connection_lock,
+)
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
@@ -313,14 +319,14 @@ def _translated(driver: Driver) -> Iterator[None]:
     try:
         yield
     except driver.library.Error as error:
-        hint = ""
+        failure, hint = f"PostgreSQL failed: {error_summary(error)}.", ""
         if driver.connection.closed:
-            hint = " The connection is closed: connect again, or pass a URL, which reconnects."
-        elif isinstance(error, driver.library.errors.NumericValueOutOfRange):
+            raise ConnectionLostError.after(failure) from None
+        if isinstance(error, driver.library.errors.NumericValueOutOfRange):
             hint = " A column may hold numbers too large to square; rescale, exclude or bin it."
         elif isinstance(error, driver.library.errors.CharacterNotInRepertoire):
             hint = " If the database is SQL_ASCII, give its text's encoding as client_encoding."
-        raise LazyNBError(f"PostgreSQL failed: {error_summary(error)}.{hint}") from None
+        raise LazyNBError(failure + hint) from None
 
 
 def open_url(url: str, selection: Selection, cleanup: ExitStack) -> SqlTable:
