@@ -5,7 +5,7 @@ WORKERS ?= auto
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: demo test lint bench shapes accuracy queries docs clean
+.PHONY: demo test lint bench shapes stress accuracy queries docs clean
 .PRECIOUS: $(VENV)/.has-%
 
 demo: $(VENV)/.has-core
@@ -31,6 +31,9 @@ bench: $(VENV)/.has-bench $(ENGINES)
 
 shapes: $(VENV)/.has-bench $(ENGINES)
 	$(TIMED) -m benchmarks.shapes $(ARGS)
+
+stress: $(VENV)/.has-bench $(ENGINES)
+	$(TIMED) -m benchmarks.stress $(ARGS)
 
 accuracy: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -119,3 +120,15 @@ def in_spark(frame, folder):
     with backends.local_spark(folder) as session:
         table = session.read.parquet(str(folder / "t.parquet"))
         yield Loaded(table, lambda: table.toArrow().to_pandas())
+
+
+ENGINES = {
+    "polars": in_polars,
+    "DuckDB": in_duckdb,
+    "SQLite": in_sqlite,
+    "PostgreSQL": in_postgresql,
+    "MySQL": in_mysql,
+    "MariaDB": partial(in_mysql, name="mariadb"),
+    "ClickHouse": in_clickhouse,
+    "Spark": in_spark,
+}

@@ -13,23 +13,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks import databases, peers
+from benchmarks import peers
+from benchmarks.databases import ENGINES, NotInstalledError
 from benchmarks.tables import LEVELS, messages, mixed
 from benchmarks.timing import medians, print_header, print_row
 from lazynb import LazyNBWarning, NaiveBayes
 from tests.tables import public
 
 ROWS = 200_000
-ENGINES = {
-    "polars": databases.in_polars,
-    "DuckDB": databases.in_duckdb,
-    "SQLite": databases.in_sqlite,
-    "PostgreSQL": databases.in_postgresql,
-    "MySQL": databases.in_mysql,
-    "MariaDB": partial(databases.in_mysql, name="mariadb"),
-    "ClickHouse": databases.in_clickhouse,
-    "Spark": databases.in_spark,
-}
 
 
 def flights():
@@ -116,7 +107,7 @@ def main(words):
         for engine in picked(ENGINES, words, ENGINES):
             with (
                 tempfile.TemporaryDirectory() as folder,
-                suppress(databases.NotInstalledError),
+                suppress(NotInstalledError),
                 ENGINES[engine](frame, Path(folder)) as loaded,
             ):
                 table = None if engine in ("polars", "Spark") else "t"
