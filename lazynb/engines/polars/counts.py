@@ -1,7 +1,8 @@
 """The polars expressions that count a batch of training rows."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import batched
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from lazynb.stats.statistics import Statistics
 _STREAM_FROM_ROWS = 20_000
 _MOST_VALUES_COPIED = 25_000_000  # by the in-memory engine, which filters a little faster
 _FIRST_ROWS = 200
+_PLANS_AT_ONCE = 32
 
 
 def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
@@ -48,10 +50,7 @@ def count_batch(
         kept = {name: n for name, n in raw.numbers.items() if name.partition(".")[0] not in retries}
         raw.numbers = kept | _by_stratum(rows, request, retries, [], []).numbers
         moments, retries = moments_of(raw, request, methods)
-    grouped = {alias: spec for alias, spec in request.features.items() if spec.is_grouped}
-    plans = [_pairs(rows.lazy(), request, alias, spec) for alias, spec in grouped.items()]
-    tables = map(enums_as_text, run(plans, len(rows) >= _STREAM_FROM_ROWS))
-    raw.pairs = dict(zip(grouped, tables, strict=True))
+    raw.pairs = dict(_count_tables(rows, request))
     if with_distinct:
         raw.numbers |= _distinct(rows, request, raw.strata)
     return assembled(raw, request, moments), methods
@@ -129,12 +128,22 @@ def _by_stratum(
     return RawCounts(strata[order], dict(zip(result.columns, table.T, strict=True)))
 
 
+def _count_tables(rows: pl.DataFrame, request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each plan takes memory while it runs, and time for every column that its frame has."""
+    grouped = [alias for alias, spec in request.features.items() if spec.is_grouped]
+    carried = [*request.stratum, *(["weight"] if request.is_weighted else [])]
+    for aliases in batched(grouped, _PLANS_AT_ONCE, strict=False):
+        narrow = pl.DataFrame([*map(rows.get_column, [*carried, *aliases])]).lazy()
+        plans = [_pairs(narrow, request, alias, request.features[alias]) for alias in aliases]
+        tables = run(plans, len(rows) >= _STREAM_FROM_ROWS)
+        yield from zip(aliases, map(enums_as_text, tables), strict=True)
+
+
 def _pairs(rows: pl.LazyFrame, request: Request, alias: str, spec: FeatureSpec) -> pl.LazyFrame:
     """How many rows of each stratum hold each value."""
     x = pl.col(alias)
     if spec.feature.is_words:
-        carried = [*request.stratum, *(["weight"] if request.is_weighted else [])]
-        return _word_pairs(rows.select(*carried, value=x), request, spec)
+        return _word_pairs(rows.with_columns(value=x).drop(alias), request, spec)
     if spec.values is not None:
         asked = pl.Series(spec.values, dtype=spec.feature.output.level_dtype)
         rows = rows.filter(x.cast(asked.dtype).is_in(asked.implode()))
