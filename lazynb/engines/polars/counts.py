@@ -77,7 +77,8 @@ def _size(request: Request) -> pl.Expr:
 
 def _totals(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[pl.Expr]]:
     """Flags for the rows to count, and every aggregate of a stratum but the moments."""
-    flags, totals = [], [_size(request).alias("size")]
+    flags: dict[str, pl.Expr] = {}
+    totals = [_size(request).alias("size")]
     if request.weight is not None:
         totals.append(WEIGHT.min().alias("lightest"))
     if request.half_life is not None:
@@ -96,10 +97,11 @@ def _totals(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[p
             for i, value in enumerate(spec.values or []):
                 literal = value if type(value) is str else pl.lit(value, dtype)
                 counted[f"is{i}"] = x == literal
-        flags += [flag.alias(f"{alias}.{name}") for name, flag in counted.items()]
-        totals += [weight_where(pl.col(f"{alias}.{name}"), request) for name in counted]
+        flags |= {f"{alias}.{name}": flag for name, flag in counted.items()}
         totals += [total.alias(f"{alias}.{name}") for name, total in own.items()]
-    return flags, totals
+    if flags:
+        totals.append(weight_where(pl.col(list(flags)), request))
+    return [flag.alias(name) for name, flag in flags.items()], totals
 
 
 def _by_stratum(
@@ -179,7 +181,9 @@ def _distinct(rows: pl.DataFrame, request: Request, strata: pl.DataFrame) -> dic
     if len(rows) < _STREAM_FROM_ROWS:  # too few to be worth other threads
         counts = [rows.get_column(alias).n_unique() for alias in aliases]
     else:
-        counts = list(rows.select(pl.col(aliases).n_unique()).row(0))
+        narrow = pl.DataFrame([*map(rows.get_column, aliases)])
+        hashed = narrow.lazy().with_columns(pl.col(pl.String).hash())  # quicker to compare
+        counts = list(hashed.select(pl.all().n_unique()).collect(engine="in-memory").row(0))
     return {
         names[alias]: np.full(len(strata), float(count - rows.get_column(alias).has_nulls()))
         for alias, count in zip(aliases, counts, strict=True)
