@@ -4,7 +4,7 @@ The rows are counted once by fold, and the other folds' counts are merged for ea
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +36,7 @@ Reader = Callable[[Request], Iterable[pl.DataFrame]]
 LEAVE_ONE_OUT = "loo"
 MOST_FOLDS = 1_000
 _MOST_RECOUNTS = 5_000
+_ROWS_FOR_THREADS = 20_000
 _MOST_ROWS, _MOST_SCORES = 100_000, 4_000_000  # that a thread holds at a time
 
 
@@ -154,18 +155,19 @@ class ByFold(Folds):
         self.scorer = next(iter(self._scorers.values()))
 
     def map[T](self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
-        def of_slice(part: pl.DataFrame) -> Iterator[tuple[Indices, T]]:
-            for (fold,), of_fold in part.partition_by("fold", as_dict=True).items():
-                held = HeldOut(of_fold, self._scorers[fold]) if fold in self._scorers else None
-                if held is None or held.label.min() < 0:
-                    raise LazyNBError("The table changed while it was being read. Try again.")
-                yield of_fold["place"].to_numpy(), work(held)
+        def of_fold(part: pl.DataFrame) -> tuple[Indices, T]:
+            scorer = self._scorers.get(part["fold"][0])
+            if scorer is None or (held := HeldOut(part, scorer)).label.min() < 0:
+                raise LazyNBError("The table changed while it was being read. Try again.")
+            return part["place"].to_numpy(), work(held)
 
-        slices = rows.with_row_index("place").iter_slices(
-            rows_at_once(self.scorer) * len(self._scorers)
-        )
-        done = thread_map(lambda part: [*of_slice(part)], list(slices))
-        return [result for results in done for result in results]
+        def of_slice(part: pl.DataFrame) -> list[tuple[Indices, T]]:
+            is_large = len(slices) == 1 and len(part) >= _ROWS_FOR_THREADS
+            return thread_map(of_fold, part.partition_by("fold"), at_once=is_large)
+
+        size = rows_at_once(self.scorer) * len(self._scorers)
+        slices = list(rows.with_row_index("place").iter_slices(size))
+        return [result for results in thread_map(of_slice, slices) for result in results]
 
 
 class _LeaveOneOut(Folds):
