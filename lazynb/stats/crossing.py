@@ -20,6 +20,7 @@ from lazynb.stats.calendar import PARTS, DatePart, date_parts
 from lazynb.stats.features import NUMBER, Bins, Feature, SqlDialect
 
 _LARGEST_Z = 5.0
+_TINY = 1e-80
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,5 +202,7 @@ class Standardised:
     def sql(self, dialect: SqlDialect, *inputs: str) -> str:
         [x], (low, high) = inputs, map(dialect.literal, self._bounds)
         clipped = f"CASE WHEN {x} < {low} THEN {low} WHEN {x} > {high} THEN {high} ELSE {x} END"
-        distance = dialect.above_underflow(f"({clipped} - {dialect.literal(self.centre)})")
+        distance = f"({clipped} - {dialect.literal(self.centre)})"
+        if abs(self.centre) < _TINY:  # from any other centre, a distance is 0 or far from underflow
+            distance = dialect.above_underflow(distance)
         return f"{distance} / {dialect.literal(self.scale)}"
