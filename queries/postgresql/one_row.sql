@@ -7,12 +7,12 @@ FROM (
     0 AS part,
     label,
     CAST(count(*) AS DOUBLE PRECISION) AS n0,
-    CAST(count(x0) AS DOUBLE PRECISION) AS n1,
+    CAST(count(*) - count(*) FILTER (WHERE x0 IS NULL) AS DOUBLE PRECISION) AS n1,
     CAST(count(*) FILTER (WHERE x0 = 'Dream') AS DOUBLE PRECISION) AS n2,
-    CAST(count(x1) AS DOUBLE PRECISION) AS n3,
+    CAST(count(*) - count(*) FILTER (WHERE x1 IS NULL) AS DOUBLE PRECISION) AS n3,
     CAST(avg(x1) AS DOUBLE PRECISION) AS n4,
     CAST(var_pop(x1) AS DOUBLE PRECISION) AS n5,
-    CAST(count(x2) AS DOUBLE PRECISION) AS n6,
+    CAST(count(*) - count(*) FILTER (WHERE x2 IS NULL) AS DOUBLE PRECISION) AS n6,
     CAST(avg(x2) AS DOUBLE PRECISION) AS n7,
     CAST(var_pop(x2) AS DOUBLE PRECISION) AS n8
   FROM (

@@ -89,8 +89,7 @@ class Counting:
     def _non_null(self, alias: str) -> str:
         if self.request.is_weighted:
             return self._rows_where(f"{alias} IS NOT NULL")
-        if self.dialect.is_loosely_typed:
-            # SQLite tests for null faster than it calls an aggregate.
+        if self.dialect.filters_are_cheap:
             return f"count(*) - {self._rows_where(f'{alias} IS NULL')}"
         return f"count({alias})"
 
@@ -143,7 +142,7 @@ class Counting:
         """An aggregate: the rows with any other value. PostgreSQL 14 hashes IN, but not NOT IN."""
         written = Parameters(self.dialect, inline=True)  # they may be too many to bind
         is_listed = one_of(x, values, self.request.features[x].feature.output, written)
-        return f"count({x}) - {self.dialect.count_if.format(is_listed)}"
+        return self.dialect.count_if.format(f"{is_listed} IS FALSE")
 
     def _moments(self, x: str) -> dict[str, str]:
         request, dialect = self.request, self.dialect

@@ -31,6 +31,7 @@ POSTGRESQL = Dialect(
     text_literal=_text_literal,
     text_holds_nul=False,
     guard_is_cheap=False,
+    filters_are_cheap=True,
     underflow_raises=True,
     subqueries_of_rows="lateral",
     has_jsonb=True,

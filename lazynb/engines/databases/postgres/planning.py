@@ -20,7 +20,7 @@ ESTIMATES = (
     "WHERE c.oid = to_regclass({0}) AND s.n_distinct > 0"
 )
 # Columns share a grouping while its groups stay few enough to hash in memory.
-_MOST_GROUPS = 30_000
+_MOST_GROUPS, _MOST_GROUPS_BY_CLASS = 30_000, 12_000
 FIRST_ROWS = 20_000  # in which a column's values are looked for
 _ROWS_FOR_A_VALUE = 10  # among those, or some would be missed by chance
 _LEAST_ROWS = 10 * FIRST_ROWS  # of a table in which looking is worth its while
@@ -47,7 +47,7 @@ def with_packs(hints: PlanHints, request: Request, estimates: Estimates) -> Plan
     levels = {a: most_levels(features[a].feature, estimates.distinct) for a in [*grouped, *counted]}
     if not grouped:
         return hints if hints.packs is None else replace(hints, packs=packed(levels, _MOST_GROUPS))
-    most = _MOST_GROUPS / estimates.distinct.get(request.target.name, 1)
+    most = _MOST_GROUPS_BY_CLASS / estimates.distinct.get(request.target.name, 1)
     # A column of many values is better filtered to the asked ones, or not grouped by class.
     shared = [pack for pack in packed(levels, most) if levels[pack[0]] <= most]
     return replace(hints, shared_packs=shared)

@@ -59,6 +59,7 @@ SQLITE = Dialect(
     words_need_python=True,
     is_loosely_typed=True,
     guard_is_cheap=False,
+    filters_are_cheap=True,
 )
 _FORMATS = ("sqlite", "database")
 DATABASE = Database(SQLITE, f"{__name__}.connection", "sqlite3", ("Connection",), _FORMATS)
