@@ -113,7 +113,7 @@ def main(words):
                 table = None if engine in ("polars", "Spark") else "t"
                 model = NaiveBayes(loaded.source, "y", table=table, **options)
                 timed = [partial(refit, loaded), *calls(model, frame).values()]
-                times, _ = medians(*timed, seconds=3, fewest=1)
+                times, _ = medians(*timed, seconds=2, fewest=1)
                 print_row(name, engine, *(f"{1000 * seconds:,.0f}" for seconds in times))
 
 

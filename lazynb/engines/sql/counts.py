@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from typing import Any
 
 from lazynb.base.sql_text import group_by, named, nested, select
@@ -13,7 +14,8 @@ from lazynb.engines.sql.words import word_parts
 from lazynb.stats.request import MOST_CLASSES, FeatureSpec, Request
 
 # PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
-_COLUMNS_IN_A_PART = 100
+_FEWEST_IN_A_PART, _MOST_IN_A_PART = 10, 100
+_COUNT_TABLES_FOR_A_PART = 5
 
 
 @dataclass
@@ -52,7 +54,7 @@ class Counting:
         request, features = self.request, self.request.features
         totalled = [a for a, s in features.items() if s.values is not None or s.measure != "levels"]
         parts: list[Part] = []
-        for number, aliases in enumerate(_chunks(totalled) or [[]]):
+        for number, aliases in enumerate(self._chunks(totalled) or [[]]):
             parts += self._stratum_parts(aliases, is_first=number == 0)
         shared = dict(self._shared_groupings())
         for alias, spec in features.items():
@@ -199,7 +201,7 @@ class Counting:
             )
         left = [a for a in aliases if a not in shared and a not in self.plan_hints.expected]
         packs = self.plan_hints.packs
-        for pack in _chunks(left) if packs is None else (p for p in packs if p[0] in left):
+        for pack in self._chunks(left) if packs is None else (p for p in packs if p[0] in left):
             source = self.rows.source(pack)
             if packs is not None:
                 held = [*keys, *pack]
@@ -209,7 +211,12 @@ class Counting:
             numbers = {f"{alias}.distinct": f"count({once}{alias})" for alias in pack}
             yield Part(title, source, keys, numbers, sorts=True)
 
+    def _chunks(self, aliases: Sequence[str]) -> list[list[str]]:
+        """The columns of each part that totals them.
 
-def _chunks(aliases: Sequence[str]) -> list[list[str]]:
-    starts = range(0, len(aliases), _COLUMNS_IN_A_PART)
-    return [list(aliases[start : start + _COLUMNS_IN_A_PART]) for start in starts]
+        Every row of a count table is padded to the widest part. So beside many count tables the
+        parts are narrow, which takes a few more scans.
+        """
+        parts = sum(spec.is_grouped for spec in self.request.specs) // _COUNT_TABLES_FOR_A_PART
+        size = max(len(aliases) // parts, _FEWEST_IN_A_PART) if parts > 3 else _MOST_IN_A_PART
+        return [*map(list, batched(aliases, min(size, _MOST_IN_A_PART), strict=False))]
