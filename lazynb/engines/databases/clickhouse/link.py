@@ -93,8 +93,10 @@ class Link:
 
     def _run[T](self, send: Callable[..., Any], sql: str, fmt: str, read: Callable[[Any], T]) -> T:
         sizes = {}  # which must be known before the statement is parsed
-        if len(sql) > _LONG_STATEMENT:
-            size = 2 * len(sql.encode())
+        # A table of a WITH clause counts once for each use.
+        size = len(sql.encode()) * (sql.count("FROM lazynb_") or 1)
+        if size > _LONG_STATEMENT:
+            size *= 2
             sizes = {name: size for name, most in self._sizes.items() if 0 < most < size}
         settings = ", ".join(f"{name} = '{value}'" for name, value in self._settings.items())
         marked = f"{self._mark} {sql}\nSETTINGS {settings}"
