@@ -49,7 +49,7 @@ class Dialect:
     seconds: str  # a time as seconds since 1970
     exact_text: str  # text that equals and sorts by its bytes, whatever the column's collation
     same: str  # equality in which null equals null, in a form that a join can hash
-    hash: str  # of a list of values: an integer from 0 to 2**62
+    hash: str | None  # of a list of values: an integer from 0 to 2**62
     words: str  # (text, pattern): what `explode` turns into the words of a text
     now: str  # in seconds since 1970, when the statement runs
     utc_offset: str  # in seconds, of the session's time zone

@@ -9,7 +9,8 @@ from lazynb.base.sql_text import named, nested, order_by, select, window
 from lazynb.engines.sql.dialect import Dialect, Parameters
 from lazynb.stats.request import OLDEST_HALF_LIVES, Request
 
-_MOST_HASHED = 100  # SQLite's functions take 127 arguments
+_MOST_HASHED = 100  # arguments of one call
+_SCATTER = 2_654_435_761  # 2**32 over the golden ratio, which spreads consecutive numbers evenly
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,13 @@ class TrainingRows:
         sql = self._read(self.expressions)
         if not request.is_hashed:
             return sql
+        if dialect.hash is None:  # so by each row's place among the sorted rows
+            rank = f"row_number() {window([], self.aliases)}"
+            place = f"{rank} * {_SCATTER} {dialect.remainder} {2**32} AS place"
+            source = nested(select(["*", place], nested(sql, "counted")), "numbered")
+            return select(
+                self.aliases, source, tail=f"{order_by(['place'])} LIMIT {request.sample}"
+            )
         hashed = self.aliases
         while len(hashed) > 1 or "(" not in hashed[0]:
             parts = [hashed[i : i + _MOST_HASHED] for i in range(0, len(hashed), _MOST_HASHED)]

@@ -1,6 +1,5 @@
 """SQLite connections and files, through the standard library."""
 
-import hashlib
 import json
 import math
 import re
@@ -58,10 +57,6 @@ _ADVICE = {
     "locked": " Wait for the writer, or switch the file to WAL mode.",
     "thread": " Pass the file's path, or connect with check_same_thread=False.",
 }
-
-
-def _hash(*values: object) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=7).digest())
 
 
 def _null_in_null_out(function: Callable[..., float]) -> Callable[..., float | None]:
@@ -138,8 +133,6 @@ class _Session(Session):
     def dialect_for(self, request: Request) -> Dialect:
         if request.texts:
             self._define("lazynb_words", 1, lambda text: json.dumps(split_text(text)))
-        if request.is_hashed:
-            self._define("lazynb_hash", -1, _hash)
         if (request.texts or request.half_life is not None) and not self._has_maths():
             self._define("ln", 1, _null_in_null_out(math.log))
             self._define("power", 2, _null_in_null_out(math.pow))
