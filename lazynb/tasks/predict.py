@@ -36,8 +36,8 @@ def predict[T](
     given = Names(table.names).pair(rows.names) if rows.is_single and not every_column else None
     layout = lay_out(table, options, given)
     matched = match_columns(rows, layout, notices)
-    if unasked := table.names if every_column else notices.absent:  # their kinds are told too
-        decide_kinds(table, layout, options, unasked)
+    if unasked := {*table.names} - matched.keys() if every_column else notices.absent:
+        decide_kinds(table, layout, options, unasked)  # their kinds are told too
     used = layout.narrowed(matched, options)
     encoded = encode_rows(rows, matched, used, notices)
 
@@ -46,6 +46,8 @@ def predict[T](
 
     # 4. Count, in the table's own engine.
     counted = estimate(table, used, options, request)
+    if every_column:  # the counts have decided all but those whose value is missing
+        decide_kinds(table, layout, options)
 
     # 5. Score.
     result = answer(Prediction(rows, matched, layout, encoded, Scorer(counted)))
