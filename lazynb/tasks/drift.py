@@ -11,7 +11,6 @@ from lazynb.bayes.drift.meter import DriftMeter
 from lazynb.bayes.drift.stability import SERIOUS, Drift
 from lazynb.bayes.scorer import Estimate
 from lazynb.engines.table import Table
-from lazynb.learning.calibration import SAMPLE_ROWS
 from lazynb.learning.checks import checked_statistics
 from lazynb.learning.estimation import binned, request_for, sampled_edges
 from lazynb.learning.layout import lay_out
@@ -22,6 +21,7 @@ from lazynb.stats.layout import Layout
 from lazynb.tasks.batches import RowBatches
 
 _DECILES = 10
+_SAMPLED_ROWS = 10_000  # which only place the deciles: the rows between them are all counted
 _SCHEMA = {
     "column": pl.String,
     "drift": pl.Float64,
@@ -52,7 +52,7 @@ def meter_of(table: Table, layout: Layout, options: Options) -> DriftMeter:
     numbers = tuple(spec for spec in request.specs if spec.feature.kind == "binned")
     edges: dict[str, list[Floats]] = {}
     if numbers:
-        sampled = table.aggregate(replace(request, specs=numbers, by=(), sample=SAMPLE_ROWS))
+        sampled = table.aggregate(replace(request, specs=numbers, by=(), sample=_SAMPLED_ROWS))
         for name, counts in sampled.counts.items():
             values = np.asarray(counts.values, np.float64)
             # Values beyond all of the table's get levels of their own.
