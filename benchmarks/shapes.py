@@ -49,7 +49,7 @@ def with_column(name, low, high):
     )
 
 
-# What makes each table, and the model's options. Only the first six are timed unless a word says.
+# What makes each table, and the model's options. Only the first five are timed unless a word says.
 SHAPES = {
     "long": (partial(mixed, 10 * ROWS, (7, 300), 2, 2), {}),
     "wide": (partial(mixed, 10_000, (4, 12, 60, 400) * 25, 100), {}),
@@ -64,7 +64,7 @@ SHAPES = {
     "half_life": (partial(with_column, "t", 1.6e9, 1.63e9), {"time": "t", "half_life": "30d"}),
     "calibrate": (partial(mixed, ROWS), {"calibrate": True}),
 }
-USUAL = [*SHAPES][:6]
+USUAL = [*SHAPES][:5]
 
 
 def calls(model, frame):
