@@ -1,6 +1,8 @@
 """Wherever a connection breaks, a call gives the right result or says truly what became of it."""
 
-from contextlib import closing
+import gc
+import socket
+from contextlib import closing, suppress
 
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ import sqlalchemy
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
+from lazynb.engines.databases.mysql import connection as mysql
 from tests.stress.relay import Relay
 
 TABLE = pl.DataFrame({"y": [*"ab"] * 20, "c": [*"uvwv"] * 10, "x": range(40)})
@@ -76,3 +79,20 @@ def test_a_pool_does_not_get_a_dead_connection_back(served, caplog):
         model.predict({"c": "u"})
     assert model.predict_proba({"c": "u"}) == expected and not caplog.records
     pool.dispose()
+
+
+def test_a_result_that_breaks_off_leaves_no_reader_behind(mariadb_engine, monkeypatch):
+    connection, parsed = mariadb_engine.server.connect(), mysql.parsed
+
+    def parse_and_hang_up(rows, schema):
+        if "label" in schema:
+            with suppress(OSError):
+                connection._sock.shutdown(socket.SHUT_RDWR)
+        return parsed(rows, schema)
+
+    monkeypatch.setattr(mysql, "ROWS_AT_ONCE", 1_000)
+    monkeypatch.setattr(mysql, "parsed", parse_and_hang_up)
+    query = "SELECT seq MOD 2 AS y, seq AS x FROM seq_1_to_5000000"
+    with pytest.raises(LazyNBError, match="Lost connection"):
+        NaiveBayes(connection, "y", query=query).evaluate()
+    gc.collect()  # at which pytest would report an error in a finaliser

@@ -85,9 +85,13 @@ class _Session(Session):
     def _read(self, sql: str, schema: Schema) -> Batches:
         with SSCursor(self.link.connection) as cursor:
             cursor.execute(sql)
-            yield parsed(cursor.fetchmany(ROWS_AT_ONCE), schema)
-            while rows := cursor.fetchmany(ROWS_AT_ONCE):
-                yield parsed(rows, schema)
+            try:
+                yield parsed(cursor.fetchmany(ROWS_AT_ONCE), schema)
+                while rows := cursor.fetchmany(ROWS_AT_ONCE):
+                    yield parsed(rows, schema)
+            finally:
+                # Or PyMySQL would go on to read the rest from a socket that has gone.
+                cursor._result.unbuffered_active &= self.link.connection.open
             has_warnings = cursor.warning_count
         for _, code, message in self.link.connection.show_warnings() if has_warnings else ():
             if int(code) in _LOST_VALUES:
