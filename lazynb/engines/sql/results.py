@@ -62,6 +62,14 @@ def _spelled(value: Any, dtype: pl.DataType) -> str | bytes | None:
     return str(value) if dtype == pl.String else str(value).encode()
 
 
+def from_text(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Numbers or times as servers spell them. A time with a zone is spelled in UTC."""
+    if isinstance(dtype, pl.Datetime):
+        times = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us")
+        return times.dt.replace_time_zone(dtype.time_zone)
+    return text.str.to_date("%Y-%m-%d") if dtype == pl.Date else text.cast(dtype)
+
+
 def conformed(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """A frame that came through Arrow, with the names and the known types of `schema`."""
     columns = zip(schema.items(), frame.get_columns(), strict=True)

@@ -8,7 +8,7 @@ from pymysql.constants import FIELD_TYPE, FLAG
 
 from lazynb.base.columns import Column, family_of
 from lazynb.engines.sql.decimals import MOST_DIGITS
-from lazynb.engines.sql.results import Schema
+from lazynb.engines.sql.results import Schema, columns_of, from_text
 
 _BINARY = 63  # the character set of bytes
 _NOT_ROUNDED = 31  # the scale of a float that was declared without one
@@ -64,7 +64,7 @@ def _type(field: Any) -> tuple[str, pl.DataType]:
 
 def parsed(rows: Sequence[Any], schema: Schema) -> pl.DataFrame:
     """Rows of cells as the server spells them, as a frame."""
-    columns = zip(schema.items(), list(zip(*rows, strict=True)) or [()] * len(schema), strict=True)
+    columns = zip(schema.items(), columns_of(rows, len(schema)), strict=True)
     return pl.DataFrame({name: _parsed(cells, dtype) for (name, dtype), cells in columns})
 
 
@@ -72,9 +72,4 @@ def _parsed(cells: Sequence[Any], dtype: pl.DataType) -> pl.Series:
     if dtype == pl.Binary:
         return pl.Series(cells, dtype=dtype)
     text = pl.Series(cells).cast(pl.String)
-    if isinstance(dtype, pl.Datetime):
-        times = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us")
-        return times.dt.replace_time_zone(dtype.time_zone)
-    if dtype == pl.Date:
-        return text.str.to_date("%Y-%m-%d")
-    return text.cast(pl.Int8).cast(dtype) if dtype == pl.Boolean else text.cast(dtype)
+    return text.cast(pl.Int8).cast(dtype) if dtype == pl.Boolean else from_text(text, dtype)

@@ -6,7 +6,7 @@ import polars as pl
 
 from lazynb.base.sql_text import nested, select
 from lazynb.engines.databases.postgres.driver import Driver
-from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
+from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, from_text
 
 _PARSED_LATER = (pl.Boolean, pl.Date, pl.Datetime, pl.Decimal)
 
@@ -40,9 +40,4 @@ def exported(driver: Driver, sql: str, schema: Schema) -> Batches:
 
 
 def _parsed(text: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if isinstance(dtype, pl.Datetime):
-        times = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us")
-        return times.dt.replace_time_zone(dtype.time_zone)
-    if dtype == pl.Date:
-        return text.str.to_date("%Y-%m-%d")
-    return text == "t" if dtype == pl.Boolean else text.cast(dtype)
+    return text == "t" if dtype == pl.Boolean else from_text(text, dtype)
