@@ -77,6 +77,7 @@ class SqlTable(Table):
         if not isinstance(selection.where, str | None):
             raise LazyNBError("A database takes where as a SQL condition, not a polars expression.")
         name, query = selection.table, selection.query
+        self.is_query = query is not None
         self.name, described = self._find_table(name) if query is None else self._find_query(query)
         self.described = {column.name: column for column in described}
         self.names = list(self.described)

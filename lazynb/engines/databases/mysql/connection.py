@@ -159,7 +159,7 @@ class _Table(SqlTable):
 
     def file_state(self) -> object:
         """A checksum of a table whose storage engine, such as MyISAM, keeps no snapshots."""
-        if self.name.startswith("("):
+        if self.is_query:
             return ()
         [(_, definition, *_)] = self.session.link.run(f"SHOW CREATE TABLE {self.name}")
         if not re.search(r"^\) ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV)\b", definition, re.M):

@@ -219,7 +219,7 @@ def _identities(link: Link, names: list[list[str]]) -> set[Hashable]:
 def tables_read(table: Any) -> set[Hashable]:
     """The tables in the statement as the optimiser rewrites it, which spells views out."""
     link = table.session.link
-    names = [] if table.name.startswith("(") else [parts_of(table.name)]
+    names = [] if table.is_query else [parts_of(table.name)]
     try:
         form = "EXTENDED" if is_mariadb(link.connection) else "FORMAT = TRADITIONAL"
         link.run(f"EXPLAIN {form} SELECT * FROM {table.relation.source}")
@@ -233,8 +233,8 @@ def tables_read(table: Any) -> set[Hashable]:
 
 def declared_types(table: Any) -> dict[str, str]:
     """Those of a table or view. The server does not spell those of a query."""
-    is_query = table.name.startswith("(")
-    return {} if is_query else {s.name: s.type for s in _slots(table.session.link, table.name)}
+    slots = [] if table.is_query else _slots(table.session.link, table.name)
+    return {slot.name: slot.type for slot in slots}
 
 
 def open_connection(connection: Any, cleanup: ExitStack) -> Writer:

@@ -224,7 +224,7 @@ class _Table(SqlTable):
 
     def plan_hints(self, request: Request) -> PlanHints:
         hints, session = super().plan_hints(request), self.session
-        if self.name.startswith("(") or request.keys or not request.measured_by("levels"):
+        if self.is_query or request.keys or not request.measured_by("levels"):
             return hints
         found = session.run(ESTIMATES.format(session.dialect.literal(self.name))).fetchall()
         estimates = Estimates.of(found)

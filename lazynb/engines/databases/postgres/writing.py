@@ -196,7 +196,7 @@ def _spelled(values: pl.Expr, dtype: Any) -> pl.Expr:
 def tables_read(table: Any) -> set[Hashable]:
     """The tables in the plans for reading it, which show those behind views too."""
     run, literal = table.session.run, POSTGRESQL.literal
-    names = [] if table.name.startswith("(") else [table.name]
+    names = [] if table.is_query else [table.name]
     for source in {table.whole, table.relation.source}:
         [(plan,)] = run(f"EXPLAIN (VERBOSE, FORMAT XML) {select(table.every_column(), source)}")
         for step in ElementTree.fromstring(plan).iterfind(".//{*}Relation-Name/.."):
@@ -209,7 +209,7 @@ def tables_read(table: Any) -> set[Hashable]:
 def declared_types(table: Any) -> dict[str, str]:
     """Those of a query lack their sizes, but for decimals."""
     run = table.session.run
-    if not table.name.startswith("("):
+    if not table.is_query:
         return {row[0]: row[1] for row in run(_COLUMNS.format(POSTGRESQL.literal(table.name)))}
     items = (f"format_type(pg_typeof({table.reference(name)}), -1)" for name in table.names)
     [spelled] = run(select(items, f"(SELECT) AS one LEFT JOIN {table.whole} ON FALSE"))

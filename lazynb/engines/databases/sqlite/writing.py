@@ -190,7 +190,7 @@ def tables_read(table: Any) -> set[Hashable]:
     """The tables that the program for reading it opens, which include those behind views."""
     session = table.session
     schemas = {number: name for number, name, _ in _schemas(session)}
-    named = None if table.name.startswith("(") else _located(session, table.name)
+    named = None if table.is_query else _located(session, table.name)
     read = [named[:2]] if named else []
     program = session.run(f"EXPLAIN SELECT * FROM {table.relation.source}").fetchall()
     for _, operation, _, page, number, *_ in program:
