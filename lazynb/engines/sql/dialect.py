@@ -95,6 +95,8 @@ class Dialect:
     is_loosely_typed: bool = False  # any column may hold text
     guard_is_cheap: bool = True  # against NaN: do it always, rather than after finding one
     filters_are_cheap: bool = False  # it tests for null faster than it calls an aggregate
+    # A sample is taken at scattered places among the sorted rows, not by each row's own hash.
+    samples_by_rank: bool = False
     underflow_raises: bool = False
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
     escapes_in_names: bool = False  # a backslash does

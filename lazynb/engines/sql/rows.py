@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 from lazynb.base.columns import Column
@@ -104,23 +105,35 @@ class TrainingRows:
         sql = self._read(self.expressions)
         if not request.is_hashed:
             return sql
-        if dialect.hash is None:  # so by each row's place among the sorted rows
-            rank = f"row_number() {window([], self.aliases)}"
-            place = f"{rank} * {_SCATTER} {dialect.remainder} {2**32} AS place"
-            source = nested(select(["*", place], nested(sql, "counted")), "numbered")
-            return select(
-                self.aliases, source, tail=f"{order_by(['place'])} LIMIT {request.sample}"
+        if dialect.samples_by_rank:
+            rank = f"row_number() {window([], self._sort_keys())}"
+            key = f"{rank} * {_SCATTER} {dialect.remainder} {2**32} AS row_key"
+            source, order = (
+                nested(select(["*", key], nested(sql, "counted")), "numbered"),
+                "row_key",
             )
-        hashed = self.aliases
-        while len(hashed) > 1 or "(" not in hashed[0]:
-            parts = [hashed[i : i + _MOST_HASHED] for i in range(0, len(hashed), _MOST_HASHED)]
-            hashed = [dialect.hash.format(", ".join(part)) for part in parts]
-        sql = select(["*", f"{hashed[0]} AS content"], nested(sql, "counted"))
-        # Equal rows get consecutive keys, so that they are sampled like any others.
-        key = f"content + row_number() {window(['content'], ['content'])} AS row_key"
-        source = nested(select(["*", key], nested(sql, "hashed")), "numbered")
-        tail = f"{order_by([dialect.hash.format('row_key')])} LIMIT {request.sample}"
-        return select(self.aliases, source, tail=tail)
+        else:
+            sql = select(["*", f"{self._hash(self.aliases)} AS content"], nested(sql, "counted"))
+            # Equal rows get consecutive keys, so that they are sampled like any others.
+            key = f"content + row_number() {window(['content'], ['content'])} AS row_key"
+            source = nested(select(["*", key], nested(sql, "hashed")), "numbered")
+            order = self._hash(["row_key"])
+        return select(self.aliases, source, tail=f"{order_by([order])} LIMIT {request.sample}")
+
+    def _sort_keys(self) -> list[str]:
+        """Several texts go by their hash, if there is one, since a sort's keys must be short."""
+        numbers = list(self.request.numbers)
+        others = [alias for alias in self.aliases if alias not in numbers]
+        is_hashed = self.relation.dialect.hash is not None and len(others) > 1
+        return numbers + ([self._hash(others)] if is_hashed else others)
+
+    def _hash(self, values: list[str]) -> str:
+        template = self.relation.dialect.hash
+        assert template is not None
+        hashes = [
+            template.format(", ".join(p)) for p in batched(values, _MOST_HASHED, strict=False)
+        ]
+        return hashes[0] if len(hashes) == 1 else self._hash(hashes)
 
     def _decayed(self, sql: str) -> str:
         request = self.request

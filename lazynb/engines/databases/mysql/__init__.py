@@ -84,6 +84,7 @@ def _dialect(name: str, collation: str, flags: str, group: str) -> Dialect:
         exact_text=f"CONVERT({{0}} USING utf8mb4) COLLATE {collation}",
         same="{0} <=> {1}",
         hash="CAST(conv(left(sha2(json_array({0}), 256), 15), 16, 10) AS SIGNED)",
+        samples_by_rank=True,  # a window with a partition for each row is slow
         words=f"""concat('[', replace({marked}, '"",', '   '), 'null]')""",
         pieces=_pieces(),
         long_texts_are_slow=True,

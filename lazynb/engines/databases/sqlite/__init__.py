@@ -34,6 +34,7 @@ SQLITE = Dialect(
     exact_text="CAST({0} AS TEXT) COLLATE BINARY",
     same="{0} IS {1}",
     hash=None,
+    samples_by_rank=True,
     words="lazynb_words({0})",
     explode="element.value",
     explode_join=", json_each({0}) AS element",
