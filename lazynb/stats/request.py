@@ -150,6 +150,11 @@ class Request:
         return [alias for alias, spec in self.features.items() if spec.measure == measure]
 
     @property
+    def grouped_aliases(self) -> list[str]:
+        """The aliases of the categories whose counts come as a table."""
+        return [a for a in self.measured_by("levels") if self.features[a].is_grouped]
+
+    @property
     def distinct_aliases(self) -> list[str]:
         """The aliases of the categories whose different values must be counted."""
         return [a for a in self.measured_by("levels") if self.features[a].wants_distinct]

@@ -3,8 +3,11 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+from lazynb import NaiveBayes
 from lazynb.engines.sql.packs import packed
 
 
@@ -21,3 +24,12 @@ def test_each_column_is_in_one_pack_within_bounds(most):
 def test_packs_are_few_and_even():
     packs = packed({"a": 2, "b": 3, "c": 50, "d": 40, "e": 1_000}, 150)
     assert sorted(map(sorted, packs)) == [["a", "c"], ["b", "d"], ["e"]]
+
+
+def test_mysql_counts_packed_columns_as_polars_does(mysql_engine, statements):
+    rng, values = np.random.default_rng(0), pl.Series(["a", "A", "a ", "á", "x" * 2_000, None])
+    frame = pl.DataFrame({name: values[rng.integers(0, 6, 300)] for name in ("b", "c", "d", "y")})
+    with pytest.warns(match="different classes"):
+        expected = NaiveBayes(frame, "y").probabilities()
+        assert_frame_equal(mysql_engine.model(frame).probabilities(), expected)
+    assert "lazynb_pack_0" in statements()[-1]

@@ -3,10 +3,31 @@
 import heapq
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from lazynb.stats.calendar import CODES, CalendarCode, DatePart
 from lazynb.stats.crossing import Crossing
 from lazynb.stats.features import Bins, Feature
+from lazynb.stats.request import Request
+
+_MOST_GROUPS = 10_000  # of a pack, by class, where the first rows are all that is known
+
+
+@dataclass(frozen=True)
+class FirstRows:
+    """A glimpse of a table, to plan a statement by."""
+
+    origins: dict[str, float]  # by alias: a typical value of each number that lies far from zero
+    shares: dict[Any, float]  # of each class
+    distinct: dict[str, float]  # by name: how many values, in the columns that repeat theirs
+
+    def shared_packs(self, request: Request) -> list[list[str]]:
+        """For `PlanHints`. Groups would multiply a pack's rows by a number that is not known."""
+        aliases = [] if request.keys else request.grouped_aliases
+        levels = {a: most_levels(request.features[a].feature, self.distinct) for a in aliases}
+        packs = packed(levels, _MOST_GROUPS / max(len(self.shares), 1))
+        return [pack for pack in packs if len(pack) > 1]
 
 
 def most_levels(feature: Feature, estimates: Mapping[str, float]) -> float:

@@ -17,6 +17,7 @@ from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.raw_counts import RawCounts, assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
 from lazynb.engines.sql.dialect import Parameters
+from lazynb.engines.sql.packs import FirstRows
 from lazynb.engines.sql.rows import Relation, TrainingRows
 from lazynb.engines.sql.session import NoSuchTableError, Session
 from lazynb.engines.sql.statement import Statement
@@ -53,15 +54,6 @@ class Selection:
         """Raise if `table` or `query` is given, for a source that is a table already."""
         if self.table is not None or self.query is not None:
             raise LazyNBError(complaint)
-
-
-@dataclass(frozen=True)
-class FirstRows:
-    """A glimpse of a table, to plan a statement by."""
-
-    origins: dict[str, float]  # by alias: a typical value of each number that lies far from zero
-    shares: dict[Any, float]  # of each class
-    distinct: dict[str, float]  # by name: how many values, in the columns that repeat theirs
 
 
 class SqlTable(Table):
@@ -159,11 +151,12 @@ class SqlTable(Table):
             plan_hints.origins = self.sample_first_rows(request).origins
         return plan_hints
 
-    def sample_first_rows(self, request: Request, varied: Sequence[str] = ()) -> FirstRows:
-        """What the first rows say of the classes, the numbers and the `varied` categories."""
+    def sample_first_rows(self, request: Request) -> FirstRows:
+        """What the first rows say of the classes, the numbers and the grouped categories."""
         aliases = request.measured_by("moments")
         specs = [request.features[alias] for alias in aliases]
-        specs += [replace(request.features[a], values=[], distinct=True) for a in varied]
+        grouped = (request.features[alias] for alias in request.grouped_aliases)
+        specs += [replace(s, values=[], distinct=True) for s in grouped if not s.feature.transform]
         first = Request(request.target, tuple(specs), head=_FIRST_ROWS)
         methods = dict.fromkeys(first.measured_by("moments"), MomentMethod.CENTRED)
         counted = self.count(first, methods, PlanHints())

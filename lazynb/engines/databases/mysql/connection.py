@@ -19,6 +19,7 @@ from lazynb.engines.databases.mysql import MARIADB, MYSQL, is_mariadb
 from lazynb.engines.databases.mysql.columns import column_of_field, parsed
 from lazynb.engines.databases.mysql.link import Link, linked
 from lazynb.engines.polars.spool import Spool
+from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import wide_decimal_as_key
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
 from lazynb.engines.sql.session import (
@@ -31,6 +32,7 @@ from lazynb.engines.sql.session import (
 from lazynb.engines.sql.table import Selection, SqlTable
 from lazynb.engines.table import TypeHint
 from lazynb.errors import LazyNBError, comma_list, error_summary, short_repr
+from lazynb.stats.request import Request
 
 NO_SUCH_TABLE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.NO_DB_ERROR, ER.WRONG_TABLE_NAME)
 _OUT_OF_RANGE, _TABLE_CHANGED = 1690, 1412
@@ -122,6 +124,13 @@ class _Table(SqlTable):
         for name in filter(beyond.get, flags):
             self.described[name] = Column(name, "tinyint", "integer", pl.Int16())
         return super().columns(names, hints)
+
+    def plan_hints(self, request: Request) -> PlanHints:
+        hints = super().plan_hints(request)
+        may_share = not (self.session.dialect.repeats_named_tables or request.keys)
+        if may_share and len(request.grouped_aliases) > 2:
+            hints.shared_packs = self.sample_first_rows(request).shared_packs(request)
+        return hints
 
     def as_key(self, column: Column) -> Column:
         if column.type != "wide decimal":

@@ -41,8 +41,7 @@ class Estimates:
 
 def with_packs(hints: PlanHints, request: Request, estimates: Estimates) -> PlanHints:
     """The hints, with the columns that are grouped or counted for their values in packs."""
-    features = request.features
-    grouped = [alias for alias in request.measured_by("levels") if features[alias].is_grouped]
+    features, grouped = request.features, request.grouped_aliases
     counted = [alias for alias in request.distinct_aliases if alias not in hints.expected]
     levels = {a: most_levels(features[a].feature, estimates.distinct) for a in [*grouped, *counted]}
     if not grouped:
@@ -59,8 +58,7 @@ def expected_values(
     count: Callable[[Request, Methods, PlanHints], Statistics],
 ) -> dict[str, list[Any]]:
     """The values of the first rows, for each column of which they are probably all the values."""
-    is_grouped = any(spec.is_grouped and spec.measure == "levels" for spec in request.specs)
-    if is_grouped or request.time or request.is_hashed or estimates.rows < _LEAST_ROWS:
+    if request.grouped_aliases or request.time or request.is_hashed or estimates.rows < _LEAST_ROWS:
         return {}
     specs = {
         alias: replace(spec, values=None)

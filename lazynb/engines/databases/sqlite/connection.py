@@ -25,7 +25,6 @@ from lazynb.engines.databases.sqlite.threads import share_a_state, side_by_side
 from lazynb.engines.files import exactly
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
-from lazynb.engines.sql.packs import most_levels, packed
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.statement import Statement
@@ -48,7 +47,6 @@ UNDECLARED = "undeclared"
 _STORAGE = ["TEXT", "BOOLEAN", "INTEGER", "REAL", "TEXT", "BLOB"]  # from empty to widest
 # A class with this share of the rows is cheaper to scan for than to sort out by GROUP BY.
 _COMMON_SHARE = 0.12
-_MOST_GROUPS = 10_000  # of columns that share a sort
 # A file of this size is scanned on several connections at once.
 _LARGE_BYTES = 4_000_000
 _MOST_CONNECTIONS = 4
@@ -244,18 +242,10 @@ class _Table(SqlTable):
     def plan_hints(self, request: Request) -> PlanHints:
         if request.head is not None:
             return PlanHints()
-        features = request.features
-        grouped = [alias for alias in request.measured_by("levels") if features[alias].is_grouped]
-        first = self.sample_first_rows(
-            request, [a for a in grouped if not features[a].feature.transform]
-        )
-        hints = PlanHints(origins=first.origins)
+        first = self.sample_first_rows(request)
+        hints = PlanHints(shared_packs=first.shared_packs(request), origins=first.origins)
         if not (request.keys or request.is_weighted or request.is_hashed):
             hints.common_labels = [k for k, share in first.shares.items() if share >= _COMMON_SHARE]
-        if not request.keys:
-            levels = {a: most_levels(features[a].feature, first.distinct) for a in grouped}
-            packs = packed(levels, _MOST_GROUPS / max(len(first.shares), 1))
-            hints.shared_packs = [pack for pack in packs if len(pack) > 1]
         return hints
 
     def type_check(self, column: Column) -> str:
