@@ -41,6 +41,11 @@ def window(keys: Iterable[str], order: Sequence[str] = ()) -> str:
     return f"OVER ({' '.join(filter(None, parts))})"
 
 
+def window_clause(name: str, over: str) -> str:
+    """Gives an OVER clause a name. MySQL allows a SELECT only 127 windows without one."""
+    return f"WINDOW {name} AS {over.removeprefix('OVER ')}"
+
+
 def named(expressions: Mapping[str, str]) -> list[str]:
     """Select items under their aliases."""
     return [sql if sql == alias else f"{sql} AS {alias}" for alias, sql in expressions.items()]

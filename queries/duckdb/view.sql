@@ -27,8 +27,9 @@ nb_pooled AS (
   SELECT
     *,
     n + 1.0e0 AS share,
-    sum(x1_n * x1_centre) OVER () / nullif(sum(x1_n) OVER (), 0) AS x1_all
+    sum(x1_n * x1_centre) OVER each_group / nullif(sum(x1_n) OVER each_group, 0) AS x1_all
   FROM nb_classes
+  WINDOW each_group AS ()
 ),
 nb_model AS (
   SELECT
@@ -37,10 +38,11 @@ nb_model AS (
     coalesce(x1_centre, x1_all) AS x1_mean,
     CASE
       WHEN x1_deviation > 0 AND x1_n > 0 THEN x1_deviation / (x1_n - 0)
-      WHEN min(x1_min) OVER () < max(x1_max) OVER () AND sum(x1_n) OVER () > 0
-      THEN nullif(sum(x1_deviation + x1_n * (x1_centre - x1_all) * (x1_centre - x1_all)) OVER () / (sum(x1_n) OVER () - 0), 0)
+      WHEN min(x1_min) OVER each_group < max(x1_max) OVER each_group AND sum(x1_n) OVER each_group > 0
+      THEN nullif(sum(x1_deviation + x1_n * (x1_centre - x1_all) * (x1_centre - x1_all)) OVER each_group / (sum(x1_n) OVER each_group - 0), 0)
     END AS x1_variance
   FROM nb_pooled
+  WINDOW each_group AS ()
 ),
 nb_counts0 AS (
   SELECT label, term, code, spelling, CAST(sum(known.n) AS DOUBLE) AS n

@@ -9,7 +9,7 @@ import numpy as np
 from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
-from lazynb.bayes.kinds.sql_terms import SqlContext, SqlTerms
+from lazynb.bayes.kinds.sql_terms import GROUP_WINDOW, SqlContext, SqlTerms
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
 from lazynb.stats.statistics import subtract_or_zero
@@ -65,7 +65,7 @@ def _sql_moments(feature: Feature, sql: SqlContext) -> tuple[dict[str, str], dic
 
 def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
     x, safe = sql.aliases[feature.name], sql.dialect.above_underflow
-    over, ddof = sql.each_group, sql.ddof
+    over, ddof = f"OVER {GROUP_WINDOW}", sql.ddof
     totals, centred = _sql_moments(feature, sql)
     own_spread = f"{x}_deviation > 0 AND {x}_n > {ddof}"
     if sql.grid.decays:

@@ -10,6 +10,8 @@ from lazynb.stats.grid import Grid
 # Stands for log 0, since not every database has an infinity, and a sum would skip a null.
 IMPOSSIBLE = "(-1e300)"
 
+GROUP_WINDOW = "each_group"  # the name by which `pooled` and `parameters` know that window
+
 
 @dataclass(frozen=True)
 class SqlKey:

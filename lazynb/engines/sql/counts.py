@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import batched
 from typing import Any
 
-from lazynb.base.sql_text import group_by, named, nested, select
+from lazynb.base.sql_text import group_by, named, nested, select, window_clause
 from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.sql.dialect import LARGEST, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows, one_of
@@ -16,6 +16,7 @@ from lazynb.stats.request import MOST_CLASSES, FeatureSpec, Request
 # PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
 _FEWEST_IN_A_PART, _MOST_IN_A_PART = 10, 100
 _COUNT_TABLES_FOR_A_PART = 5
+_STRATUM = "each_stratum"  # a window
 
 
 @dataclass
@@ -116,7 +117,8 @@ class Counting:
         source = self.rows.source(aliases)
         if centred := [a for a in aliases if self.methods.get(a) == MomentMethod.CENTRED]:
             origins = named({f"{alias}_origin": self._centre(alias) for alias in centred})
-            source = nested(select(["*", *origins], source), "centred")
+            tail = window_clause(_STRATUM, self.dialect.partitioned(request.stratum))
+            source = nested(select(["*", *origins], source, tail=tail), "centred")
         title, common = "each class's totals", self.plan_hints.common_labels
         labels = [self.bind(label, request.target) for label in common]
         for label in labels:
@@ -168,7 +170,7 @@ class Counting:
 
     def _centre(self, x: str) -> str:
         """The stratum's mean, or exactly its value if it has only one."""
-        over = self.dialect.partitioned(self.request.stratum)
+        over = f"OVER {_STRATUM}"
         mean = f"avg({x}) {over}"
         if self.request.is_weighted:
             value = self.dialect.above_underflow(x)

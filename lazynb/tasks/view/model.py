@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.sql_text import group_by, named, nested, select
+from lazynb.base.sql_text import group_by, named, nested, select, window_clause
 from lazynb.bayes.calibration.sql_terms import calibration_terms
 from lazynb.bayes.decision import as_labels
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds import likelihood_of
-from lazynb.bayes.kinds.sql_terms import SqlContext, SqlKey, SqlTerms
+from lazynb.bayes.kinds.sql_terms import GROUP_WINDOW, SqlContext, SqlKey, SqlTerms
 from lazynb.bayes.scorer import Scorer
 from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows, decay, one_of
@@ -157,7 +157,8 @@ class SqlModel:
     def _model(self, classes: str) -> list[str]:
         """Adds each class's log prior and parameters, and returns their names."""
         items = {"share": self._prior_share()} | _joined(terms.pooled for terms in self.terms)
-        self.tables["nb_pooled"] = select(["*", *named(items)], classes)
+        tail = window_clause(GROUP_WINDOW, self.sql.each_group)
+        self.tables["nb_pooled"] = select(["*", *named(items)], classes, tail=tail)
         # The library raises for a class that the prior lacks, or a negative weight. A view
         # cannot, so all its predictions turn null.
         is_sound = "count(share) OVER () = count(*) OVER () AND min(lightest) OVER () > 0"
@@ -167,7 +168,9 @@ class SqlModel:
             is_sound += f"\n    AND ({' OR '.join(groups)})"
         items = {"log_prior": f"CASE WHEN {is_sound} THEN ln(nullif(share, 0)) END"}
         items |= _joined(terms.parameters for terms in self.terms)
-        self.tables["nb_model"] = select([*self.request.stratum, *named(items)], "nb_pooled")
+        self.tables["nb_model"] = select(
+            [*self.request.stratum, *named(items)], "nb_pooled", tail=tail
+        )
         return list(items)
 
     def _prior_share(self) -> str:
