@@ -16,6 +16,7 @@ from lazynb.stats.request import MOST_CLASSES, FeatureSpec, Request
 # PostgreSQL allows 1,664 items in a SELECT, and every engine plans narrower ones faster.
 _FEWEST_IN_A_PART, _MOST_IN_A_PART = 10, 100
 _COUNT_TABLES_FOR_A_PART = 5
+_STACKED = 25  # columns, among which a row's value is picked one by one
 _STRATUM = "each_stratum"  # a window
 
 
@@ -58,10 +59,12 @@ class Counting:
         for number, aliases in enumerate(self._chunks(totalled) or [[]]):
             parts += self._stratum_parts(aliases, is_first=number == 0)
         shared = dict(self._shared_groupings())
+        stacks = self._stacks()
+        parts += map(self._stacked_pairs, stacks)
         for alias, spec in features.items():
             if spec.feature.is_words:
                 parts += word_parts(self.rows, alias, spec, self.bind)
-            elif spec.is_grouped:
+            elif spec.is_grouped and not any(alias in stack for stack in stacks):
                 parts.append(self._pairs(alias, spec, shared.get(alias)))
         parts += self._distinct_parts(shared)
         if request.groups is not None:
@@ -186,13 +189,50 @@ class Counting:
             yield from ((alias, table) for alias in pack)
 
     def _pairs(self, alias: str, spec: FeatureSpec, shared: str | None) -> Part:
-        column, condition = spec.feature.output, f"{alias} IS NOT NULL"
-        if spec.values is not None:
-            condition = one_of(alias, spec.values, column, self.bind)
+        column, condition = spec.feature.output, self._is_asked(alias)
         title, source = f"the values of {alias}", shared or self.rows.source([alias])
         count = {"count": "sum(weight)" if shared else self.size}
         stratum = self.request.stratum
         return Part(title, source, stratum, count, [condition], (alias, column), role=alias)
+
+    def _is_asked(self, alias: str) -> str:
+        spec = self.request.features[alias]
+        if spec.values is None:
+            return f"{alias} IS NOT NULL"
+        return one_of(alias, spec.values, spec.feature.output, self.bind)
+
+    def _stacks(self) -> list[list[str]]:
+        """Columns of one type that share a part, where a part for each would cost too much."""
+        aliases, dialect = self.request.grouped_aliases, self.dialect
+        is_repeated = dialect.repeats_named_tables and self.rows.tables
+        if not (is_repeated or len(aliases) > dialect.most_count_tables):
+            return []
+        by_type: dict[object, list[str]] = {}
+        for alias in aliases:
+            column = self.request.features[alias].feature.output
+            by_type.setdefault((dialect.level_type(column), column.level_dtype), []).append(alias)
+        stacks = (s for alike in by_type.values() for s in batched(alike, _STACKED, strict=False))
+        return [list(stack) for stack in stacks if len(stack) > 1]
+
+    def _stacked_pairs(self, aliases: list[str]) -> Part:
+        """Each row is joined with the place of each column, and gives that column's value."""
+        request, dialect = self.request, self.dialect
+        column, cases = request.features[aliases[0]].feature.output, []
+        for at, alias in enumerate(aliases):
+            value = alias
+            if dialect.unions_need_casts:
+                value = f"CAST({alias} AS {dialect.level_type(column)})"
+            cases.append(f"WHEN place = {at} AND {self._is_asked(alias)} THEN {value}")
+        places = " UNION ALL ".join(f"SELECT {at} AS place" for at in range(len(aliases)))
+        items = [*request.stratum, *(["weight"] if request.is_weighted else []), "place"]
+        joined = f"{self.rows.source(aliases)}\nCROSS JOIN ({places}) AS places"
+        source = nested(select([*items, f"CASE {' '.join(cases)} END AS held"], joined), "stacked")
+        title, numbers = (
+            f"the values of {', '.join(aliases)}",
+            {"count": self.size, "place": "place"},
+        )
+        where, held = ["held IS NOT NULL"], ("held", column)
+        return Part(title, source, request.stratum, numbers, where, held, stacked=aliases)
 
     def _distinct_parts(self, shared: dict[str, str]) -> Iterator[Part]:
         keys, aliases = self.request.keys, self.request.distinct_aliases

@@ -1,5 +1,6 @@
 """What differs between the SQL of one database and another, as data."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -97,6 +98,7 @@ class Dialect:
     filters_are_cheap: bool = False  # it tests for null faster than it calls an aggregate
     # A sample is taken at scattered places among the sorted rows, not by each row's own hash.
     samples_by_rank: bool = False
+    most_count_tables: float = math.inf  # that are quicker to plan with a part for each
     underflow_raises: bool = False
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
     escapes_in_names: bool = False  # a backslash does

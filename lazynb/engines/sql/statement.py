@@ -4,6 +4,7 @@ A row of the result is (part, the stratum's keys and label, a value, numbers). V
 column for each SQL type. Reading the result back gives a `RawCounts`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +32,7 @@ class Part:
     where: list[str] = field(default_factory=list)
     value: tuple[str, Column] | None = None
     role: str = "numbers"  # or "labels" or "times", or the alias whose pairs these are
+    stacked: Sequence[str] = ()  # or the aliases of several, told apart by their `place`
     fixed_label: str | None = None  # the part is about one class, so it needs no grouping
     sorts: bool = False  # it counts distinct values, for which a database may group by sorting
 
@@ -90,7 +92,7 @@ class Statement:
             value, slot = part.value[0], self._type(part.value[1])
             is_cast = self.dialect.unions_need_casts
             given[self._slots[slot]] = f"CAST({value} AS {slot[0]})" if is_cast else value
-            grouped.append(value)
+            grouped += ["place", value] if part.stacked else [value]
         if part.sorts:
             grouped = [*dict.fromkeys([*map(self.dialect.sort_key.format, grouped), *grouped])]
         items = {"part": str(number)}
@@ -114,13 +116,16 @@ class Statement:
         stratum = self.request.stratum
         by_part = {key[0]: rows for key, rows in result.partition_by("part", as_dict=True).items()}
         tables: dict[tuple[str, ...], tuple[Part, list[pl.DataFrame]]] = {}
-        pairs, labels, times = {}, None, None
+        pairs: dict[str, pl.DataFrame] = {}
+        labels = times = None
         for number, part in enumerate(self.parts):
             rows = by_part[number] if number in by_part else result.clear()
             if part.value is not None:
                 slot = self._slots[self._type(part.value[1])]
                 renamed = {slot: "value", "n0": "count"}
-                pairs[part.role] = rows[[*stratum, *renamed]].rename(renamed)
+                table = rows[[*stratum, *renamed]].rename(renamed)
+                stacked = {a: table.filter(rows["n1"] == at) for at, a in enumerate(part.stacked)}
+                pairs |= stacked or {part.role: table}
             elif part.role == "labels":
                 labels = rows["label"]
             elif part.role == "times":

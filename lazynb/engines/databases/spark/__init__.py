@@ -60,6 +60,7 @@ SPARK = Dialect(
     never_in_names=("\0", "${"),
     text_literal=_text_literal,
     count_distinct_is_slow=True,
+    most_count_tables=4,
 )
 # Spark Connect's frames are DataFrames, but its session is no SparkSession.
 _CONNECT = ("pyspark.sql.connect.session", "SparkSession")
