@@ -43,6 +43,8 @@ class Server:
         self.name, self._settings = name, settings
         self.folder = Path(tempfile.mkdtemp(prefix=f"lazynb-{name}-"))
         self._common = ["--no-defaults", f"--datadir={self.folder / 'data'}", *_SMALL, *_OWN[name]]
+        # A server that starts deletes every server's scratch tables in its temporary folder.
+        self._common.append(f"--tmpdir={self.folder}")
         if os.geteuid() == 0:
             self._common.append("--user=root")
         with socket.socket() as probe:
