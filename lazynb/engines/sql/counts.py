@@ -178,7 +178,9 @@ class Counting:
         if self.request.is_weighted:
             value = self.dialect.above_underflow(x)
             mean = f"sum(weight * {value}) {over} / nullif({self._non_null(x)} {over}, 0)"
-        return f"CASE WHEN min({x}) {over} = max({x}) {over} THEN min({x}) {over} ELSE {mean} END"
+        least = self.dialect.extreme("min", x, self.request.stratum, over)
+        greatest = self.dialect.extreme("max", x, self.request.stratum, over)
+        return f"CASE WHEN {least} = {greatest} THEN {least} ELSE {mean} END"
 
     def _shared_groupings(self) -> Iterator[tuple[str, str]]:
         """Adds a table for each shared pack, and gives its aliases, each with the table's name."""

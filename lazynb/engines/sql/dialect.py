@@ -99,6 +99,7 @@ class Dialect:
     # A sample is taken at scattered places among the sorted rows, not by each row's own hash.
     samples_by_rank: bool = False
     most_count_tables: float = math.inf  # that are quicker to plan with a part for each
+    window_extremes_are_quadratic: bool = False  # it takes min and max anew for each row
     underflow_raises: bool = False
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
     escapes_in_names: bool = False  # a backslash does
@@ -160,6 +161,15 @@ class Dialect:
     def partitioned(self, keys: Iterable[str]) -> str:
         """A window over the rows that share these keys."""
         return window(map(self.sort_key.format, keys))
+
+    def extreme(
+        self, name: Literal["min", "max"], x: str, keys: Iterable[str], over: str = ""
+    ) -> str:
+        """Of a number, among the rows that share the keys. `over` may name their window."""
+        if not self.window_extremes_are_quadratic:
+            return f"{name}({x}) {over or self.partitioned(keys)}"
+        order = f"{'-' if name == 'min' else ''}{x} DESC"  # which puts nulls last
+        return f"first_value({x}) {self.partitioned(keys).removesuffix(')')} ORDER BY {order})"
 
     def read(self, x: str, column: Column) -> str:
         """A cell as an ordinary value of its family."""

@@ -140,10 +140,10 @@ class TrainingRows:
         if request.half_life is None:
             return sql
         dialect, half_life = self.relation.dialect, request.half_life
-        newest = f"max(time) {dialect.partitioned(request.stratum)}"
+        newest = dialect.extreme("max", "time", request.stratum)
         dated = {"decay": decay(dialect, f"{newest} - time", half_life)}
         if any(spec.measure == "presence" for spec in request.specs):
-            age = f"max(time) {dialect.partitioned(request.keys)} - {newest}"
+            age = f"{dialect.extreme('max', 'time', request.keys)} - {newest}"
             dated["scale"] = decay(dialect, age, half_life)
         # Qualified, or ClickHouse would take it for the new weight.
         frequency = "1" if request.weight is None else "dated.weight"

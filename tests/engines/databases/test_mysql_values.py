@@ -180,3 +180,21 @@ def test_a_text_too_long_to_split_is_an_error(server):
 def test_numbers_too_large_to_square(server):
     with pytest.raises(LazyNBError, match="too large to square"):
         server.model(labelled(A=[1e200, -1e200], B=[1.0, 2.0])).predict({"x": 1})
+
+
+@pytest.mark.parametrize(
+    "options", [{"exclude": ["t"]}, {"time": "t", "half_life": "100s"}], ids=str
+)
+def test_mariadb_reads_each_row_a_bounded_number_of_times(mariadb_engine, options):
+    row = pl.int_range(2_000)
+    frame = pl.select(y=row % 2, t=1.6e9 + row, far=pl.when(row % 7 > 0).then(1e9 + row % 5))
+
+    def reads():
+        return sum(
+            int(n) for _, n in mariadb_engine.run("SHOW SESSION STATUS LIKE 'Handler_read%'")
+        )
+
+    model, before = mariadb_engine.model(frame, **options), reads()
+    expected = NaiveBayes(frame, "y", **options).predict_proba({"far": 1e9})
+    assert model.predict_proba({"far": 1e9}) == pytest.approx(expected)
+    assert len(frame) < reads() - before < 200 * len(frame)

@@ -124,6 +124,7 @@ MARIADB = replace(
     lower="lower(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_uca1400_ai_ci)",  # of Unicode 14
     sort_key="sha2({0}, 256)",  # it sorts by the first max_sort_length bytes alone
     repeats_named_tables=True,
+    window_extremes_are_quadratic=True,
 )
 
 
