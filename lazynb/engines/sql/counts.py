@@ -229,10 +229,8 @@ class Counting:
         items = [*request.stratum, *(["weight"] if request.is_weighted else []), "place"]
         joined = f"{self.rows.source(aliases)}\nCROSS JOIN ({places}) AS places"
         source = nested(select([*items, f"CASE {' '.join(cases)} END AS held"], joined), "stacked")
-        title, numbers = (
-            f"the values of {', '.join(aliases)}",
-            {"count": self.size, "place": "place"},
-        )
+        title = f"the values of {', '.join(aliases)}"
+        numbers = {"count": self.size, "place": "place"}
         where, held = ["held IS NOT NULL"], ("held", column)
         return Part(title, source, request.stratum, numbers, where, held, stacked=aliases)
 

@@ -108,10 +108,8 @@ class TrainingRows:
         if dialect.samples_by_rank:
             rank = f"row_number() {window([], self._sort_keys())}"
             key = f"{rank} * {_SCATTER} {dialect.remainder} {2**32} AS row_key"
-            source, order = (
-                nested(select(["*", key], nested(sql, "counted")), "numbered"),
-                "row_key",
-            )
+            source = nested(select(["*", key], nested(sql, "counted")), "numbered")
+            order = "row_key"
         else:
             sql = select(["*", f"{self._hash(self.aliases)} AS content"], nested(sql, "counted"))
             # Equal rows get consecutive keys, so that they are sampled like any others.
