@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,12 +22,16 @@ class FirstRows:
     shares: dict[Any, float]  # of each class
     distinct: dict[str, float]  # by name: how many values, in the columns that repeat theirs
 
-    def shared_packs(self, request: Request) -> list[list[str]]:
-        """For `PlanHints`. Groups would multiply a pack's rows by a number that is not known."""
-        aliases = [] if request.keys else request.grouped_aliases
+    def shared_packs(self, request: Request, aliases: Sequence[str]) -> list[list[str]]:
+        """Those of the categories that can share a grouping, in their packs."""
         levels = {a: most_levels(request.features[a].feature, self.distinct) for a in aliases}
         packs = packed(levels, _MOST_GROUPS / max(len(self.shares), 1))
         return [pack for pack in packs if len(pack) > 1]
+
+
+def packable(request: Request) -> list[str]:
+    """None under `by`, whose groups multiply a pack's rows by a number that is not known."""
+    return [] if request.keys else request.grouped_aliases
 
 
 def most_levels(feature: Feature, estimates: Mapping[str, float]) -> float:

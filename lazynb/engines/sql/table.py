@@ -147,15 +147,23 @@ class SqlTable(Table):
         aliases = request.distinct_aliases
         groups = self.session.dialect.count_distinct_is_slow and len(aliases) <= _MOST_PACKS
         plan_hints = PlanHints([[alias] for alias in aliases] if groups else None)
-        if request.is_weighted and request.measured_by("moments"):
-            plan_hints.origins = self.sample_first_rows(request).origins
+        needs_origins = request.is_weighted and bool(request.measured_by("moments"))
+        to_pack = self.aliases_to_pack(request)
+        if needs_origins or to_pack:
+            first = self.sample_first_rows(request, to_pack)
+            plan_hints.origins = first.origins if needs_origins else {}
+            plan_hints.shared_packs = first.shared_packs(request, to_pack)
         return plan_hints
 
-    def sample_first_rows(self, request: Request) -> FirstRows:
-        """What the first rows say of the classes, the numbers and the grouped categories."""
+    def aliases_to_pack(self, request: Request) -> list[str]:
+        """The categories that share groupings, if the first rows show them to have few values."""
+        return []
+
+    def sample_first_rows(self, request: Request, to_pack: Sequence[str]) -> FirstRows:
+        """What the first rows say of the classes, the numbers and the categories `to_pack`."""
         aliases = request.measured_by("moments")
         specs = [request.features[alias] for alias in aliases]
-        grouped = (request.features[alias] for alias in request.grouped_aliases)
+        grouped = (request.features[alias] for alias in to_pack)
         specs += [replace(s, values=[], distinct=True) for s in grouped if not s.feature.transform]
         first = Request(request.target, tuple(specs), head=_FIRST_ROWS)
         methods = dict.fromkeys(first.measured_by("moments"), MomentMethod.CENTRED)

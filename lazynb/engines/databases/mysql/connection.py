@@ -19,8 +19,8 @@ from lazynb.engines.databases.mysql import MARIADB, MYSQL, is_mariadb
 from lazynb.engines.databases.mysql.columns import column_of_field, parsed
 from lazynb.engines.databases.mysql.link import Link, linked
 from lazynb.engines.polars.spool import Spool
-from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import wide_decimal_as_key
+from lazynb.engines.sql.packs import packable
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
 from lazynb.engines.sql.session import (
     READ_COMMITTED,
@@ -125,12 +125,9 @@ class _Table(SqlTable):
             self.described[name] = Column(name, "tinyint", "integer", pl.Int16())
         return super().columns(names, hints)
 
-    def plan_hints(self, request: Request) -> PlanHints:
-        hints = super().plan_hints(request)
-        may_share = not (self.session.dialect.repeats_named_tables or request.keys)
-        if may_share and len(request.grouped_aliases) > 2:
-            hints.shared_packs = self.sample_first_rows(request).shared_packs(request)
-        return hints
+    def aliases_to_pack(self, request: Request) -> list[str]:
+        aliases = [] if self.session.dialect.repeats_named_tables else packable(request)
+        return aliases if len(aliases) > 2 else []
 
     def as_key(self, column: Column) -> Column:
         if column.type != "wide decimal":

@@ -25,6 +25,7 @@ from lazynb.engines.databases.sqlite.threads import share_a_state, side_by_side
 from lazynb.engines.files import exactly
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.dialect import Dialect
+from lazynb.engines.sql.packs import packable
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
 from lazynb.engines.sql.session import NoSuchTableError, Session, connection_lock
 from lazynb.engines.sql.statement import Statement
@@ -242,8 +243,9 @@ class _Table(SqlTable):
     def plan_hints(self, request: Request) -> PlanHints:
         if request.head is not None:
             return PlanHints()
-        first = self.sample_first_rows(request)
-        hints = PlanHints(shared_packs=first.shared_packs(request), origins=first.origins)
+        to_pack = packable(request)
+        first = self.sample_first_rows(request, to_pack)
+        hints = PlanHints(shared_packs=first.shared_packs(request, to_pack), origins=first.origins)
         if not (request.keys or request.is_weighted or request.is_hashed):
             hints.common_labels = [k for k, share in first.shares.items() if share >= _COMMON_SHARE]
         return hints
