@@ -120,9 +120,10 @@ def _dealt(
         checked_statistics(table, overview, options)
     batches = (read or table.training_rows)(unhashed)
     if not isinstance(table, PolarsTable):  # equal rows are spread within a batch, so none is tiny
-        batches = gathered(batches, min(batch_rows(len(table.names)), _MOST_ROWS))
+        batches = gathered(batches, batch_rows(len(table.names)))
     rows = chosen(batches, request)
-    kept = [*rows] if is_in_memory else Spool(rows)
+    # They are counted as they come, while the database works on the next ones.
+    kept = [*rows] if is_in_memory else Spool(rows, lazily=True)
     if not any(map(len, kept)):
         checked_statistics(table, overview, options)  # says why there are none
     by_fold = replace(unhashed, split=unhashed.split or Split(INTEGER))

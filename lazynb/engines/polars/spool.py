@@ -16,17 +16,22 @@ BYTES_IN_MEMORY = 64 * 2**20
 class Spool:
     """The first batches stay in memory. The rest go to a scratch file, which has no name."""
 
-    def __init__(self, batches: Iterable[pl.DataFrame]) -> None:
+    def __init__(self, batches: Iterable[pl.DataFrame], lazily: bool = False) -> None:
+        """It reads them all now or, `lazily`, as they are first asked for."""
+        self._coming = iter(batches)
         self._held: list[pl.DataFrame] = []
+        self._held_bytes = 0.0
         self._spans: list[tuple[int, int]] = []  # where each further batch is, and its size
         self._file: IO[bytes] | None = None
-        size = 0.0
-        for batch in batches:
-            if not self._held or size < BYTES_IN_MEMORY:
-                self._held.append(batch)
-                size += batch.estimated_size()
-            else:
-                self._store(batch)
+        for batch in () if lazily else self._coming:
+            self._keep(batch)
+
+    def _keep(self, batch: pl.DataFrame) -> None:
+        if not self._held or self._held_bytes < BYTES_IN_MEMORY:
+            self._held.append(batch)
+            self._held_bytes += batch.estimated_size()
+        else:
+            self._store(batch)
 
     def _store(self, batch: pl.DataFrame) -> None:
         stored = batch.write_ipc(None, compression="lz4").getbuffer()
@@ -34,7 +39,7 @@ class Spool:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(prefix="lazynb-")  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
-            self._spans.append((self._file.tell(), self._file.write(stored)))
+            self._spans.append((self._file.seek(0, io.SEEK_END), self._file.write(stored)))
             self._file.flush()
         except OSError as error:
             raise LazyNBError(
@@ -48,3 +53,6 @@ class Spool:
             assert self._file is not None
             self._file.seek(start)
             yield pl.read_ipc(io.BytesIO(self._file.read(size)))
+        for batch in self._coming:
+            self._keep(batch)
+            yield batch
