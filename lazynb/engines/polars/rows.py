@@ -33,13 +33,14 @@ def finite(numbers: pl.Expr) -> pl.Expr:
     return pl.when(numbers.is_finite()).then(numbers)
 
 
-def _only_finite(numbers: pl.Series) -> pl.Series:
+def only_finite(numbers: pl.Series) -> pl.Series:
+    """As `finite`, and quick if they all are."""
     return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite(), None)
 
 
 def _level(values: pl.Series, column: Column) -> pl.Series:
     if column.family == "float":
-        return _only_finite(values.cast(pl.Float64))
+        return only_finite(values.cast(pl.Float64))
     if values.dtype.is_temporal():
         return in_calendar(values)
     # Enums and categoricals stay as they are, because they group faster than text.
@@ -60,7 +61,7 @@ def aliased(batch: pl.DataFrame, request: Request, guarded: bool) -> pl.DataFram
         columns[alias] = _level(batch.get_column(column.name).alias(alias), column)
     for alias, column in request.numbers.items():
         numbers = _number(batch.get_column(column.name).alias(alias), column)
-        columns[alias] = numbers if alias in unguarded else _only_finite(numbers)
+        columns[alias] = numbers if alias in unguarded else only_finite(numbers)
     for alias, column in request.texts.items():
         dtype = pl.List(pl.String) if column.family == "list" else pl.String
         columns[alias] = batch.get_column(column.name).alias(alias).cast(dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,6 +12,14 @@ Schema = Mapping[str, pl.DataType]
 Batches = Iterator[pl.DataFrame]
 ROWS_AT_ONCE = 100_000
 _ROWS_IN_CACHE = 2_000  # whose Python objects are converted before they leave the processor's cache
+
+
+class Select(NamedTuple):
+    """A statement, the values that it binds, and the schema of its result."""
+
+    sql: str
+    values: list[Any]
+    schema: Schema
 
 
 def columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:

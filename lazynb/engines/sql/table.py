@@ -18,6 +18,7 @@ from lazynb.engines.raw_counts import RawCounts, assembled, check_classes
 from lazynb.engines.sql.counts import Counting, PlanHints
 from lazynb.engines.sql.dialect import Parameters
 from lazynb.engines.sql.packs import FirstRows
+from lazynb.engines.sql.results import Batches, Select
 from lazynb.engines.sql.rows import Relation, TrainingRows
 from lazynb.engines.sql.session import NoSuchTableError, Session
 from lazynb.engines.sql.statement import Statement
@@ -270,12 +271,22 @@ class SqlTable(Table):
     def streamed(self, request: Request, further: Stored) -> Iterator[pl.DataFrame]:
         """The request's training rows, with any further columns."""
         self._settle_keys(request)
+        return self.stream(self._relation_for(request), request, further)
+
+    def stream(self, relation: Relation, request: Request, further: Stored) -> Batches:
+        """As `streamed`, once the types are settled."""
+        return self.session.stream(*self.training_select(relation, request, further))
+
+    def training_select(
+        self, relation: Relation, request: Request, further: Stored, unguarded: Sequence[str] = ()
+    ) -> Select:
+        """The statement for `stream`."""
         bind = self.parameters()
-        rows = TrainingRows(self._relation_for(request), request, bind)
+        rows = TrainingRows(relation, request, bind, unguarded)
         columns = request.columns
         schema = {alias: columns[alias].dtype for alias in rows.aliases}
         sql = rows.beside(_items(further)) if further else rows.chosen()
-        return self.session.stream(sql, bind.values, schema | _schema(further))
+        return Select(sql, bind.values, schema | _schema(further))
 
     def type_check(self, column: Column) -> str | None:
         """An aggregate for `stored`, if the column's type does not tell what polars can hold."""

@@ -1,4 +1,4 @@
-"""Rows that come by COPY equal those that come by a cursor."""
+"""Rows that come by COPY, or by ranges of pages, equal those that come by a cursor."""
 
 from contextlib import closing
 from unittest.mock import Mock
@@ -8,7 +8,9 @@ import psycopg2
 import pytest
 from polars.testing import assert_frame_equal
 
+from lazynb import NaiveBayes
 from lazynb.engines.databases.postgres import connection as postgres
+from lazynb.engines.databases.postgres import pages
 from lazynb.engines.sql.table import Selection
 from lazynb.sources.opening import Source, load_rows
 
@@ -43,3 +45,63 @@ def test_both_routes_agree(postgresql_engine, driver, monkeypatch):
                 with monkeypatch.context() as patch:
                     patch.setattr(postgres, "can_export", lambda schema: False)
                     assert_frame_equal(copied, load_rows(source, []).frame(), check_exact=True)
+
+
+@pytest.fixture
+def paged(postgresql_engine, monkeypatch):
+    """A table of several ranges, one of them empty, and a spy on the reading by pages."""
+    monkeypatch.setattr(pages, "PAGES_AT_ONCE", 2)
+    monkeypatch.setattr(postgres, "by_column", spy := Mock(wraps=postgres.by_column))
+    items = ["i", "CAST(i % 3 AS TEXT) AS y", "CASE WHEN i = 700 THEN chr(31) ELSE '' END AS gap"]
+    for at, (spelled, cells) in enumerate(CELLS.items()):
+        listed = ", ".join(["NULL", *(f"$${cell}$$" for cell in cells if cell != "1e300")])
+        items.append(f"CAST((ARRAY[{listed}])[i % {len(cells) + 1} + 1] AS {spelled}) AS c{at}")
+    postgresql_engine.run(
+        f"DROP TABLE IF EXISTS paged; CREATE TABLE paged AS SELECT {', '.join(items)} "
+        "FROM generate_series(1, 1000) AS i; DELETE FROM paged WHERE i BETWEEN 100 AND 400"
+    )
+    return spy
+
+
+@pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
+@pytest.mark.parametrize("driver", [psycopg, psycopg2])
+def test_pages_give_what_copy_does(postgresql_engine, paged, driver, monkeypatch):
+    with closing(driver.connect(postgresql_engine.url, options="-c TimeZone=Asia/Kolkata")) as own:
+        features = ["gap", "c0", "c1", "c2", "c4", "c5", "c7", "c9"]
+        kinds = dict.fromkeys(["c5", "c7", "c9"], "categorical")
+        model = NaiveBayes(own, "y", table="paged", features=features, kinds=kinds)
+        by_pages = model.cross_classify(folds=3)
+        assert paged.call_count == 1
+        monkeypatch.setattr(pages, "PAGES_AT_ONCE", 10**6)
+        assert_frame_equal(by_pages, model.cross_classify(folds=3), check_exact=True)
+        assert (paged.call_count, len(by_pages)) == (1, 699)
+
+
+def test_a_failure_among_the_pages_leaves_the_connection_idle(
+    postgresql_engine, paged, monkeypatch
+):
+    monkeypatch.setattr(pages, "_frame", Mock(side_effect=KeyboardInterrupt))
+    with closing(psycopg.connect(postgresql_engine.url)) as own:
+        with pytest.raises(KeyboardInterrupt):
+            NaiveBayes(own, "y", table="paged", features=["c4"]).evaluate(3)
+        assert own.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "CREATE TABLE more () INHERITS (paged); INSERT INTO more SELECT * FROM paged, "
+        "LATERAL (SELECT FROM generate_series(1, 2)) AS twice",
+        "INSERT INTO paged SELECT * FROM paged UNION ALL SELECT * FROM paged; UPDATE paged "
+        "SET gap = (SELECT string_agg(md5(CAST(n AS TEXT)), '') FROM generate_series(1, 300) AS n) "
+        "WHERE i = 1",
+    ],
+    ids=["inherited", "toasted"],
+)
+def test_rows_beyond_a_tables_own_pages_are_copied(postgresql_engine, paged, change):
+    postgresql_engine.run(change)
+    try:
+        model = NaiveBayes(postgresql_engine.url, "y", table="paged", features=["c4"])
+        assert (model.evaluate(3).rows, paged.called) == (3 * 699, False)
+    finally:
+        postgresql_engine.run("DROP TABLE paged CASCADE")

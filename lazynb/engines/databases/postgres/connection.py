@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -12,9 +13,12 @@ import polars as pl
 
 from lazynb.base.columns import Column, family_of
 from lazynb.base.libraries import is_a, require
+from lazynb.base.progress import with_progress
+from lazynb.base.sql_text import nested, select
 from lazynb.engines.databases.postgres import POSTGRESQL
 from lazynb.engines.databases.postgres.driver import Driver
 from lazynb.engines.databases.postgres.exporting import can_export, exported
+from lazynb.engines.databases.postgres.pages import by_column, page_ranges
 from lazynb.engines.databases.postgres.planning import (
     ESTIMATES,
     Estimates,
@@ -22,10 +26,12 @@ from lazynb.engines.databases.postgres.planning import (
     with_packs,
 )
 from lazynb.engines.databases.postgres.reloads import LOCKED_TABLES, OutdatedError, explained
+from lazynb.engines.polars.rows import only_finite
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import MOST_DIGITS, wide_decimal_as_key
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema, frame_of
+from lazynb.engines.sql.rows import Relation
 from lazynb.engines.sql.session import (
     READ_COMMITTED,
     ConnectionLostError,
@@ -33,7 +39,7 @@ from lazynb.engines.sql.session import (
     Session,
     connection_lock,
 )
-from lazynb.engines.sql.table import Selection, SqlTable
+from lazynb.engines.sql.table import Selection, SqlTable, Stored
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
 
@@ -63,6 +69,8 @@ _in_own_transaction: WeakSet[Any] = WeakSet()
 
 
 class _Session(Session):
+    thread: Executor  # for statements that run while Python works
+
     def __init__(self, driver: Driver, is_borrowed_transaction: bool) -> None:
         self.driver, self.run, self.binds = driver, driver.run, driver.binds
         self.dialect = replace(POSTGRESQL, text_literal=self._literal)
@@ -233,6 +241,29 @@ class _Table(SqlTable):
             hints.expected = expected_values(request, estimates, self.count)
         return with_packs(hints, request, estimates)
 
+    def stream(self, relation: Relation, request: Request, further: Stored) -> Batches:
+        # NaN is found more cheaply here than by the server.
+        numbers = [alias for alias, source in request.inputs.items() if source.form == "number"]
+        selects = [
+            self.training_select(replace(relation, source=part), request, further, numbers)
+            for part in self._parts(request)
+        ]
+        if len(selects) < 2 or not can_export(selects[0].schema):
+            return super().stream(relation, request, further)
+        batches = with_progress(by_column(self.session.driver, self.session.thread, selects))
+        return (rows.with_columns(only_finite(rows[x]) for x in numbers) for rows in batches)
+
+    def _parts(self, request: Request) -> list[str]:
+        """FROM items for ranges of the table's pages, if its rows are best read so."""
+        # A condition may have an index, which is quicker than looking at every page.
+        is_filtered = self.relation.source != self.whole or request.groups or request.since
+        if self.is_query or is_filtered or request.is_hashed or request.head:
+            return []
+        session = self.session
+        name = session.dialect.literal(self.name)
+        ranges = page_ranges(session.driver, name) if session.has_snapshot() else []
+        return [nested(select(["*"], self.name, [pages]), "t") for pages in ranges]
+
     def as_key(self, column: Column) -> Column:
         if column.type != "numeric":
             return column
@@ -264,6 +295,8 @@ def _begin(session: _Session, selection: Selection, cleanup: ExitStack) -> SqlTa
                 # Inside the caller's transaction this is a savepoint, which shields it from errors.
                 attempt.enter_context(session.driver.transaction(force_rollback=True))
                 session.begin(locked)
+                # Its last statement must be over before the transaction is.
+                session.thread = attempt.enter_context(ThreadPoolExecutor(1, "lazynb"))
                 table = _Table(session, selection)
                 cleanup.push(attempt.pop_all())
                 return table

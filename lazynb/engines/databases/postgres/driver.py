@@ -31,8 +31,8 @@ class Driver(ABC):
         """Runs the statements that set a transaction up."""
 
     @abstractmethod
-    def run(self, sql: str, values: Sequence[Any] = ()) -> Any:
-        """A cursor of tuples. A % in the statement means nothing to the driver."""
+    def run(self, sql: str, values: Sequence[Any] = (), binary: bool = False) -> Any:
+        """A cursor of tuples, sent in `binary` if the driver can. A % means nothing to it."""
 
     @abstractmethod
     def copy(self, sql: str, chunks: Iterator[bytes]) -> None:

@@ -29,11 +29,11 @@ class Psycopg(Driver):
         for sql in settings if self.connection.pgconn.pipeline_status else ["; ".join(settings)]:
             self.run(sql)
 
-    def run(self, sql: str, values: Sequence[Any] = ()) -> Any:
+    def run(self, sql: str, values: Sequence[Any] = (), binary: bool = False) -> Any:
         """Runs raw, which leaves % in names alone, and unprepared, to stay right after ALTER."""
         cursor = psycopg.RawCursor(self.connection, row_factory=tuple_row)
         bound = [None if isinstance(v, str) and not self.can_hold(v) else v for v in values]
-        cursor.execute(sql, bound or None, prepare=False)
+        cursor.execute(sql, bound or None, prepare=False, binary=binary)
         self._catch_up()
         return cursor
 

@@ -91,7 +91,7 @@ class Psycopg2(Driver):
     def configure(self, settings: list[str]) -> None:
         self.run("; ".join(settings))
 
-    def run(self, sql: str, values: Sequence[Any] = ()) -> Any:
+    def run(self, sql: str, values: Sequence[Any] = (), binary: bool = False) -> Any:
         cursor = self.connection.cursor(cursor_factory=extensions.cursor)
         extensions.register_type(_BYTES, cursor)
         try:
