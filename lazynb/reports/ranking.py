@@ -1,5 +1,6 @@
 """How well a score puts one class's rows ahead of the others, in memory that stays flat."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,7 +51,8 @@ class Scored:
 def _run_ends(reached: Floats, rows: int, most: int) -> Indices:
     """Precision rests on the first few rows, so the runs start with one row each, and grow."""
     single = most // 8
-    growing = reached.searchsorted(np.geomspace(1 / rows, 1, most - single) * reached[-1])
+    shares = np.exp(np.arange(1 + single - most, 1) * (math.log(rows) / (most - single - 1)))
+    growing = reached.searchsorted(shares * reached[-1])
     return np.append(np.arange(single), growing[growing >= single])
 
 

@@ -23,6 +23,7 @@ _BANDS = 10
 _STEPS = 1_000  # of probability, by which rows are counted for the thresholds
 _THRESHOLDS = np.array([1, 2, 5, *range(10, 1_000, 10), 995, 998, 999])
 _SKETCHED_SCORES, _SMALLEST_SKETCH, _LARGEST_SKETCH = 2**13, 512, 4_096
+_SMALL_BACKLOG = 1_000  # totals that wait to be added up
 _CURVES_KEPT, _POINTS_ON_A_CURVE = 10, 200
 
 
@@ -187,9 +188,10 @@ def _positive(scorer: Scorer, size: Floats, named: Any) -> int | None:
 
 
 def _by_class(held: HeldOut, classes: int) -> pl.DataFrame:
-    if not (keys := held.rows.select(f"k{i}" for i in range(len(held.encoded.keys)))).width:
+    if not held.encoded.keys:
         weights = sum_by(held.label, held.frequency, classes)
         return pl.DataFrame({"label": np.arange(classes), "weight": weights})
+    keys = held.rows.select(f"k{i}" for i in range(len(held.encoded.keys)))
     return _summed(keys.with_columns(label=held.label, weight=held.frequency))
 
 
@@ -205,10 +207,12 @@ class ClassTotals:
 
     def add(self, by_class: pl.DataFrame) -> None:
         """Take in `Outcomes.by_class`."""
-        self._parts = [_summed(pl.concat([*self._parts, by_class]))]
+        self._parts.append(by_class)
+        if sum(map(len, self._parts)) > 2 * len(self._parts[0]) + _SMALL_BACKLOG:
+            self._parts = [_summed(pl.concat(self._parts))]
 
     def _dense(self, classes: int) -> Floats:
-        [weights] = self._parts
+        weights = _summed(pl.concat(self._parts))
         keys = weights.drop("label", "weight")
         group = find_rows(keys.unique(), keys) if keys.width else np.zeros(len(weights), np.intp)
         dense = np.zeros((group.max() + 1, classes))
