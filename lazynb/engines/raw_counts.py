@@ -26,6 +26,7 @@ class RawCounts:
     pairs: dict[str, pl.DataFrame] = field(default_factory=dict)  # stratum, `value` and `count`
     labels: pl.Series | None = None
     times: Times | None = None
+    tables: dict[str, Counts] = field(default_factory=dict)  # finished ones, in place of `pairs`
 
     def count(self, alias: str) -> Floats:
         """For each stratum, its rows that are not missing in a feature."""
@@ -72,6 +73,8 @@ def assembled(raw: RawCounts, request: Request, moments: Moments) -> Statistics:
 
 
 def _counts(raw: RawCounts, alias: str, spec: FeatureSpec) -> Counts:
+    if alias in raw.tables:
+        return raw.tables[alias]
     numbers, non_null = raw.numbers, raw.count(alias)
     distinct = numbers.get(f"{alias}.distinct")
     if spec.is_compared and spec.values is not None:

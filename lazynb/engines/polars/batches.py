@@ -12,6 +12,7 @@ from lazynb.base.arrays import Index, as_series
 from lazynb.base.hashing import DistinctValues
 from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.polars.counts import count_batch
+from lazynb.engines.polars.few_values import has_few_values
 from lazynb.engines.raw_counts import check_classes
 from lazynb.stats.grid import Grid
 from lazynb.stats.request import FeatureSpec, Request
@@ -19,7 +20,6 @@ from lazynb.stats.statistics import Counts, Statistics, merged, sum_by
 
 # From this size, `DistinctValues` is faster than polars' own count of them.
 _MANY_ROWS = 150_000
-_SAMPLED_ROWS = 4_000
 _SMALL_BACKLOG = 100_000  # entries of statistics that wait to be merged
 
 
@@ -33,7 +33,7 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
     # A short table is also quicker to count whole than to filter.
     def is_deferred(alias: str, spec: FeatureSpec) -> bool:
         by_group = spec.wants_distinct and bool(request.keys) and not in_one_go
-        is_short = spec.is_grouped and alias in first[0] and _has_few_values(first[0][alias])
+        is_short = spec.is_grouped and alias in first[0] and has_few_values(first[0][alias])
         return spec.feature.is_words or by_group or is_short
 
     specs = request.features.items()
@@ -53,10 +53,6 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
             name = spec.feature.name
             statistics.counts[name] = _restricted(statistics.counts[name], spec, grid)
     return statistics
-
-
-def _has_few_values(column: pl.Series) -> bool:
-    return len(column) >= _SAMPLED_ROWS and 2 * column[:_SAMPLED_ROWS].n_unique() < _SAMPLED_ROWS
 
 
 def _count_many(batches: Iterator[pl.DataFrame], request: Request, methods: Methods) -> Statistics:

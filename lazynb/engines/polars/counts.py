@@ -11,6 +11,7 @@ from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.polars.by_class import common_classes, plans_by_class
+from lazynb.engines.polars.few_values import dense_counts
 from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
 from lazynb.engines.table import log
@@ -50,7 +51,9 @@ def count_batch(
         kept = {name: n for name, n in raw.numbers.items() if name.partition(".")[0] not in retries}
         raw.numbers = kept | _by_stratum(rows, request, retries, [], []).numbers
         moments, retries = moments_of(raw, request, methods)
-    raw.pairs = dict(_count_tables(rows, request))
+    raw.tables = dense_counts(rows, request, raw.strata)
+    grouped = [a for a, spec in request.features.items() if spec.is_grouped and a not in raw.tables]
+    raw.pairs = dict(_count_tables(rows, request, grouped))
     if with_distinct:
         raw.numbers |= _distinct(rows, request, raw.strata)
     return assembled(raw, request, moments), methods
@@ -130,9 +133,10 @@ def _by_stratum(
     return RawCounts(strata[order], dict(zip(result.columns, table.T, strict=True)))
 
 
-def _count_tables(rows: pl.DataFrame, request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
+def _count_tables(
+    rows: pl.DataFrame, request: Request, grouped: list[str]
+) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each plan takes memory while it runs, and time for every column that its frame has."""
-    grouped = [alias for alias, spec in request.features.items() if spec.is_grouped]
     carried = [*request.stratum, *(["weight"] if request.is_weighted else [])]
     for aliases in batched(grouped, _PLANS_AT_ONCE, strict=False):
         narrow = pl.DataFrame([*map(rows.get_column, [*carried, *aliases])]).lazy()
