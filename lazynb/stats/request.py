@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+import polars as pl
+
 from lazynb.base.columns import Column
 from lazynb.base.options import Kind
 from lazynb.stats.features import Feature, Form, Input, feature_of, input_aliases
@@ -42,6 +44,17 @@ class FeatureSpec:
         """Whether each value is counted by a comparison of its own."""
         is_few = self.values is not None and len(self.values) <= _FEW_VALUES
         return is_few and self.measure == "levels"
+
+    @property
+    def compared(self) -> list[Any]:
+        """The values that are counted so."""
+        return (self.values or []) if self.is_compared else []
+
+    def matches(self, x: pl.Expr, value: Any) -> pl.Expr:
+        """Whether the feature has one of those values."""
+        return x == (
+            value if type(value) is str else pl.lit(value, self.feature.output.level_dtype)
+        )
 
     @property
     def is_grouped(self) -> bool:

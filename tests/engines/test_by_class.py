@@ -1,14 +1,16 @@
-"""Filtering for each class gives what grouping by class does."""
+"""A mask for each class gives what grouping by class does."""
 
 from datetime import date
 from decimal import Decimal
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
 from pytest import approx
 
 from lazynb import NaiveBayes
-from lazynb.engines.polars import by_class, counts
+from lazynb.base import hashing
+from lazynb.engines.polars import batches, by_class
 from tests.tables import messy
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
@@ -23,17 +25,33 @@ LABELS = {
 }
 
 
-@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("sliced", [False, True])
 @pytest.mark.parametrize("labels", LABELS)
-def test_both_routes_agree(labels, streams, monkeypatch):
-    frame, kinds = messy(len(labels), rows=60, text=streams)
+def test_both_routes_agree(labels, sliced, monkeypatch):
+    frame, kinds = messy(len(labels), rows=60, text=sliced)
     frame = pl.concat([frame] * 20)
     # The third class has one row, which the sample misses.
     frame = frame.with_columns(y=LABELS[labels][[2 if i == 1 else i % 3 % 2 for i in range(1_200)]])
     model = NaiveBayes(frame, "y", features=list(kinds), kinds=kinds)
     grouped = [model.predict_joint_log_proba(row) for row in frame[:6].to_dicts()]
     monkeypatch.setattr(by_class, "_FEWEST_ROWS", 0)
-    monkeypatch.setattr(counts, "_MOST_VALUES_COPIED", 0 if streams else 10**9)
-    assert len(by_class.common_classes(frame.rename({"y": "label"}))) == 2
+    monkeypatch.setattr(batches, "_MANY_ROWS", 0)
+    if sliced:
+        monkeypatch.setattr(by_class, "_ROWS_AT_ONCE", 7)
+        monkeypatch.setattr(hashing, "_ROWS_IN_CACHE", 50)
+    monkeypatch.setattr(by_class, "ClassMasks", spy := Mock(wraps=by_class.ClassMasks))
     for row, wanted in zip(frame[:6].to_dicts(), grouped, strict=True):
         assert model.predict_joint_log_proba(row) == approx(wanted, rel=1e-6)
+    assert [len(call.args[1]) for call in spy.call_args_list[:1]] == [2]
+
+
+def test_missing_values_of_the_rare_class_alone_are_counted(monkeypatch):
+    table = {
+        "y": ["a", "rare", *"ab" * 599],
+        "x": [1.0, None] + [2.0, 5.0, 3.0, 7.0] * 299 + [1, 1],
+    }
+    frame = pl.DataFrame(table).with_columns(c=pl.when(pl.col("x") < 6).then(pl.lit("u")), n="x")
+    model = NaiveBayes(frame, "y", kinds={"n": "poisson"})
+    grouped = model.predict_joint_log_proba(row := {"x": 2, "c": "u", "n": 3})
+    monkeypatch.setattr(by_class, "_FEWEST_ROWS", 0)
+    assert model.predict_joint_log_proba(row) == approx(grouped, rel=1e-12)

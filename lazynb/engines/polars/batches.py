@@ -1,7 +1,6 @@
 """Counts batch after batch of training rows, and merges the counts."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -19,7 +18,7 @@ from lazynb.stats.request import FeatureSpec, Request
 from lazynb.stats.statistics import Counts, Statistics, merged, sum_by
 
 # From this size, `DistinctValues` is faster than polars' own count of them.
-_MANY_ROWS = 150_000
+_MANY_ROWS = 20_000
 _SMALL_BACKLOG = 100_000  # entries of statistics that wait to be merged
 
 
@@ -43,7 +42,7 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
         request = request.with_specs(*whole)
     methods = dict.fromkeys(request.measured_by("moments"), MomentMethod.QUICK)
     if in_one_go:
-        statistics, _ = count_batch(first[0], request, methods)
+        statistics, _ = count_batch(first[0], request, methods, {})
     else:
         taken = (first.pop(0) for _ in range(len(first)))
         statistics = _count_many(chain(taken, stream), request, methods)
@@ -58,17 +57,13 @@ def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
 def _count_many(batches: Iterator[pl.DataFrame], request: Request, methods: Methods) -> Statistics:
     distinct = {alias: DistinctValues() for alias in request.distinct_aliases}
     parts: list[Statistics] = []
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        for rows in batches:
-            adding = [threads.submit(held.add, rows[alias]) for alias, held in distinct.items()]
-            counted, methods = count_batch(rows, request, methods, with_distinct=False)
-            parts.append(counted)
-            check_classes(counted.strata["label"].n_unique(), request)
-            # Merging only when the backlog has doubled keeps the total work linear.
-            if sum(map(_entries, parts)) > 2 * _entries(parts[0]) + _SMALL_BACKLOG:
-                parts = [merged(parts, request.half_life)]
-            for task in adding:
-                task.result()
+    for rows in batches:
+        counted, methods = count_batch(rows, request, methods, distinct)
+        parts.append(counted)
+        check_classes(counted.strata["label"].n_unique(), request)
+        # Merging only when the backlog has doubled keeps the total work linear.
+        if sum(map(_entries, parts)) > 2 * _entries(parts[0]) + _SMALL_BACKLOG:
+            parts = [merged(parts, request.half_life)]
     statistics = merged(parts, request.half_life) if len(parts) > 1 else parts[0]
     for alias, held in distinct.items():
         name, count = request.features[alias].feature.name, float(held.count())

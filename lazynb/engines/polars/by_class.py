@@ -1,30 +1,119 @@
-"""Aggregates a few classes by filtering for each, which is about twice as fast as grouping."""
+"""Counts a few classes by a mask for each, which is about twice as fast as grouping.
 
+Each column is read once, in slices that stay in the processor's cache while all classes use them.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from operator import call
+
+import numpy as np
 import polars as pl
+
+from lazynb.base.arrays import Floats
+from lazynb.base.hashing import DistinctValues, hashes_of
+from lazynb.base.threads import thread_map
+from lazynb.stats.request import FeatureSpec, Request
 
 _FEWEST_ROWS, _MOST_CLASSES = 20_000, 6
 _SAMPLED_ROWS = 512
+_ROWS_AT_ONCE = 262_144
+
+Numbers = dict[str, Floats]  # for each class, under the names that `RawCounts` gives them
 
 
-def common_classes(rows: pl.DataFrame) -> pl.Series | None:
-    """The labels to filter for, or None if grouping is the faster way."""
-    if len(rows) < _FEWEST_ROWS:
+class ClassMasks:
+    """The rows of each class that a sample holds, and the `rest`, if it missed any."""
+
+    def __init__(self, label: pl.Series, labels: pl.Series) -> None:
+        self.labels = labels
+        each = (pl.first().eq(labels.slice(i, 1)).alias(str(i)) for i in range(len(labels)))
+        masks = label.to_frame().select(each)
+        self.masks = masks.get_columns()
+        self.size = np.array([mask.sum() for mask in self.masks], dtype=np.float64)
+        is_whole = self.size.sum() == len(label)
+        self.rest = None if is_whole else masks.select(~pl.any_horizontal("*")).to_series()
+        self._slices = [
+            (start, masks.slice(start, _ROWS_AT_ONCE).get_columns())
+            for start in range(0, len(label), _ROWS_AT_ONCE)
+        ]
+
+    def _count(self, flag: pl.Series) -> Floats:
+        """How many rows of each class have the flag."""
+        return np.array([(flag & mask).sum() for mask in self.masks], dtype=np.float64)
+
+    def totals(
+        self, rows: pl.DataFrame, request: Request, distinct: Mapping[str, DistinctValues]
+    ) -> Numbers:
+        """Of rows that all weigh 1, whose values are also added to `distinct`."""
+        tasks: list[Callable[[], Numbers]] = []
+        texts = [v for a in distinct for v in request.features[a].compared if type(v) is str]
+        hashes = dict(zip(texts, hashes_of(pl.Series(texts, dtype=pl.String)), strict=True))
+        for alias, spec in request.features.items():
+            column = rows.get_column(alias)
+            if spec.measure == "moments":
+                tasks.append(partial(self._moments, column))
+            elif spec.measure == "sums":
+                tasks.append(partial(self._sums, column))
+            else:  # these take longest, so they go first
+                tasks.insert(0, partial(self._levels, column, spec, distinct.get(alias), hashes))
+        numbers = {"size": self.size}
+        for of_column in thread_map(call, tasks):
+            numbers |= of_column
+        return numbers
+
+    def _non_null(self, x: pl.Series) -> Numbers:
+        return {f"{x.name}.count": self._count(x.is_not_null())} if x.has_nulls() else {}
+
+    def _levels(
+        self,
+        x: pl.Series,
+        spec: FeatureSpec,
+        distinct: DistinctValues | None,
+        hashes: Mapping[str, int],
+    ) -> Numbers:
+        """Text that has to be hashed anyway is compared by its `hashes`."""
+        if distinct is not None and x.dtype == pl.String:
+            flags = distinct.add(x, [hashes[value] for value in spec.compared])
+        else:
+            matches = (spec.matches(pl.first(), value) for value in spec.compared)
+            flags = [x.to_frame().select(match).to_series() for match in matches]
+            if distinct is not None:
+                distinct.add(x)
+        return self._non_null(x) | {f"{x.name}.is{i}": self._count(f) for i, f in enumerate(flags)}
+
+    def _sums(self, x: pl.Series) -> Numbers:
+        return self._non_null(x) | {
+            f"{x.name}.total": np.array([x.filter(mask).sum() for mask in self.masks], np.float64),
+            f"{x.name}.positive": self._count(x > 0),
+            f"{x.name}.negative": self._count(x < 0),
+        }
+
+    def _moments(self, x: pl.Series) -> Numbers:
+        found = []
+        for start, masks in self._slices:
+            part = x.slice(start, _ROWS_AT_ONCE)
+            for own in map(part.filter, masks):
+                found.append((own.count(), own.mean() or 0.0, own.var(0) or 0.0))
+        count, mean, variance = np.array(found).T
+        if len(self._slices) > 1:
+            count, mean, variance = _pooled(
+                *(a.reshape(-1, len(self.masks)) for a in (count, mean, variance))
+            )
+        return {f"{x.name}.count": count, f"{x.name}.mean": mean, f"{x.name}.variance": variance}
+
+
+@np.errstate(all="ignore")
+def _pooled(count: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+    """The moments of each class, from arrays of slices by classes."""
+    share = count / count.sum(axis=0)
+    whole = (share * mean).sum(axis=0)
+    return count.sum(axis=0), whole, (share * (variance + (mean - whole) ** 2)).sum(axis=0)
+
+
+def class_masks(rows: pl.DataFrame, request: Request) -> ClassMasks | None:
+    """None if grouping is the faster way, or the only one."""
+    if len(rows) < _FEWEST_ROWS or request.keys or request.is_weighted:
         return None
     labels = rows["label"].gather_every(len(rows) // _SAMPLED_ROWS).unique()
-    return labels if len(labels) <= _MOST_CLASSES else None
-
-
-def plans_by_class(
-    rows: pl.DataFrame, flags: list[pl.Expr], aggregates: list[pl.Expr], labels: pl.Series
-) -> list[pl.LazyFrame]:
-    """Together they give what grouping the rows and their `flags` by label gives."""
-    each = {f"in {i}": pl.lit(labels.slice(i, 1)).first() for i in range(len(labels))}
-    masks = {name: pl.col("label") == label for name, label in each.items()}
-    flagged = rows.with_columns(*flags, **masks)
-    plan = flagged.lazy()
-    plans = [
-        plan.filter(name).select(label.alias("label"), *aggregates) for name, label in each.items()
-    ]
-    if sum(int(flagged[name].sum()) for name in each) < len(rows):  # the sample missed a class
-        plans.append(plan.remove(pl.any_horizontal(*each)).group_by("label").agg(aggregates))
-    return plans
+    return ClassMasks(rows["label"], labels) if len(labels) <= _MOST_CLASSES else None

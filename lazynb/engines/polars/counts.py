@@ -1,16 +1,18 @@
 """The polars expressions that count a batch of training rows."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import batched
 
 import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
+from lazynb.base.hashing import DistinctValues
 from lazynb.base.words import split_texts
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
-from lazynb.engines.polars.by_class import common_classes, plans_by_class
+from lazynb.engines.polars.by_class import class_masks
 from lazynb.engines.polars.few_values import dense_counts
 from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
@@ -21,7 +23,6 @@ from lazynb.stats.statistics import Statistics
 
 # The streaming engine groups faster, but takes longer to start than a small frame does to group.
 _STREAM_FROM_ROWS = 20_000
-_MOST_VALUES_COPIED = 25_000_000  # by the in-memory engine, which filters a little faster
 _FIRST_ROWS = 200
 _PLANS_AT_ONCE = 32
 
@@ -37,24 +38,27 @@ def run(plans: Sequence[pl.LazyFrame], stream: bool) -> list[pl.DataFrame]:
 
 
 def count_batch(
-    rows: pl.DataFrame, request: Request, methods: Methods, with_distinct: bool = True
+    rows: pl.DataFrame, request: Request, methods: Methods, distinct: Mapping[str, DistinctValues]
 ) -> tuple[Statistics, Methods]:
-    """The statistics of training rows, and the methods that their moments proved to need."""
+    """The statistics of training rows, and the methods that their moments proved to need.
+
+    The different values of the columns in `distinct` are added there, and not counted here.
+    """
     if request.half_life is not None:
         rows = _decayed(rows, request, request.half_life)
     if computed := _computed_features(request):
         rows = rows.with_columns(computed)
-    raw = _by_stratum(rows, request, methods, *_totals(rows, request))
+    raw = _totals(rows, request, methods, distinct)
     moments, retries = moments_of(raw, request, methods)
     while retries:
         methods = methods | retries
         kept = {name: n for name, n in raw.numbers.items() if name.partition(".")[0] not in retries}
-        raw.numbers = kept | _by_stratum(rows, request, retries, [], []).numbers
+        raw.numbers = kept | _in_order(_grouped(rows, request, retries, [], [])).numbers
         moments, retries = moments_of(raw, request, methods)
     raw.tables = dense_counts(rows, request, raw.strata)
     grouped = [a for a, spec in request.features.items() if spec.is_grouped and a not in raw.tables]
     raw.pairs = dict(_count_tables(rows, request, grouped))
-    if with_distinct:
+    if not distinct:
         raw.numbers |= _distinct(rows, request, raw.strata)
     return assembled(raw, request, moments), methods
 
@@ -78,7 +82,31 @@ def _size(request: Request) -> pl.Expr:
     return WEIGHT.sum() if request.is_weighted else pl.len()
 
 
-def _totals(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[pl.Expr]]:
+def _totals(
+    rows: pl.DataFrame, request: Request, methods: Methods, distinct: Mapping[str, DistinctValues]
+) -> RawCounts:
+    """All that there is one of for each stratum."""
+    masks = None if any(methods.values()) else class_masks(rows, request)
+    if masks is None:
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            adding = [threads.submit(held.add, rows[alias]) for alias, held in distinct.items()]
+            raw = _grouped(rows, request, methods, *_aggregates(rows, request))
+        for task in adding:
+            task.result()
+        return _in_order(raw)
+    strata = enums_as_text(masks.labels.to_frame())
+    raw = RawCounts(strata, masks.totals(rows, request, distinct))
+    if masks.rest is not None:
+        rare = _grouped(rows.filter(masks.rest), request, methods, *_aggregates(rows, request))
+        each = {
+            n: np.append(x, rare.numbers.get(n, rare.numbers["size"]))
+            for n, x in raw.numbers.items()
+        }
+        raw = RawCounts(pl.concat([strata, rare.strata]), each)
+    return _in_order(raw)
+
+
+def _aggregates(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[pl.Expr]]:
     """Flags for the rows to count, and every aggregate of a stratum but the moments."""
     flags: dict[str, pl.Expr] = {}
     totals = [_size(request).alias("size")]
@@ -95,11 +123,7 @@ def _totals(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[p
             own["total"] = (x * WEIGHT if request.is_weighted else x).sum()
             own["positive"] = weight_where(x > 0, request)
             own["negative"] = (x < 0).sum()
-        elif spec.is_compared:
-            dtype = spec.feature.output.level_dtype
-            for i, value in enumerate(spec.values or []):
-                literal = value if type(value) is str else pl.lit(value, dtype)
-                counted[f"is{i}"] = x == literal
+        counted |= {f"is{i}": spec.matches(x, value) for i, value in enumerate(spec.compared)}
         flags |= {f"{alias}.{name}": flag for name, flag in counted.items()}
         totals += [total.alias(f"{alias}.{name}") for name, total in own.items()]
     if flags:
@@ -107,7 +131,7 @@ def _totals(rows: pl.DataFrame, request: Request) -> tuple[list[pl.Expr], list[p
     return [flag.alias(name) for name, flag in flags.items()], totals
 
 
-def _by_stratum(
+def _grouped(
     rows: pl.DataFrame,
     request: Request,
     methods: Methods,
@@ -116,21 +140,19 @@ def _by_stratum(
 ) -> RawCounts:
     """The `totals` of each stratum, and the moments of the columns in `methods`."""
     plan, moments = moment_aggregates(rows, request, methods)
-    is_plain = not (request.keys or request.is_weighted or any(methods.values()))
-    if is_plain and (labels := common_classes(rows)) is not None:
-        plans = plans_by_class(rows, flags, [*totals, *moments], labels)
-        result = pl.concat(run(plans, rows.height * rows.width > _MOST_VALUES_COPIED))
-    else:
-        grouped = plan.with_columns(flags).group_by(request.stratum).agg(*totals, *moments)
-        [result] = run([grouped], len(rows) >= _STREAM_FROM_ROWS)
+    grouped = plan.with_columns(flags).group_by(request.stratum).agg(*totals, *moments)
+    [result] = run([grouped], len(rows) >= _STREAM_FROM_ROWS)
     strata = enums_as_text(pl.DataFrame([result.drop_in_place(key) for key in request.stratum]))
-    order = (
-        strata.select(pl.arg_sort_by(request.stratum)).to_series()
-        if request.keys
-        else strata["label"].arg_sort()
-    )
-    table: Floats = result.to_numpy().astype(np.float64, copy=False)[order.to_numpy()]
-    return RawCounts(strata[order], dict(zip(result.columns, table.T, strict=True)))
+    table: Floats = result.to_numpy().astype(np.float64, copy=False)
+    return RawCounts(strata, dict(zip(result.columns, table.T, strict=True)))
+
+
+def _in_order(raw: RawCounts) -> RawCounts:
+    strata = raw.strata
+    keys = strata.select(pl.arg_sort_by(strata.columns)) if strata.width > 1 else None
+    order = strata["label"].arg_sort() if keys is None else keys.to_series()
+    table = np.array([*raw.numbers.values()]).take(order.to_numpy(), axis=1)
+    return RawCounts(strata[order], dict(zip(raw.numbers, table, strict=True)))
 
 
 def _count_tables(
@@ -182,12 +204,7 @@ def _distinct(rows: pl.DataFrame, request: Request, strata: pl.DataFrame) -> dic
     if request.keys:
         plan = rows.lazy().group_by(request.keys).agg(pl.col(aliases).drop_nulls().n_unique())
         return by_stratum(strata, enums_as_text(run([plan], stream=False)[0]), names)
-    if len(rows) < _STREAM_FROM_ROWS:  # too few to be worth other threads
-        counts = [rows.get_column(alias).n_unique() for alias in aliases]
-    else:
-        narrow = pl.DataFrame([*map(rows.get_column, aliases)])
-        hashed = narrow.lazy().with_columns(pl.col(pl.String).hash())  # quicker to compare
-        counts = list(hashed.select(pl.all().n_unique()).collect(engine="in-memory").row(0))
+    counts = [rows.get_column(alias).n_unique() for alias in aliases]
     return {
         names[alias]: np.full(len(strata), float(count - rows.get_column(alias).has_nulls()))
         for alias, count in zip(aliases, counts, strict=True)

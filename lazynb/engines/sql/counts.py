@@ -139,10 +139,9 @@ class Counting:
                 "positive": self._rows_where(f"{x} > 0"),
                 "negative": self.dialect.count_if.format(f"{x} < 0"),
             }
-        values = (spec.values or []) if spec.is_compared else []
         return {
             f"is{i}": self._rows_where(f"{x} = {self.bind(value, spec.feature.output)}")
-            for i, value in enumerate(values)
+            for i, value in enumerate(spec.compared)
         }
 
     def _others(self, x: str, values: list[Any]) -> str:
