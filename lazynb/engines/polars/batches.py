@@ -25,8 +25,10 @@ _SMALL_BACKLOG = 100_000  # entries of statistics that wait to be merged
 def count_rows(batches: Iterable[pl.DataFrame], request: Request) -> Statistics:
     """The statistics of training rows."""
     stream = iter(batches)
-    first = list(islice(stream, 2))
-    in_one_go = len(first) == 1 and (len(first[0]) < _MANY_ROWS or bool(request.keys))
+    first, in_one_go = [next(stream)], False
+    if len(first[0]) < _MANY_ROWS or request.keys:  # otherwise a second batch would only take room
+        first += islice(stream, 1)
+        in_one_go = len(first) == 1
 
     # Where a total depends on every value, the restriction comes after the batches merge.
     # A short table is also quicker to count whole than to filter.
