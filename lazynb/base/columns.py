@@ -39,6 +39,7 @@ class Column:
     is_from_text: bool = False  # cells were trimmed and normalised, so query values must be too
     decimal: str = "."  # the mark that decides a number such as 1.234
     unit: str = ""  # written beside every number
+    day_form: str = ""  # how dates are written, as a format of `strptime`, unless as 2024-01-31
     is_forced: bool = False  # cells that are not numbers count as missing
     problem: str = ""  # why the column cannot be used until its kind is named
     missing: tuple[str, ...] = ()  # in text, the only marks of no value; among numbers, more

@@ -1,10 +1,12 @@
-"""The one definition of how a date or a time may be written."""
+"""The one definition of how a date or a time may be written, with its year first."""
 
 import re
 from datetime import UTC, date, datetime
 from typing import Any
 
 import polars as pl
+
+from lazynb.base.local_times import first_readings
 
 # Python's `fromisoformat` reads these just as `read_times` does.
 _PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", re.ASCII)
@@ -28,11 +30,7 @@ def read_times(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         text = text.str.replace("T", " ", literal=True).str.replace(r" ?(Z|U C|UTC)$", "+00:00")
         forms = [form + "%#z" for form in _CLOCKS] if dtype.time_zone else [*_CLOCKS, *_DAYS]
     prepared = cells.to_frame("cell").select(text).to_series()
-    times = pl.Series(dtype=dtype).clear(len(cells))
-    for form in forms:
-        if times.null_count() > prepared.null_count():
-            times = times.fill_null(prepared.str.strptime(dtype, form, strict=False))  # type: ignore[arg-type]
-    return times.alias(cells.name)
+    return first_readings(prepared, forms, dtype).alias(cells.name)
 
 
 def read_moments(cells: pl.Series) -> pl.Series:

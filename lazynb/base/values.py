@@ -11,6 +11,7 @@ import polars as pl
 
 from lazynb.base.arrays import Floats, Index, Values, distinct
 from lazynb.base.columns import Column
+from lazynb.base.local_times import year_first
 from lazynb.base.missing import are_missing, is_missing, without_marks
 from lazynb.base.notices import Notices
 from lazynb.base.numbers import PLAIN_NUMBER, plain_numbers, read_loosely
@@ -63,7 +64,7 @@ def read_cells(cells: pl.Series, column: Column) -> pl.Series:
     """Text as the column's numbers, or its times in seconds; null where a cell is missing."""
     cells = without_marks(cells, column.missing)
     if column.family == "time":
-        numbers = read_moments(cells).dt.epoch("us") / 1e6
+        numbers = read_moments(year_first(cells, column.day_form)).dt.epoch("us") / 1e6
     else:
         numbers = read_loosely(cells, column.decimal, column.unit)
     if column.family == "boolean":
@@ -146,6 +147,8 @@ def _converted(value: Any, column: Column) -> Any:
     if column.family == "boolean":
         return BOOLEAN_WORDS[to_text(value).strip().lower()]
     if column.family == "time":
+        if isinstance(value, str) and column.day_form:
+            value = year_first(pl.Series([value]), column.day_form).item()
         return _time_level(value, column.dtype)
     if isinstance(value, str) and not _is_plain_number(value, column):
         marks = column.decimal + ".,"

@@ -17,7 +17,12 @@ COLUMN = {
     "is_forced": "is_forced",
 }
 # A column has these only where they differ from its defaults.
-OPTIONAL_COLUMN = {"ignores": "ignores", "decimal": "decimal", "missing": "missing"}
+OPTIONAL_COLUMN = {
+    "ignores": "ignores",
+    "decimal": "decimal",
+    "missing": "missing",
+    "day_form": "day_form",
+}
 OPTIONS = {
     "alpha": "alpha",
     "ddof": "ddof",

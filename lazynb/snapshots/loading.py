@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.columns import Column, Names, column_of
+from lazynb.base.local_times import DAY_FORMS
 from lazynb.base.options import Options, checked_cost, checked_prior, checked_threshold
 from lazynb.base.paths import path_repr
 from lazynb.base.remote.path import RemotePath
@@ -129,6 +130,7 @@ def _column(entry: dict[str, Any], dtype: pl.DataType) -> Column:
     stored = to_stored(column_of("", dtype), OPTIONAL_COLUMN) | entry | stored
     stored["missing"] = tuple(_typed(mark, str) for mark in stored["missing"])
     expect(stored["decimal"] in (".", ","), "a decimal mark is unknown")
+    expect(stored["day_form"] in ("", *DAY_FORMS), "a form of dates is unknown")
     expect(stored["ignores"] in ("", "padding", "case"), "a way to compare text is unknown")
     merges = entry.get("merges_spellings")
     spellings = None if merges is None else Spellings([], _typed(merges, bool))

@@ -194,7 +194,7 @@ def test_a_snapshot_cannot_hold_a_code_of_no_month():
 
 def test_dates_of_a_text_file(tmp_path, lazynb):
     path = tmp_path / "t.csv"
-    weekends().with_columns(local=pl.col("x").dt.strftime("%d/%m/%Y")).write_csv(path)
+    weekends().with_columns(local=pl.col("x").dt.strftime("%d/%m/%y")).write_csv(path)
     model = NaiveBayes(path, "y", calibrate=True)
     assert model.describe()["kind"].to_list() == ["calendar", None, None]
     assert model.score(path) == 1

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from lazynb.base.columns import Column, column_of
+from lazynb.base.local_times import SHOWS_ITS_DAY, read_local_times
 from lazynb.base.missing import are_missing, without_marks
 from lazynb.base.numbers import CURRENCIES, read_numbers
 from lazynb.base.spellings import Spellings, read_booleans, tidy
 from lazynb.base.times import read_times
 
 PADDED = r"^\s*[+-]?0\d+\s*$"
-DATE_LIKE = (
-    r"^(\d{4}-\d\d-\d\d.*|(\d{1,2}[/.-]\d{1,2}[/.-](\d{4}|\d\d)|\d{4}[/.]\d{1,2}[/.]\d{1,2}|"
-    r"\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})([ T,]+\d{1,2}:\d\d.*)?)$"
+LOCAL_DATE = (
+    r"^(\d{1,2}[/.-]\d{1,2}[/.-](\d{4}|\d\d)|\d{4}[/.]\d{1,2}[/.]\d{1,2}|"
+    r"\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})([ T,]+\d{1,2}:\d\d.*)?$"
 )
+DATE_LIKE = rf"^\d{{4}}-\d\d-\d\d.*$|{LOCAL_DATE}"
 # Other words for a Boolean, such as F or no, may well be categories, so they stay text.
 TRUE_OR_FALSE = ("true", "false")
 
@@ -28,7 +30,8 @@ class CellFormat:
     decimal: str | None = None  # None: no cell shows the mark
     unit: str = ""
     is_forced: bool = False  # cells that are not numbers are missing, because `kinds` says so
-    is_date: bool = False  # text that spells dates in some local way
+    day_form: str = ""  # of dates that do not start as 2024-01-31 does
+    is_date: bool = False  # text that spells dates in a way that cannot be read for certain
     problem: str = ""
     missing: tuple[str, ...] = ()  # in text, the only marks; among numbers, further ones
     variants: Mapping[str, str] = field(default_factory=dict)  # and their commonest spellings
@@ -49,6 +52,7 @@ class CellFormat:
             is_from_text=True,
             decimal=self.decimal or ".",
             unit=self.unit,
+            day_form=self.day_form,
             is_forced=self.is_forced,
             problem=self.problem,
             missing=self.missing,
@@ -68,6 +72,8 @@ class CellFormat:
             return read_numbers(cells, self.decimal or ".", self.unit, self.dtype)
         if self.dtype == pl.Boolean:
             return read_booleans(cells, TRUE_OR_FALSE)
+        if self.day_form:
+            return read_local_times(cells, self.day_form, self.dtype)
         return read_times(cells, self.dtype)
 
     def keeps(self, cells: pl.Series) -> bool:
@@ -87,7 +93,8 @@ class CellFormat:
         if len(self.strays(cells, values)):
             return True
         if self.is_date:
-            return not (tidy(cells).str.contains(DATE_LIKE) | are_missing(cells)).all()
+            are_dates = (tidy(cells).str.contains(DATE_LIKE) | are_missing(cells)).all()
+            return not are_dates or bool(cells.str.contains(SHOWS_ITS_DAY).any())
         if not self.dtype.is_numeric():
             return False
         doubts = [PADDED] * (self.dtype == pl.Int64) + [r"\d[.,]|[.,]\d"] * (self.decimal is None)

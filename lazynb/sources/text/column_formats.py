@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from lazynb.base.local_times import day_form_of
 from lazynb.base.missing import is_missing
 from lazynb.base.numbers import decimal_mark
 from lazynb.base.threads import thread_map
@@ -229,3 +230,9 @@ class ColumnFormats(FileContext):
         """The mark that a whole column shows."""
         self._survey([name])
         return decimal_mark(pl.Series(list(self._rows(name)), dtype=pl.String), unit)
+
+    def own_day_form(self, name: str) -> str:
+        """The form of dates that a whole column shows, if any."""
+        self._survey([name])
+        cells = [c for c in self._rows(name) if not is_missing(c, self.options.missing or ())]
+        return day_form_of(pl.Series(cells, dtype=pl.String))

@@ -8,6 +8,7 @@ from itertools import islice
 
 import polars as pl
 
+from lazynb.base.local_times import day_form_of
 from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code, is_missing
 from lazynb.base.numbers import (
     CURRENCIES,
@@ -153,6 +154,9 @@ def _time_format(
                 return CellFormat(dtype)
     if hint == "category" or shares.filter(~cells.str.contains(DATE_LIKE)).sum() > _STRAY_SHARE:
         return None
+    if hint in ("none", "time", "number") and (day_form := day_form_of(cells)):
+        has_clock = cells.str.contains(":", literal=True).any()
+        return CellFormat(pl.Datetime("us") if has_clock else pl.Date(), day_form=day_form)
     problem = ""
     if hint in ("time", "number"):
         unread = cells.filter(read_times(cells, pl.Datetime("us")).is_null()).append(cells)

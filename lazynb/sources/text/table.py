@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from lazynb.base.columns import NUMERIC, Column, column_of
+from lazynb.base.local_times import year_first
 from lazynb.base.missing import TEXT_MARKS, could_na_be_a_code
 from lazynb.base.numbers import ambiguous_cells
 from lazynb.base.spellings import tidy
@@ -16,7 +17,7 @@ from lazynb.engines.polars.table import PolarsTable, Where, stream
 from lazynb.engines.table import RECORD, TypeHint, WrongGuessError
 from lazynb.errors import LazyNBError
 from lazynb.sources.parts import FileFormat, Parts
-from lazynb.sources.text.cell_format import CellFormat
+from lazynb.sources.text.cell_format import LOCAL_DATE, CellFormat
 from lazynb.sources.text.column_formats import ColumnFormats
 from lazynb.sources.text.header import NO_HEADER_ADVICE
 from lazynb.sources.text.inference import decimal_problem
@@ -44,6 +45,7 @@ class TextTable(PolarsTable):
         self._formats = ColumnFormats(parts, options, quotes_text=stored_as.has_records)
         self._nested = {name for part in parts.parts for name in part.nested}
         self._decimals: dict[str, str] = {}
+        self._day_forms: dict[str, str] = {}
 
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         formats = self._formats.of([name for name in names if name not in self._nested], hints)
@@ -147,6 +149,11 @@ class TextTable(PolarsTable):
             return CellFormat(missing=self._text_marks(name, cells, column)).read(cells)
         if self._options.missing:
             cells = CellFormat(missing=self._options.missing).read(cells)
+        is_time = column.family == "time" and (numeric or column.dtype != pl.String)
+        if is_time and cells.str.strip_chars().str.contains(LOCAL_DATE).any():
+            if name not in self._day_forms:
+                self._day_forms[name] = self._formats.own_day_form(name)
+            cells = year_first(cells, self._day_forms[name])
         if column.family not in (NUMERIC if numeric else ("float",)):
             return tidy(cells)
         return read_cells(cells, replace(column, decimal=self._decimal(name, cells, column)))
