@@ -20,7 +20,7 @@ ESTIMATES = (
     "WHERE c.oid = to_regclass({0}) AND s.n_distinct > 0"
 )
 # Columns share a grouping while its groups stay few enough to hash in memory.
-_MOST_GROUPS, _MOST_GROUPS_BY_CLASS = 30_000, 12_000
+_MOST_GROUPS, _MOST_GROUPS_BY_CLASS = 30_000, 25_000
 FIRST_ROWS = 20_000  # in which a column's values are looked for
 _ROWS_FOR_A_VALUE = 10  # among those, or some would be missed by chance
 _LEAST_ROWS = 10 * FIRST_ROWS  # of a table in which looking is worth its while
@@ -69,7 +69,7 @@ def expected_values(
     if not specs:
         return {}
     first = replace(request.with_specs(*specs.values()), head=FIRST_ROWS)
-    found, expected = count(first, {}, PlanHints(shared_packs=[[*specs]])).counts, {}
+    found, expected = count(first, {}, PlanHints()).counts, {}
     for alias, spec in specs.items():
         counts = found[spec.feature.name]
         # A value that came once suggests others that did not come at all.
