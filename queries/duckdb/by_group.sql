@@ -32,17 +32,21 @@ SELECT
   1 AS part,
   k0,
   CAST(NULL AS VARCHAR) AS label,
-  CAST(count(DISTINCT x0) AS DOUBLE) AS n0,
+  CAST(count(x0) AS DOUBLE) AS n0,
   NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM (
-  SELECT
-    CAST(t."sex" AS VARCHAR) COLLATE "C" AS k0,
-    CAST(t."species" AS VARCHAR) COLLATE "C" AS label,
-    CAST(t."island" AS VARCHAR) COLLATE "C" AS x0
-  FROM "penguins" AS t
-  WHERE t."species" IS NOT NULL
-    AND (CAST(t."sex" AS VARCHAR) COLLATE "C" IN ('male'))
-) AS training
+  SELECT k0, x0
+  FROM (
+    SELECT
+      CAST(t."sex" AS VARCHAR) COLLATE "C" AS k0,
+      CAST(t."species" AS VARCHAR) COLLATE "C" AS label,
+      CAST(t."island" AS VARCHAR) COLLATE "C" AS x0
+    FROM "penguins" AS t
+    WHERE t."species" IS NOT NULL
+      AND (CAST(t."sex" AS VARCHAR) COLLATE "C" IN ('male'))
+  ) AS training
+  GROUP BY k0, GROUPING SETS (x0)
+) AS held
 GROUP BY k0
 UNION ALL
 -- every class

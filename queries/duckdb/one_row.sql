@@ -32,12 +32,16 @@ UNION ALL
 SELECT
   1 AS part,
   CAST(NULL AS VARCHAR) AS label,
-  CAST(count(DISTINCT x0) AS DOUBLE) AS n0,
+  CAST(count(x0) AS DOUBLE) AS n0,
   NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM (
-  SELECT
-    CAST(t."species" AS VARCHAR) COLLATE "C" AS label,
-    CAST(t."island" AS VARCHAR) COLLATE "C" AS x0
-  FROM "penguins" AS t
-  WHERE t."species" IS NOT NULL
-) AS training;
+  SELECT x0
+  FROM (
+    SELECT
+      CAST(t."species" AS VARCHAR) COLLATE "C" AS label,
+      CAST(t."island" AS VARCHAR) COLLATE "C" AS x0
+    FROM "penguins" AS t
+    WHERE t."species" IS NOT NULL
+  ) AS training
+  GROUP BY GROUPING SETS (x0)
+) AS held;

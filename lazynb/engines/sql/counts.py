@@ -17,6 +17,7 @@ from lazynb.stats.request import MOST_CLASSES, FeatureSpec, Request
 _FEWEST_IN_A_PART, _MOST_IN_A_PART = 10, 100
 _COUNT_TABLES_FOR_A_PART = 5
 _STACKED = 25  # columns, among which a row's value is picked one by one
+_GROUPING_SETS = 16  # of one part, since the time to plan them grows with their square
 _STRATUM = "each_stratum"  # a window
 
 
@@ -241,6 +242,11 @@ class Counting:
                 title, shared[alias], keys, {f"{alias}.distinct": f"count(DISTINCT {alias})"}
             )
         left = [a for a in aliases if a not in shared and a not in self.plan_hints.expected]
+        if self.dialect.grouping_sets_are_fast:
+            yield from (
+                self._by_sets(title, p) for p in batched(left, _GROUPING_SETS, strict=False)
+            )
+            return
         packs = self.plan_hints.packs
         for pack in self._chunks(left) if packs is None else (p for p in packs if p[0] in left):
             source = self.rows.source(pack)
@@ -251,6 +257,13 @@ class Counting:
             once = "" if packs is not None and len(pack) == 1 else "DISTINCT "
             numbers = {f"{alias}.distinct": f"count({once}{alias})" for alias in pack}
             yield Part(title, source, keys, numbers, sorts=True)
+
+    def _by_sets(self, title: str, aliases: Sequence[str]) -> Part:
+        """Each grouping set's rows hold one column's values, and null in the other columns."""
+        keys = self.request.keys
+        sets = group_by([*keys, f"GROUPING SETS ({', '.join(aliases)})"])
+        source = nested(select([*keys, *aliases], self.rows.source(aliases), tail=sets), "held")
+        return Part(title, source, keys, {f"{x}.distinct": f"count({x})" for x in aliases})
 
     def _chunks(self, aliases: Sequence[str]) -> list[list[str]]:
         """The columns of each part that totals them.

@@ -102,6 +102,7 @@ class Dialect:
     window_extremes_are_quadratic: bool = False  # it takes min and max anew for each row
     underflow_raises: bool = False
     count_distinct_is_slow: bool = False  # beside a GROUP BY for each column
+    grouping_sets_are_fast: bool = False  # to plan and to run, beside several count(DISTINCT)
     escapes_in_names: bool = False  # a backslash does
     unions_need_casts: bool = False  # even between integers
     words_need_python: bool = False

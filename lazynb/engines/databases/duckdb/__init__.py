@@ -39,6 +39,7 @@ DUCKDB = Dialect(
     # BETWEEN would trust Parquet statistics, which ignore NaN.
     finite="isfinite({0})",
     count_if="count_if({0})",
+    grouping_sets_are_fast=True,
     lists=_LISTS,
 )
 _CLASSES = ("DuckDBPyConnection", "DuckDBPyRelation")
