@@ -15,7 +15,7 @@ from lazynb.reports.explanation import Explanation
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows, in_memory_rows, is_stored
 from lazynb.sources.text.options import TextOptions, text_options
-from lazynb.tasks.answers import Prediction
+from lazynb.tasks.answers import Answers, Prediction
 from lazynb.tasks.classify import (
     BatchClassifier,
     Job,
@@ -87,19 +87,19 @@ class Predictor(ABC):
 
     def predict(self, rows: Any) -> Any:
         """The predicted label of one row, or a Series of labels for a table."""
-        return self._predict(self._rows(rows), Prediction.labels)
+        return self._answer(self._rows(rows), Answers.labels)
 
     def predict_proba(self, rows: Any) -> Any:
         """`{label: probability}` for one row; for a table, a frame with a column for each class."""
-        return self._predict(self._rows(rows), Prediction.probabilities)
+        return self._answer(self._rows(rows), Answers.probabilities)
 
     def predict_log_proba(self, rows: Any) -> Any:
         """The natural logarithms of `predict_proba`."""
-        return self._predict(self._rows(rows), Prediction.log_probabilities)
+        return self._answer(self._rows(rows), Answers.log_probabilities)
 
     def predict_joint_log_proba(self, rows: Any) -> Any:
         """As `predict_log_proba`, but not normalised: log P(class) + each log P(value | class)."""
-        return self._predict(self._rows(rows), Prediction.joint_log_probabilities)
+        return self._answer(self._rows(rows), Answers.joint_log_probabilities)
 
     def score(self, rows: Any, **reading: Unpack[Reading]) -> float:
         """The accuracy on these labelled rows: the share whose own label is predicted."""
@@ -196,6 +196,10 @@ class Predictor(ABC):
         selection.refuse_table("table and query are for databases; these rows are a table already.")
         return in_memory_rows(rows)
 
+    def _answer[T](self, rows: Rows | Source, answer: Callable[[Answers], T]) -> T:
+        """As `_predict`, for an answer that needs only the rows' scores."""
+        return self._predict(rows, answer)
+
     def _rows(self, rows: Any) -> Rows | Source:
         """Stored rows are not read yet: the table's names will help to locate their header."""
         is_source = type(rows) is not dict and is_stored(rows)
@@ -208,4 +212,4 @@ class Predictor(ABC):
 
 def label_and_probabilities(predictor: Predictor, rows: Any) -> tuple[Any, Any]:
     """What `predict` and `predict_proba` give, from one reading of the table."""
-    return predictor._predict(predictor._rows(rows), lambda p: (p.labels(), p.probabilities()))
+    return predictor._answer(predictor._rows(rows), lambda p: (p.labels(), p.probabilities()))

@@ -11,6 +11,7 @@ import polars as pl
 from lazynb.base.forks import refuse_after_fork
 from lazynb.base.remote.path import path_at
 from lazynb.bayes.drift.meter import DriftMeter
+from lazynb.bayes.plain_row import PlainRowScorer
 from lazynb.bayes.scorer import Estimate, Scorer
 from lazynb.errors import LazyNBError
 from lazynb.learning.checks import check_weights
@@ -20,7 +21,7 @@ from lazynb.snapshots.exact import ExactSums
 from lazynb.sources.opening import Source
 from lazynb.sources.rows import Rows
 from lazynb.sources.text.options import TextOptions
-from lazynb.tasks.answers import Prediction
+from lazynb.tasks.answers import Answers, Prediction, ScoredRow
 from lazynb.tasks.batches import RowBatches
 from lazynb.tasks.classify import BatchClassifier, Job
 from lazynb.tasks.drift import drift_of_rows
@@ -81,6 +82,17 @@ class Snapshot(Predictor):
         if weight is not None:
             check_weights(statistics, weight.name)
         return Scorer(self._estimate)
+
+    @cached_property
+    def _plain_rows(self) -> PlainRowScorer:
+        return PlainRowScorer(self._scorer)
+
+    def _answer[T](self, rows: Rows | Source, answer: Callable[[Answers], T]) -> T:
+        if isinstance(rows, Rows) and rows.row is not None:
+            joint = self._plain_rows.joint(rows.row)
+            if joint is not None:
+                return answer(ScoredRow(rows, self._scorer, joint))
+        return self._predict(rows, answer)
 
     def _predict[T](
         self, rows: Rows | Source, answer: Callable[[Prediction], T], every_column: bool = False

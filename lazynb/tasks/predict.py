@@ -50,7 +50,7 @@ def predict[T](
         decide_kinds(table, layout, options)
 
     # 5. Score.
-    result = answer(Prediction(rows, matched, layout, encoded, Scorer(counted)))
+    result = answer(Prediction(rows, Scorer(counted), matched, layout, encoded))
 
     if notices.unseen:
         texts = {f.name: f.column for f in used.features if f.column.family == "text"}
@@ -67,7 +67,7 @@ def predict_stored[T](scorer: Scorer, asked: Rows | Source, answer: Callable[[Pr
         refuse_after_fork()
     matched = match_columns(rows, layout, notices)
     encoded = encode_rows(rows, matched, layout, notices)
-    result = answer(Prediction(rows, matched, layout, encoded, scorer))
+    result = answer(Prediction(rows, scorer, matched, layout, encoded))
 
     def similar(name: str, start: str) -> list[str]:
         values = as_list(scorer.estimate.statistics.counts[name].values[:_SEARCHED_VALUES])

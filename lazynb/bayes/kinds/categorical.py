@@ -42,12 +42,12 @@ class Categorical(Likelihood):
         self.lookup = Lookup(tables, grid)
         self.non_null = grid.amounts(np.array([table.non_null for table in tables]).T)
         self.levels = np.array([grid.distinct(table) for table in tables])
-        self._tabulated: Floats | None = None
+        self.tabulated: Floats | None = None
         if self.lookup.slots * self.lookup.classes <= _MOST_TABULATED:
             # Slots by classes, so that a row's terms are fetched in one piece.
-            self._tabulated = np.zeros((self.lookup.slots + 1, self.lookup.classes))
+            self.tabulated = np.zeros((self.lookup.slots + 1, self.lookup.classes))
             every = np.arange(self.lookup.slots)
-            self._tabulated[:-1] = np.log(self._shares(every)["probability"]).T
+            self.tabulated[:-1] = np.log(self._shares(every)["probability"]).T
 
     @classmethod
     def spec(cls, feature: Feature, asked: Any, alpha: float) -> FeatureSpec:
@@ -86,8 +86,8 @@ class Categorical(Likelihood):
         slots, group, own_weight = self.all_slots(encoded), encoded.group, encoded.own_weight
 
         def of_range(rows: slice) -> Floats:
-            if own_weight is None and self._tabulated is not None:
-                return self._tabulated.take(slots[:, rows], axis=0).transpose(2, 0, 1)
+            if own_weight is None and self.tabulated is not None:
+                return self.tabulated.take(slots[:, rows], axis=0).transpose(2, 0, 1)
             count = self.lookup.counts(slots[:, rows])
             total, levels = of_rows(self.non_null, group, rows), of_rows(self.levels, group, rows)
             if own_weight is not None:

@@ -132,7 +132,7 @@ class Gaussian(Likelihood):
             used = [self.normal.mean, self.normal.steepness, self.normal.log_peak]
             if group is not None:
                 used = [of_rows(array, group, rows) for array in used]
-            return _log_density(x, *used)
+            return log_density(x, *used)
 
         return of_range
 
@@ -147,7 +147,7 @@ class Gaussian(Likelihood):
         rest_deviation = np.where(rest > 0, sum_sq_dev - share * count * gap**2, 0.0)
         rest_weights = subtract_or_zero(sum_sq_weights, removed * decay)
         normal = self._normal(rest, mean - share * gap, rest_deviation, rest_weights)
-        terms = _log_density(x, normal.mean, normal.steepness, normal.log_peak)
+        terms = log_density(x, normal.mean, normal.steepness, normal.log_peak)
         fragile = (rest > 0) & (rest_deviation < _FRAGILE * sum_sq_dev)
         return np.where(fragile.any(axis=0), np.nan, terms)
 
@@ -171,7 +171,8 @@ class Gaussian(Likelihood):
         return {name: array[:, position] for name, array in named.items()}
 
 
-def _log_density(x: Floats, mean: Floats, steepness: Floats, log_peak: Floats) -> Floats:
+def log_density(x: Floats, mean: Floats, steepness: Floats, log_peak: Floats) -> Floats:
+    """The terms of these numbers, from the arrays of a `Normal`."""
     terms = x - mean
     terms *= steepness
     terms *= terms

@@ -64,6 +64,12 @@ class Lookup:
         ]
         return self._slot_of_value.take(position)[:, None]
 
+    def slots_of(self, table: int) -> dict[object, int]:
+        """Without groups: the slot of each of a table's values that has rows."""
+        slots = self._slot_of_value[self._table_starts[table] : self._table_starts[table + 1] - 1]
+        known = zip(as_list(self.indexes[table].known), slots.tolist(), strict=True)
+        return {value: slot for value, slot in known if slot != UNKNOWN}
+
     def counts(self, slots: Indices) -> Floats:
         """Classes by the shape of `slots`."""
         flat = slots.ravel() % (self.slots + 1)
