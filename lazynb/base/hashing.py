@@ -15,7 +15,7 @@ Hashes = NDArray[np.int64]
 MOST_VALUES = 16_384
 ROWS_AT_ONCE = 262_144
 _ROWS_IN_CACHE = 131_072
-_FIRST_ROWS = 4_096
+_FIRST_ROWS = 256
 
 
 def hashes_of(values: pl.Series | pl.DataFrame) -> pl.Series:
@@ -81,7 +81,8 @@ class DistinctValues:
                 flags.append(hashed == target)
             hashes = _as_array(hashed)
             if not len(self._known):  # so that few of the other rows have to be sorted
-                self._learn(hashes[:_FIRST_ROWS])
+                values_seen = len(_unique(hashes[:_FIRST_ROWS]))
+                self._learn(hashes[: max(values_seen * 32, _FIRST_ROWS)])
             self._add(hashes)
         return [flags[0] if len(flags) == 1 else pl.concat(flags, rechunk=True) for flags in found]
 

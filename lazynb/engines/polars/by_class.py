@@ -4,8 +4,8 @@ Each column is read once, in slices that stay in the processor's cache while all
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
-from operator import call
+from functools import partial, reduce
+from operator import call, or_
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from lazynb.base.arrays import Floats
 from lazynb.base.hashing import DistinctValues, hashes_of
 from lazynb.base.threads import thread_map
+from lazynb.engines.table import log
 from lazynb.stats.request import FeatureSpec, Request
 
 _FEWEST_ROWS, _MOST_CLASSES = 20_000, 6
@@ -27,14 +28,12 @@ class ClassMasks:
 
     def __init__(self, label: pl.Series, labels: pl.Series) -> None:
         self.labels = labels
-        each = (pl.first().eq(labels.slice(i, 1)).alias(str(i)) for i in range(len(labels)))
-        masks = label.to_frame().select(each)
-        self.masks = masks.get_columns()
+        each = [labels.slice(at, 1) for at in range(len(labels))]
+        self.masks = thread_map(lambda one: label == one, each, at_once=len(label) > _ROWS_AT_ONCE)
         self.size = np.array([mask.sum() for mask in self.masks], dtype=np.float64)
-        is_whole = self.size.sum() == len(label)
-        self.rest = None if is_whole else masks.select(~pl.any_horizontal("*")).to_series()
+        self.rest = None if self.size.sum() == len(label) else ~reduce(or_, self.masks)
         self._slices = [
-            (start, masks.slice(start, _ROWS_AT_ONCE).get_columns())
+            (start, [mask.slice(start, _ROWS_AT_ONCE) for mask in self.masks])
             for start in range(0, len(label), _ROWS_AT_ONCE)
         ]
 
@@ -46,9 +45,10 @@ class ClassMasks:
         self, rows: pl.DataFrame, request: Request, distinct: Mapping[str, DistinctValues]
     ) -> Numbers:
         """Of rows that all weigh 1, whose values are also added to `distinct`."""
+        log.debug("polars counts %s by a mask for each class", ", ".join(request.features))
         tasks: list[Callable[[], Numbers]] = []
         texts = [v for a in distinct for v in request.features[a].compared if type(v) is str]
-        hashes = dict(zip(texts, hashes_of(pl.Series(texts, dtype=pl.String)), strict=True))
+        hashes = dict(zip(texts, hashes_of(pl.Series(texts)), strict=True)) if texts else {}
         for alias, spec in request.features.items():
             column = rows.get_column(alias)
             if spec.measure == "moments":
@@ -95,25 +95,23 @@ class ClassMasks:
             part = x.slice(start, _ROWS_AT_ONCE)
             for own in map(part.filter, masks):
                 found.append((own.count(), own.mean() or 0.0, own.var(0) or 0.0))
-        count, mean, variance = np.array(found).T
-        if len(self._slices) > 1:
-            count, mean, variance = _pooled(
-                *(a.reshape(-1, len(self.masks)) for a in (count, mean, variance))
-            )
+        moments = np.array(found).reshape(-1, len(self.masks), 3).transpose(2, 0, 1)
+        count, mean, variance = _pooled(*moments) if len(self._slices) > 1 else moments[:, 0]
         return {f"{x.name}.count": count, f"{x.name}.mean": mean, f"{x.name}.variance": variance}
 
 
 @np.errstate(all="ignore")
 def _pooled(count: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
     """The moments of each class, from arrays of slices by classes."""
-    share = count / count.sum(axis=0)
-    whole = (share * mean).sum(axis=0)
-    return count.sum(axis=0), whole, (share * (variance + (mean - whole) ** 2)).sum(axis=0)
+    rows = count.sum(axis=0)
+    whole = (count * mean).sum(axis=0) / rows
+    return rows, whole, (count * (variance + (mean - whole) ** 2)).sum(axis=0) / rows
 
 
 def class_masks(rows: pl.DataFrame, request: Request) -> ClassMasks | None:
     """None if grouping is the faster way, or the only one."""
     if len(rows) < _FEWEST_ROWS or request.keys or request.is_weighted:
         return None
-    labels = rows["label"].gather_every(len(rows) // _SAMPLED_ROWS).unique()
-    return ClassMasks(rows["label"], labels) if len(labels) <= _MOST_CLASSES else None
+    label = rows.get_column("label")
+    labels = label.gather_every(len(label) // _SAMPLED_ROWS).unique().sort()
+    return ClassMasks(label, labels) if len(labels) <= _MOST_CLASSES else None

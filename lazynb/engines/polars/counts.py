@@ -98,9 +98,9 @@ def _totals(
     raw = RawCounts(strata, masks.totals(rows, request, distinct))
     if masks.rest is not None:
         rare = _grouped(rows.filter(masks.rest), request, methods, *_aggregates(rows, request))
+        lacking = rare.numbers["size"]  # the count of a column that misses no value
         each = {
-            n: np.append(x, rare.numbers.get(n, rare.numbers["size"]))
-            for n, x in raw.numbers.items()
+            name: np.append(n, rare.numbers.get(name, lacking)) for name, n in raw.numbers.items()
         }
         raw = RawCounts(pl.concat([strata, rare.strata]), each)
     return _in_order(raw)
@@ -149,8 +149,13 @@ def _grouped(
 
 def _in_order(raw: RawCounts) -> RawCounts:
     strata = raw.strata
-    keys = strata.select(pl.arg_sort_by(strata.columns)) if strata.width > 1 else None
-    order = strata["label"].arg_sort() if keys is None else keys.to_series()
+    if strata.width == 1 and strata.to_series().is_sorted():
+        return raw
+    order = (
+        strata["label"].arg_sort()
+        if strata.width == 1
+        else strata.select(pl.arg_sort_by(strata.columns)).to_series()
+    )
     table = np.array([*raw.numbers.values()]).take(order.to_numpy(), axis=1)
     return RawCounts(strata[order], dict(zip(raw.numbers, table, strict=True)))
 
