@@ -2,14 +2,9 @@
 
 import polars as pl
 
-DAY_FORMS = (
-    *(
-        f"{day}{mark}{month}{mark}%Y"
-        for mark in "/.-"
-        for day, month in [("%d", "%m"), ("%m", "%d")]
-    ),
-    *("%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),
-)
+_DAY_FIRST = ("%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %B %Y", "%d-%B-%Y")
+_MONTH_FIRST = ("%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%B %d, %Y")
+DAY_FORMS = (*_DAY_FIRST, *_MONTH_FIRST, "%Y/%m/%d", "%Y.%m.%d")
 # A number above 12 shows which of the first two is the day.
 SHOWS_ITS_DAY = r"^\s*((1[3-9]|[23]\d)[/.-]\d\d?|\d\d?[/.-](1[3-9]|[23]\d))[/.-]\d{4}"
 _CLOCKS = ("%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p")
