@@ -242,14 +242,15 @@ class _Table(SqlTable):
         return with_packs(hints, request, estimates)
 
     def stream(self, relation: Relation, request: Request, further: Stored) -> Batches:
+        whole, parts = self.training_select(relation, request, further), self._parts(request)
+        if len(parts) < 2 or not can_export(whole.schema):
+            return self.session.stream(*whole)
         # NaN is found more cheaply here than by the server.
         numbers = [alias for alias, source in request.inputs.items() if source.form == "number"]
-        selects = [
+        selects = (
             self.training_select(replace(relation, source=part), request, further, numbers)
-            for part in self._parts(request)
-        ]
-        if len(selects) < 2 or not can_export(selects[0].schema):
-            return super().stream(relation, request, further)
+            for part in parts
+        )
         batches = with_progress(by_column(self.session.driver, self.session.thread, selects))
         return (rows.with_columns(only_finite(rows[x]) for x in numbers) for rows in batches)
 

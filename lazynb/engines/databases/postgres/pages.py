@@ -4,8 +4,9 @@ That spares the server spelling floats, and both sides their work for each row.
 """
 
 import secrets
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, Future
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -40,28 +41,29 @@ def page_ranges(driver: Driver, name: str) -> list[str]:
     return [f"ctid >= '({at},0)' AND ctid < '({at + PAGES_AT_ONCE},0)'" for at in starts]
 
 
-def by_column(driver: Driver, thread: Executor, selects: list[Select]) -> Batches:
-    """A batch for each, all of one schema. The server works on the next one meanwhile."""
-    schema, null = selects[0].schema, secrets.token_hex(8)
+def by_column(driver: Driver, thread: Executor, selects: Iterable[Select]) -> Batches:
+    """A batch for each of the selects. The server works on the next one meanwhile."""
+    null = secrets.token_hex(8)
 
-    def request(at: int, separator: str = _SEPARATOR) -> Callable[[], tuple[Any, ...]]:
-        sql, values, _ = selects[at]
-        source = nested(sql, f"exported ({', '.join(column_names(schema))})")
-        sql = select(["count(*)", *_aggregates(schema, separator, null)], source)
-        if not at:
-            log.debug("postgresql statement, the first of %d:\n%s", len(selects), sql)
-        return thread.submit(lambda: driver.run(sql, values, binary=True).fetchone()).result
+    def start(rows: Select, separator: str = _SEPARATOR) -> Future[tuple[Any, ...]]:
+        source = nested(rows.sql, f"exported ({', '.join(column_names(rows.schema))})")
+        sql = select(["count(*)", *_aggregates(rows.schema, separator, null)], source)
+        log.debug("postgresql statement:\n%s", sql)
+        return thread.submit(lambda: driver.run(sql, rows.values, binary=True).fetchone())
 
-    coming = request(0)
-    for at in range(len(selects)):
-        row = coming()
-        if at + 1 < len(selects):
-            coming = request(at + 1)
+    def finish(rows: Select, result: Future[tuple[Any, ...]]) -> pl.DataFrame:
         separator = _SEPARATOR
-        while (batch := _frame(row, schema, separator, null)) is None:
+        while (batch := _frame(result.result(), rows.schema, separator, null)) is None:
             separator = secrets.token_hex(8)
-            row = request(at, separator)()
-        yield batch
+            result = start(rows, separator)
+        return batch
+
+    started: list[tuple[Select, Future[tuple[Any, ...]]]] = []
+    for rows in selects:
+        started.append((rows, start(rows)))
+        if len(started) > 1:
+            yield finish(*started.pop(0))
+    yield from starmap(finish, started)
 
 
 def _aggregates(schema: Schema, separator: str, null: str) -> Iterator[str]:
