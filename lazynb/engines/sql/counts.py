@@ -118,7 +118,7 @@ class Counting:
             # Text sorts after every number.
             strays = " OR ".join(f"{alias} > {LARGEST}" for alias in unguarded)
             numbers[f"{unguarded[0]}.strays"] = self.dialect.count_if.format(strays)
-        source = self.rows.source(aliases)
+        source = self.rows.source(aliases, [*filter(self._is_bare, aliases)])
         if centred := [a for a in aliases if self.methods.get(a) == MomentMethod.CENTRED]:
             origins = named({f"{alias}_origin": self._centre(alias) for alias in centred})
             tail = window_clause(_STRATUM, self.dialect.partitioned(request.stratum))
@@ -141,15 +141,27 @@ class Counting:
                 "negative": self.dialect.count_if.format(f"{x} < 0"),
             }
         return {
-            f"is{i}": self._rows_where(f"{x} = {self.bind(value, spec.feature.output)}")
+            f"is{i}": self._rows_where(f"{x} = {self._comparand(x, value, self.bind)}")
             for i, value in enumerate(spec.compared)
         }
+
+    def _is_bare(self, x: str) -> bool:
+        """Whether the totals read the column as it is, and collate what they compare it with."""
+        spec = self.request.features[x]
+        is_plain = spec.measure == "levels" and spec.feature.transform is None
+        return is_plain and spec.feature.column.type in self.dialect.exact_literals
+
+    def _comparand(self, x: str, value: Any, bind: Parameters) -> str:
+        column = self.request.features[x].feature.output
+        if self._is_bare(x):
+            return self.dialect.exact_literals[column.type](value)
+        return bind(value, column)
 
     def _others(self, x: str, values: list[Any]) -> str:
         """An aggregate: the rows with any other value. PostgreSQL 14 hashes IN, but not NOT IN."""
         written = Parameters(self.dialect, inline=True)  # they may be too many to bind
-        is_listed = one_of(x, values, self.request.features[x].feature.output, written)
-        return self.dialect.count_if.format(f"{is_listed} IS FALSE")
+        listed = ", ".join(self._comparand(x, value, written) for value in values)
+        return self.dialect.count_if.format(f"({x} IN ({listed})) IS FALSE")
 
     def _moments(self, x: str) -> dict[str, str]:
         request, dialect = self.request, self.dialect

@@ -92,6 +92,8 @@ class Dialect:
     levels: Mapping[Family, str] = field(default_factory=lambda: {"time": IN_CALENDAR})
     type_levels: Mapping[str, str] = field(default_factory=dict)  # the same, for single types
     refusal: str | None = None  # fails the statement, unless the cell is a mark for missing
+    # By type of text: a literal that a cell equals only byte for byte, with no cast of the cell.
+    exact_literals: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
     has_variance: bool = True
     is_loosely_typed: bool = False  # any column may hold text
     guard_is_cheap: bool = True  # against NaN: do it always, rather than after finding one

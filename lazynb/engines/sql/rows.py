@@ -1,6 +1,6 @@
 """The SQL that selects a request's training rows, under the request's aliases."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from itertools import batched
 from typing import Any
@@ -74,8 +74,11 @@ class TrainingRows:
         if request.is_hashed or request.half_life is not None:
             self.tables["lazynb_training"] = self._decayed(self.chosen())
 
-    def source(self, aliases: Iterable[str]) -> str:
-        """A FROM item with at least these features, the stratum's columns and the weight."""
+    def source(self, aliases: Iterable[str], bare: Container[str] = ()) -> str:
+        """A FROM item with at least these features, the stratum's columns and the weight.
+
+        The `bare` ones may keep their column's own collation.
+        """
         request, read, computed = self.request, [], {}
         for alias in aliases:
             feature = request.features[alias].feature
@@ -86,11 +89,14 @@ class TrainingRows:
         if not self.tables:
             weight = ["weight"] if request.weight is not None else []
             needed = dict.fromkeys([*request.stratum, *weight, *read])
-            source = nested(self._read(needed), "training")
+            source = nested(self._read(needed, () if computed else bare), "training")
         return nested(select(["*", *named(computed)], source), "computed") if computed else source
 
-    def _read(self, aliases: Iterable[str]) -> str:
-        items = named({alias: self.expressions[alias] for alias in aliases})
+    def _read(self, aliases: Iterable[str], bare: Container[str] = ()) -> str:
+        columns, reference = self.request.levels, self.relation.reference
+        items = named(
+            {x: reference(columns[x].name) if x in bare else self.expressions[x] for x in aliases}
+        )
         # Without an offset, SQLite may sort the whole table first.
         limit = "" if self.request.head is None else f"LIMIT {self.request.head} OFFSET 0"
         return select(items, self.relation.source, self.conditions, limit)

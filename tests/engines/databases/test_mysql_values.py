@@ -42,6 +42,13 @@ def test_categories_are_exact(server, charset, spelled):
     assert model_of(server, by="x").predict_proba({"x": "e "})["e "] == 1
 
 
+def test_a_condition_that_ignores_case_leaves_categories_exact(server):
+    table_of(server, "x VARCHAR(9), y TEXT, KEY (x)", "('e', 'A'), ('E', 'B'), ('f', 'B')")
+    model = model_of(server, where="x = 'e'")
+    assert model.predict_proba({"x": "e"}) == approx({"A": 2 / 3, "B": 1 / 3})
+    assert model.predict_proba({"x": "E"}) == approx({"A": 1 / 3, "B": 2 / 3})
+
+
 @pytest.mark.parametrize(
     ("spelled", "cells", "values"),
     [

@@ -6,6 +6,7 @@ own settings can stay in force for the user's `query` and `where`.
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lazynb.engines.sql.dialect import Dialect
 from lazynb.engines.sql.session import Database
@@ -36,6 +37,11 @@ def _text_literal(text: str) -> str:
     # sql_mode decides what a backslash means, and in MariaDB whether '' is null.
     is_plain = re.fullmatch(r"[ -&(-\[\]-~]+", text)
     return f"'{text}'" if is_plain else f"_utf8mb4 X'{text.encode().hex()}'"
+
+
+def _collated_literal(collation: str, text: str) -> str:
+    # Within an aggregate, the server would CONVERT even a constant for each row.
+    return f"_utf8mb4 {_text_literal(text).removeprefix('_utf8mb4 ')} COLLATE {collation}"
 
 
 def _type_name(name: str) -> str:
@@ -82,6 +88,7 @@ def _dialect(name: str, collation: str, flags: str, group: str) -> Dialect:
         utc_offset="timestampdiff(SECOND, utc_timestamp(), now())",
         join_key="unhex(sha2({0}, 256))",
         exact_text=f"CONVERT({{0}} USING utf8mb4) COLLATE {collation}",
+        exact_literals={"varchar": partial(_collated_literal, collation)},
         same="{0} <=> {1}",
         hash="CAST(conv(left(sha2(json_array({0}), 256), 15), 16, 10) AS SIGNED)",
         samples_by_rank=True,  # a window with a partition for each row is slow
