@@ -23,6 +23,7 @@ from lazynb.stats.statistics import Statistics, subtract_or_zero
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.
 _TERMS_AT_ONCE = 262_144
 _SCORES_FOR_A_THREAD = 500_000
+_SUMMED_FROM_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Scores:
     joint: Floats  # NaN for a row whose group is not in the table
     log_prior: Floats
     present: np.ndarray
-    terms: list[Floats]  # for each likelihood: classes by its features by rows
+    terms: list[Floats]  # if asked for, for each likelihood: classes by its features by rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,7 @@ class FurtherTerm:
 
 
 type Finish[T] = Callable[[Scores], T]
+type Ranges = Iterator[tuple[slice, Floats, list[Floats]]]
 
 
 class Scorer:
@@ -99,15 +101,23 @@ class Scorer:
         places = {n: (kind, at) for kind, _ in self.likelihoods for at, n in enumerate(kind.names)}
         return [(feature, *places[feature.name]) for feature in self.estimate.layout.features]
 
-    def score[T](self, encoded: EncodedRows, finish: Finish[T]) -> list[T]:
-        """What `finish` makes of each range of rows, in order; never all scores at once."""
+    def score[T](
+        self, encoded: EncodedRows, finish: Finish[T], by_feature: bool = False
+    ) -> list[T]:
+        """What `finish` makes of each range of rows, in order; never all scores at once.
+
+        With `by_feature`, the scores have each feature's term.
+        """
         size = self._rows_for_a_thread
+        is_summed = not by_feature and encoded.length >= _SUMMED_FROM_ROWS
         if encoded.length <= size or encoded.own_weight is not None:
-            return self._score_part(encoded, finish, 0)
-        parts = thread_map(
-            lambda start: self._score_part(encoded.part(slice(start, start + size)), finish, start),
-            range(0, encoded.length, size),
-        )
+            return self._score_part(encoded, finish, 0, is_summed)
+
+        def of_part(start: int) -> list[T]:
+            part = encoded.part(slice(start, start + size))
+            return self._score_part(part, finish, start, is_summed)
+
+        parts = thread_map(of_part, range(0, encoded.length, size))
         return [result for part in parts for result in part]
 
     def choices(self, encoded: EncodedRows) -> Indices:
@@ -116,13 +126,17 @@ class Scorer:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @np.errstate(all="ignore")
-    def _score_part[T](self, encoded: EncodedRows, finish: Finish[T], start: int) -> list[T]:
-        ranges = self.terms(encoded)
+    def _score_part[T](
+        self, encoded: EncodedRows, finish: Finish[T], start: int, is_summed: bool
+    ) -> list[T]:
+        ranges = self.terms(encoded, is_summed)
         results, further = [], self._calibrated_terms(encoded)
         for rows, log_prior, terms in ranges:
             joint = log_prior if terms else log_prior + np.zeros(rows.stop - rows.start)
             for block in terms:
-                joint = np.add(joint, np.add.reduce(block, 1), order="C")
+                joint = np.add(
+                    joint, block[:, 0] if block.shape[1] == 1 else block.sum(1), order="C"
+                )
             if further is not None:
                 joint = joint + further[:, rows]
             if encoded.group is not None:
@@ -180,15 +194,16 @@ class Scorer:
                 weights[:, rows] += calibrations[group].spare_weights(of_group, own)
         return weights
 
-    def terms(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
+    def terms(self, encoded: EncodedRows, is_summed: bool = False) -> Ranges:
         """Finds the rows' groups. For each range of rows, gives the log prior and the weighed log
-        terms of each likelihood."""
+        terms of each likelihood, which `is_summed` lets it add up."""
         encoded.group = self.grid.find_groups(encoded.keys)
-        return self._ranges(encoded)
+        return self._ranges(encoded, is_summed)
 
-    def _ranges(self, encoded: EncodedRows) -> Iterator[tuple[slice, Floats, list[Floats]]]:
+    def _ranges(self, encoded: EncodedRows, is_summed: bool) -> Ranges:
         group, weights = encoded.group, self.weights_of(encoded)
-        bound = [likelihood.terms(encoded) for likelihood, _ in self.likelihoods]
+        is_summed &= weights is None
+        bound = [(kind.total if is_summed else kind.terms)(encoded) for kind, _ in self.likelihoods]
         for start in range(0, max(encoded.length, 1), self._rows_at_once):
             rows = slice(start, min(start + self._rows_at_once, encoded.length))
             log_prior = of_rows(self.log_prior, group, rows)

@@ -40,7 +40,7 @@ def explain(prediction: Prediction, toward: Any = None) -> Explanation:
     scorer, encoded, rows = prediction.scorer, prediction.encoded, prediction.rows
     if rows.length != 1:
         raise LazyNBError(f"explain takes one row, not {rows.length:,}.")
-    [scores] = scorer.score(encoded, lambda scores: scores)
+    [scores] = scorer.score(encoded, lambda scores: scores, by_feature=True)
     group, labels = 0 if encoded.group is None else int(encoded.group[0]), scorer.classes.labels
     if group < 0:
         raise LazyNBError(

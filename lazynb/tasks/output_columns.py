@@ -66,7 +66,11 @@ class OutputColumns:
     def of(self, scorer: Scorer, encoded: EncodedRows) -> pl.DataFrame:
         """The columns, for some rows."""
         toward = None if self.toward is None else scorer.classes.position(self.toward, "toward")
-        parts = scorer.score(encoded, lambda scores: self._decided(scorer, scores, toward))
+        parts = scorer.score(
+            encoded,
+            lambda scores: self._decided(scorer, scores, toward),
+            by_feature=self.reasons > 0,
+        )
         choices, chances, *why = map(np.hstack, zip(*parts, strict=True))
         columns: list[Any] = []
         for choice, chance in zip(choices, chances, strict=False):

@@ -77,6 +77,11 @@ class Likelihood(ABC):
         For a row that is left out, a term is NaN if subtracting it leaves too little precision.
         """
 
+    def total(self, encoded: EncodedRows) -> Terms:
+        """As `terms` for many rows, but summed over the features, as if there were just one."""
+        terms = self.terms(encoded)
+        return lambda rows: np.add.reduce(terms(rows), 1, keepdims=True)
+
     @abstractmethod
     def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         """What stands behind a column's term for a query of one row."""

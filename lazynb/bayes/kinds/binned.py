@@ -52,10 +52,10 @@ class Binned(Categorical):
         bins[np.isnan(numbers)] = -1
         return self.lookup.find(position, pl.Series(bins), group)
 
-    def all_slots(self, encoded: EncodedRows) -> Indices:
+    def all_slots(self, encoded: EncodedRows) -> list[Indices]:
         # Every number falls in some bin, so none is unseen.
         asked, group = encoded.asked, encoded.group
-        return np.array([self.slots(i, asked[name], group) for i, name in enumerate(self.names)])
+        return [self.slots(i, asked[name], group) for i, name in enumerate(self.names)]
 
     def evidence(self, position: int, asked: Any, group: int) -> Evidence:
         if np.isnan(asked[0]):

@@ -36,11 +36,9 @@ class _Parts(Categorical):
         of_level = self.lookup.find(position, [*range(len(levels)), None], None)
         return of_level.take(np.asarray(asked))
 
-    def all_slots(self, encoded: EncodedRows) -> Indices:
+    def all_slots(self, encoded: EncodedRows) -> list[Indices]:
         # Every new month starts unseen, which is no mistake to warn of.
-        return np.array(
-            [self.slots(i, encoded.asked[n], encoded.group) for i, n in enumerate(self.names)]
-        )
+        return [self.slots(i, encoded.asked[n], encoded.group) for i, n in enumerate(self.names)]
 
 
 def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:

@@ -65,25 +65,26 @@ class Categorical(Likelihood):
         """Where in the look-up each of a feature's values has its counts."""
         return self.lookup.find(position, asked, group)
 
-    def all_slots(self, encoded: EncodedRows) -> Indices:
-        """Features by rows. Values that the table lacks are noted."""
+    def all_slots(self, encoded: EncodedRows) -> Sequence[Indices] | Indices:
+        """For each feature, the rows' slots. Values that the table lacks are noted."""
         asked, group = [*map(encoded.asked.__getitem__, self.names)], encoded.group
         if type(asked[0]) is list and encoded.length == 1 and group is None:
-            slots = self.lookup.find_row(asked)
-            if UNKNOWN not in slots.ravel().tolist():
-                return slots
-        else:
-            slots = np.array([self.slots(i, values, group) for i, values in enumerate(asked)])
-        is_unseen = (slots == UNKNOWN) & (group is None or group >= 0)
-        for at in is_unseen.any(axis=1).nonzero()[0]:
-            values, rows = asked[at], is_unseen[at].nonzero()[0]
+            of_row = self.lookup.find_row(asked)
+            if UNKNOWN not in of_row.ravel().tolist():
+                return of_row
+        slots = [self.slots(i, values, group) for i, values in enumerate(asked)]
+        for name, values, found in zip(self.names, asked, slots, strict=True):
+            if found.min(initial=0) != UNKNOWN:
+                continue
+            rows = ((found == UNKNOWN) & (group is None or group >= 0)).nonzero()[0]
             new = [values[r] for r in rows] if type(values) is list else values[rows].drop_nulls()
             for value in distinct(new if isinstance(new, list) else new[:100]):
-                encoded.notices.add_unseen(self.names[at], value)
+                encoded.notices.add_unseen(name, value)
         return slots
 
     def terms(self, encoded: EncodedRows) -> Terms:
-        slots, group, own_weight = self.all_slots(encoded), encoded.group, encoded.own_weight
+        slots = np.asarray(self.all_slots(encoded))
+        group, own_weight = encoded.group, encoded.own_weight
 
         def of_range(rows: slice) -> Floats:
             if own_weight is None and self.tabulated is not None:
@@ -95,6 +96,19 @@ class Categorical(Likelihood):
                 count, total = (subtract_or_zero(n, own_weight[..., rows]) for n in (count, total))
             shares = smoothed(count, total, levels, self.settings.alpha)
             return np.where(count.any(axis=0), np.log(shares), 0.0)
+
+        return of_range
+
+    def total(self, encoded: EncodedRows) -> Terms:
+        if encoded.own_weight is not None or (tabulated := self.tabulated) is None:
+            return super().total(encoded)
+        first, *others = self.all_slots(encoded)
+
+        def of_range(rows: slice) -> Floats:
+            total = tabulated.take(first[rows], axis=0)
+            for slots in others:
+                total += tabulated.take(slots[rows], axis=0)
+            return total.T[:, None]
 
         return of_range
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from lazynb.base.arrays import Floats, Indices
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.base import MISSING, Conditionals, Evidence, Likelihood, Settings, Terms
+from lazynb.bayes.kinds.parabolas import Parabolas
 from lazynb.bayes.kinds.sql_terms import GROUP_WINDOW, SqlContext, SqlTerms
 from lazynb.stats.features import Feature
 from lazynb.stats.grid import Grid, of_rows
@@ -135,6 +137,23 @@ class Gaussian(Likelihood):
             return log_density(x, *used)
 
         return of_range
+
+    def total(self, encoded: EncodedRows) -> Terms:
+        by_terms = super().total(encoded)
+        is_plain = encoded.group is None and encoded.own_weight is None
+        if not (is_plain and self._parabolas.are_precise):
+            return by_terms
+
+        def of_range(rows: slice) -> Floats:
+            total = self._parabolas.total([encoded.asked[name][rows] for name in self.names])
+            return total[:, None] if np.isfinite(total).all() else by_terms(rows)
+
+        return of_range
+
+    @cached_property
+    def _parabolas(self) -> Parabolas:
+        normal = self.normal
+        return Parabolas(normal.mean[..., 0], normal.steepness[..., 0], normal.log_peak[..., 0])
 
     def _terms_without(
         self, x: Floats, removed: Floats, decay: Floats, group: Indices | None, rows: slice
