@@ -41,15 +41,8 @@ def reasons(
     """
     encoded.group = scorer.grid.find_groups(encoded.keys)
     candidates = [*_candidates(scorer, encoded, contrast, own_odds, most)]
-    length, row = encoded.length, np.arange(encoded.length)
-    left = np.array(
-        [np.full(length, _LEAST_ODDS), *(candidate.odds for candidate in candidates)]
-    ).T.copy()
-    chosen, odds = np.empty((most, length), np.intp), np.empty((most, length))
-    for rank in range(most):
-        chosen[rank] = left.argmax(axis=1)  # 0 is no reason
-        odds[rank] = left[row, chosen[rank]]
-        left[row, chosen[rank]] = np.where(chosen[rank] > 0, 0.0, _LEAST_ODDS)
+    length = encoded.length
+    chosen, odds = _greatest([candidate.odds for candidate in candidates], length, most)
 
     # Each candidate words all the places where it was chosen, in one go.
     order = chosen.ravel().astype(np.min_scalar_type(len(candidates))).argsort(kind="stable")
@@ -58,10 +51,27 @@ def reasons(
     for candidate, start, end in zip(candidates, ends, ends[1:], strict=False):
         if end > start:
             parts.append(candidate.phrases(order[start:end] % length))
-    texts = pl.concat(parts).alias("") + ratios(odds.ravel()[order])
+    texts = pl.concat(parts, rechunk=True).alias("") + ratios(odds.ravel()[order])
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     return [texts.gather(places) for places in place.reshape(most, length)]
+
+
+def _greatest(candidates: list[Floats], length: int, most: int) -> tuple[Indices, Floats]:
+    """For each rank and row, the first candidate of the greatest odds that are left, and the odds.
+
+    Candidates are numbered from 1, and 0 is no reason.
+    """
+    left = np.array([np.full(length, _LEAST_ODDS), *candidates])
+    chosen, odds = np.empty((most, length), np.intp), np.empty((most, length))
+    # `argmax` would go through the rows one by one.
+    from_last = np.arange(len(left), 0, -1, dtype=np.min_scalar_type(len(left)))[:, None]
+    for rank in range(most):
+        odds[rank] = np.fmax.reduce(left)
+        chosen[rank] = len(left) - ((left == odds[rank]) * from_last).max(axis=0)
+        left.put(chosen[rank] * length + np.arange(length), 0.0)
+        left[0] = _LEAST_ODDS
+    return chosen, odds
 
 
 def _candidates(
