@@ -56,10 +56,13 @@ class Counting:
         """The SELECTs whose rows together are the answer."""
         request, features = self.request, self.request.features
         totalled = [a for a, s in features.items() if s.values is not None or s.measure != "levels"]
-        parts: list[Part] = []
-        for number, aliases in enumerate(self._chunks(totalled) or [[]]):
-            parts += self._stratum_parts(aliases, is_first=number == 0)
         shared = dict(self._shared_groupings())
+        scanned = [alias for alias in totalled if alias not in shared]
+        parts: list[Part] = []
+        for number, aliases in enumerate(self._chunks(scanned) or [[]]):
+            parts += self._stratum_parts(aliases, is_first=number == 0)
+        for table, pack in _by_table(totalled, shared).items():
+            parts.append(self._packed_totals(pack, table))
         stacks = self._stacks()
         parts += map(self._stacked_pairs, stacks)
         for alias, spec in features.items():
@@ -90,7 +93,7 @@ class Counting:
 
     def _rows_where(self, condition: str) -> str:
         if self.request.is_weighted:
-            return f"sum(CASE WHEN {condition} THEN weight END)"
+            return _weight_where(condition)
         return self.dialect.count_if.format(condition)
 
     def _non_null(self, alias: str) -> str:
@@ -202,6 +205,17 @@ class Counting:
             self.rows.shared[table] = select(items, source, tail=group_by(held))
             yield from ((alias, table) for alias in pack)
 
+    def _packed_totals(self, aliases: list[str], table: str) -> Part:
+        """What `_stratum_parts` would count, from the far fewer rows of a pack."""
+        numbers = {}
+        for x in aliases:
+            spec = self.request.features[x]
+            numbers[f"{x}.count"] = _weight_where(f"{x} IS NOT NULL")
+            for i, value in enumerate(spec.compared):
+                is_asked = f"{x} = {self.bind(value, spec.feature.output)}"
+                numbers[f"{x}.is{i}"] = _weight_where(is_asked)
+        return Part("each class's totals", table, self.request.stratum, numbers)
+
     def _pairs(self, alias: str, spec: FeatureSpec, shared: str | None) -> Part:
         column, condition = spec.feature.output, self._is_asked(alias)
         title, source = f"the values of {alias}", shared or self.rows.source([alias])
@@ -249,9 +263,9 @@ class Counting:
     def _distinct_parts(self, shared: dict[str, str]) -> Iterator[Part]:
         keys, aliases = self.request.keys, self.request.distinct_aliases
         title = "how many values each column holds"
-        for alias in filter(shared.__contains__, aliases):
+        for table, packed in _by_table(aliases, shared).items():
             yield Part(
-                title, shared[alias], keys, {f"{alias}.distinct": f"count(DISTINCT {alias})"}
+                title, table, keys, {f"{x}.distinct": f"count(DISTINCT {x})" for x in packed}
             )
         left = [a for a in aliases if a not in shared and a not in self.plan_hints.expected]
         if self.dialect.grouping_sets_are_fast:
@@ -286,3 +300,15 @@ class Counting:
         parts = sum(spec.is_grouped for spec in self.request.specs) // _COUNT_TABLES_FOR_A_PART
         size = max(len(aliases) // parts, _FEWEST_IN_A_PART) if parts > 3 else _MOST_IN_A_PART
         return [*map(list, batched(aliases, min(size, _MOST_IN_A_PART), strict=False))]
+
+
+def _weight_where(condition: str) -> str:
+    return f"sum(CASE WHEN {condition} THEN weight END)"
+
+
+def _by_table(aliases: list[str], shared: dict[str, str]) -> dict[str, list[str]]:
+    """Those of the aliases that are in shared packs, by their pack's table."""
+    packs: dict[str, list[str]] = {}
+    for alias in filter(shared.__contains__, aliases):
+        packs.setdefault(shared[alias], []).append(alias)
+    return packs
