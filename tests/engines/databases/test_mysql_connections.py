@@ -201,6 +201,15 @@ def test_a_reader_and_its_password(server, statements, lazynb):
         assert "sw0rd" not in str(caught.value) and caught.value.__context__ is None
 
 
+def test_a_reader_of_a_view_needs_only_select(server):
+    server.run(f"CREATE VIEW granted AS SELECT * FROM {server.load(TABLE)}")
+    server.run("CREATE USER viewer@'127.0.0.1'")
+    server.run("GRANT SELECT ON granted TO viewer@'127.0.0.1'")
+    model = NaiveBayes(server.url.replace("root@", "viewer@"), "y", table="granted")
+    assert model.predict_proba(ROW) == approx(ANSWER)
+    assert model.evaluate("loo").rows == 5
+
+
 def test_urls_and_sqlalchemy(server):
     table, url = server.load(TABLE), server.url.replace("://", "+pymysql://")
     engine = sqlalchemy.create_engine(url)

@@ -44,6 +44,7 @@ _ADVICE = {
 }
 # After these, the server goes on with null in place of a value.
 _LOST_VALUES = (ER.WARN_ALLOWED_PACKET_OVERFLOWED, ER.REGEXP_ERROR)
+_WITHOUT_SNAPSHOTS = ("myisam", "mrg_myisam", "aria", "memory", "csv")
 _URL_SETTINGS = ("ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset")
 
 
@@ -117,6 +118,19 @@ class _Table(SqlTable):
         """The TINYINT(1) columns that may yet prove to hold more than 0 and 1."""
         return {name for name, column in self.described.items() if column.type == "boolean"}
 
+    @cached_property
+    def _storage_engine(self) -> str | None:
+        """None for a query or a view. SHOW CREATE TABLE would need a further privilege for one."""
+        if self.is_query:
+            return None
+        parts = (part.replace("``", "`") for part in re.findall("`((?:[^`]|``)*)`", self.name))
+        *_, schema, table = "database()", *map(self.session.dialect.literal, parts)
+        sql = (
+            "SELECT engine FROM information_schema.tables "
+            f"WHERE table_schema = {schema} AND table_name = {table}"
+        )
+        return next((engine.lower() for (engine,) in self.session.link.run(sql) if engine), None)
+
     def columns(self, names: Sequence[str], hints: Mapping[str, TypeHint]) -> dict[str, Column]:
         flags = [name for name in names if name in self._flags]
         beyond = self.survey({name: f"max({self.reference(name)} NOT IN (0, 1))" for name in flags})
@@ -165,10 +179,7 @@ class _Table(SqlTable):
 
     def file_state(self) -> object:
         """A checksum of a table whose storage engine, such as MyISAM, keeps no snapshots."""
-        if self.is_query:
-            return ()
-        [(_, definition, *_)] = self.session.link.run(f"SHOW CREATE TABLE {self.name}")
-        if not re.search(r"^\) ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV)\b", definition, re.M):
+        if self._storage_engine not in _WITHOUT_SNAPSHOTS:
             return ()
         return self.checksum(lambda: list(self.session.link.run(f"CHECKSUM TABLE {self.name}")))
 
