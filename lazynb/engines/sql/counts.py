@@ -33,6 +33,7 @@ class PlanHints:
     expected: dict[str, list[Any]] = field(default_factory=dict)
     origins: dict[str, float] = field(default_factory=dict)  # typical values
     common_labels: list[Any] = field(default_factory=list)  # each gets a scan without grouping
+    collates_literals: bool = False  # in place of cells, by the dialect's `exact_literals`
 
 
 class Counting:
@@ -152,7 +153,8 @@ class Counting:
         """Whether the totals read the column as it is, and collate what they compare it with."""
         spec = self.request.features[x]
         is_plain = spec.measure == "levels" and spec.feature.transform is None
-        return is_plain and spec.feature.column.type in self.dialect.exact_literals
+        has_literals = spec.feature.column.type in self.dialect.exact_literals
+        return self.plan_hints.collates_literals and is_plain and has_literals
 
     def _comparand(self, x: str, value: Any, bind: Parameters) -> str:
         column = self.request.features[x].feature.output

@@ -42,6 +42,15 @@ def test_categories_are_exact(server, charset, spelled):
     assert model_of(server, by="x").predict_proba({"x": "e "})["e "] == 1
 
 
+@pytest.mark.parametrize("charset", ["utf8mb4", "latin1"])
+def test_a_views_collation_leaves_categories_exact(server, charset):
+    table_of(server, f"x VARCHAR(9) CHARACTER SET {charset}, y TEXT", "('e', 'A'), ('E', 'B')")
+    server.run(f"CREATE VIEW {charset} AS SELECT x COLLATE {charset}_general_ci AS x, y FROM cells")
+    found = NaiveBayes(server.connection, "y", table=charset).predict_proba({"x": "e"})
+    server.run(f"DROP VIEW {charset}")
+    assert found == approx({"A": 2 / 3, "B": 1 / 3})
+
+
 def test_a_condition_that_ignores_case_leaves_categories_exact(server):
     table_of(server, "x VARCHAR(9), y TEXT, KEY (x)", "('e', 'A'), ('E', 'B'), ('f', 'B')")
     model = model_of(server, where="x = 'e'")

@@ -19,6 +19,7 @@ from lazynb.engines.databases.mysql import MARIADB, MYSQL, is_mariadb
 from lazynb.engines.databases.mysql.columns import column_of_field, parsed
 from lazynb.engines.databases.mysql.link import Link, linked
 from lazynb.engines.polars.spool import Spool
+from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import wide_decimal_as_key
 from lazynb.engines.sql.packs import packable
 from lazynb.engines.sql.results import ROWS_AT_ONCE, Batches, Schema
@@ -138,6 +139,11 @@ class _Table(SqlTable):
         for name in filter(beyond.get, flags):
             self.described[name] = Column(name, "tinyint", "integer", pl.Int16())
         return super().columns(names, hints)
+
+    def plan_hints(self, request: Request) -> PlanHints:
+        # A view's or a query's own COLLATE could outrank that of a literal.
+        is_table = self._storage_engine is not None
+        return replace(super().plan_hints(request), collates_literals=is_table)
 
     def aliases_to_pack(self, request: Request) -> list[str]:
         aliases = [] if self.session.dialect.repeats_named_tables else packable(request)
