@@ -19,6 +19,7 @@ _COUNT_TABLES_FOR_A_PART = 5
 _STACKED = 25  # columns, among which a row's value is picked one by one
 _GROUPING_SETS = 16  # of one part, since the time to plan them grows with their square
 _STRATUM = "each_stratum"  # a window
+_TOTALS = "each class's totals"
 
 
 @dataclass
@@ -60,8 +61,12 @@ class Counting:
         shared = dict(self._shared_groupings())
         scanned = [alias for alias in totalled if alias not in shared]
         parts: list[Part] = []
-        for number, aliases in enumerate(self._chunks(scanned) or [[]]):
-            parts += self._stratum_parts(aliases, is_first=number == 0)
+        if shared and not scanned and not request.is_weighted:
+            table = next(iter(shared.values()))
+            parts.append(Part(_TOTALS, table, request.stratum, {"size": "sum(weight)"}))
+        else:
+            for number, aliases in enumerate(self._chunks(scanned) or [[]]):
+                parts += self._stratum_parts(aliases, is_first=number == 0)
         for table, pack in _by_table(totalled, shared).items():
             parts.append(self._packed_totals(pack, table))
         stacks = self._stacks()
@@ -127,7 +132,7 @@ class Counting:
             origins = named({f"{alias}_origin": self._centre(alias) for alias in centred})
             tail = window_clause(_STRATUM, self.dialect.partitioned(request.stratum))
             source = nested(select(["*", *origins], source, tail=tail), "centred")
-        title, common = "each class's totals", self.plan_hints.common_labels
+        title, common = _TOTALS, self.plan_hints.common_labels
         labels = [self.bind(label, request.target) for label in common]
         for label in labels:
             only = [f"label = {label}"]
@@ -216,7 +221,7 @@ class Counting:
             for i, value in enumerate(spec.compared):
                 is_asked = f"{x} = {self.bind(value, spec.feature.output)}"
                 numbers[f"{x}.is{i}"] = _weight_where(is_asked)
-        return Part("each class's totals", table, self.request.stratum, numbers)
+        return Part(_TOTALS, table, self.request.stratum, numbers)
 
     def _pairs(self, alias: str, spec: FeatureSpec, shared: str | None) -> Part:
         column, condition = spec.feature.output, self._is_asked(alias)
