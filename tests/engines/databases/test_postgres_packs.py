@@ -81,3 +81,12 @@ def test_no_values_are_expected_without_a_snapshot(postgresql_engine, long_table
         connection.execute("SELECT 1")  # which begins a READ COMMITTED transaction
         NaiveBayes(connection, "y", table=table).predict({"text": row["text"]})
     assert len(statements()) == 1
+
+
+def test_counting_bins_leaves_the_callers_planner_settings(postgresql_engine, long_table):
+    table, _ = long_table
+    with psycopg.connect(postgresql_engine.url) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        connection.execute("SET LOCAL enable_sort = off")
+        NaiveBayes(connection, "y", table=table, kinds={"code": "binned"}).predict({"code": 1})
+        assert connection.execute("SHOW enable_sort").fetchone() == ("off",)

@@ -39,6 +39,7 @@ from lazynb.engines.sql.session import (
     Session,
     connection_lock,
 )
+from lazynb.engines.sql.statement import Statement
 from lazynb.engines.sql.table import Selection, SqlTable, Stored
 from lazynb.errors import LazyNBError, error_summary, redacted
 from lazynb.stats.request import Request
@@ -240,6 +241,16 @@ class _Table(SqlTable):
         if self.relation.source == self.whole and session.has_snapshot():
             hints.expected = expected_values(request, estimates, self.count)
         return with_packs(hints, request, estimates)
+
+    def result(self, statement: Statement, values: list[Any]) -> pl.DataFrame:
+        request = statement.request
+        if not any(request.features[x].feature.transform for x in request.grouped_aliases):
+            return super().result(statement, values)
+        # It expects as many bins as there are numbers, and so would sort the table on disk.
+        self.session.run("SET LOCAL enable_sort = off")
+        rows = super().result(statement, values)
+        self.session.run("SET LOCAL enable_sort = DEFAULT")
+        return rows
 
     def stream(self, relation: Relation, request: Request, further: Stored) -> Batches:
         whole, parts = self.training_select(relation, request, further), self._parts(request)
