@@ -27,12 +27,15 @@ from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
 Where = str | pl.Expr | None
-_VALUES_IN_A_BATCH = 4_250_000
+_VALUES_IN_A_BATCH, _VALUES_IN_A_WIDE_BATCH = 4_250_000, 17_000_000
 
 
 def batch_rows(columns: int) -> int:
     """How many rows of this width make a batch."""
-    return min(max(_VALUES_IN_A_BATCH // max(columns, 1), 2_000), 500_000)
+    columns = max(columns, 1)
+    # Each column of a batch has a fixed cost, so that of a wide table may take more room.
+    fewest = min(max(_VALUES_IN_A_WIDE_BATCH // columns, 2_000), 20_000)
+    return min(max(_VALUES_IN_A_BATCH // columns, fewest), 500_000)
 
 
 class PolarsTable(Table):
