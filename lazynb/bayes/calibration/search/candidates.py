@@ -99,12 +99,12 @@ class Scanner:
             for start in range(0, len(columns), _BLOCK_COLUMNS)
         ]
 
-    def splits(self, parent: Cells, errors: Errors) -> Iterator[tuple[float, Part]]:
+    @np.errstate(all="ignore")
+    def splits(self, parent: Cells, errors: Errors) -> list[tuple[float, Part]]:
         """The gain and the best part of each column that gains."""
         cell = parent.of_row.take(self._index)
-        for block in self._blocks:
-            if parent.count * block.width <= _MOST_CELLS:
-                yield from block.best(cell, parent.count, errors)
+        blocks = (block for block in self._blocks if parent.count * block.width <= _MOST_CELLS)
+        return [split for block in blocks for split in block.best(cell, parent.count, errors)]
 
 
 def errors_of(rows: FittedRows, chances: Singles) -> Errors:

@@ -2,14 +2,17 @@
 
 import heapq
 from collections import defaultdict
+from functools import partial
 from itertools import combinations
 
+from lazynb.base.threads import thread_map
 from lazynb.bayes.calibration.search.candidates import Scanner, errors_of
 from lazynb.bayes.calibration.search.counting import SampleCounts
 from lazynb.bayes.calibration.search.ensemble import Ensemble, Member
 from lazynb.bayes.calibration.search.model import Gaussian, Term
 
 _MOST_ROUNDS = 8
+_COLUMNS_FOR_THREADS = 32
 _USUALLY_ADDED, _MOST_ADDED = 16, 40  # sets of columns, in a round
 _CLEAR_GAIN = 5.0  # nats, which earn a place beyond the usual number
 _PARENT_COLUMNS, _PARENT_PAIRS, _FIRST_PARENT_COLUMNS = 8, 16, 32
@@ -28,10 +31,12 @@ def with_interactions(ensemble: Ensemble, counts: SampleCounts) -> Ensemble:
         errors = errors_of(rows, fit.chances)
         # Two columns may tell much together and nothing alone, so the first round looks widely.
         parents = _parents(ensemble, counts, _PARENT_COLUMNS if done else _FIRST_PARENT_COLUMNS)
+        cells, is_wide = [*map(counts.cells, parents)], len(counts.columns) >= _COLUMNS_FOR_THREADS
+        splits = thread_map(partial(scanner.splits, errors=errors), cells, at_once=is_wide)
         gains = {
             (*parent, part): gain
-            for parent in parents
-            for gain, part in scanner.splits(counts.cells(parent), errors)
+            for parent, of_parent in zip(parents, splits, strict=True)
+            for gain, part in of_parent
             if (*parent, part) not in tried and part not in parent
         }
         if max(gains.values(), default=0.0) < _LEAST_PROGRESS:
