@@ -22,6 +22,7 @@ from lazynb.stats.features import Feature
 from lazynb.stats.request import Request
 
 SAMPLE_ROWS = 50_000
+_SAMPLE_CELLS, _FEWEST_SAMPLED = 16_000_000, 5_000
 _MERGED_ROWS = 2_000  # up to which equal rows are merged, since the fit then uses every row
 # The search makes its own terms of these. Other kinds keep theirs, and only get a weight.
 _SEARCHED_KINDS = ("categorical", "binned", "calendar")
@@ -30,6 +31,11 @@ _FEWEST_CASES, _SHARE_OF_CASES = 100, 0.9
 _SPARSENESS = 10  # combinations of values that could occur, for each row
 # The share of all weight beyond 1 a row. Whole weights need more, since rows also agree by chance.
 _LEAST_SURPLUS, _LEAST_WHOLE_SURPLUS = 0.05, 0.25
+
+
+def sample_rows(columns: int) -> int:
+    """The search holds each cell of its sample several times, so a wide table gives fewer rows."""
+    return min(SAMPLE_ROWS, max(_SAMPLE_CELLS // max(columns, 1), _FEWEST_SAMPLED))
 
 
 def calibrated(counted: Estimate, sample: pl.DataFrame, table: Table, request: Request) -> Estimate:

@@ -91,7 +91,8 @@ def _by_group(
 
 def _learned(table: Table, layout: Layout, options: Options, request: Request) -> Estimate:
     """An estimate for one group, with bins and perhaps further terms chosen on a sample of it."""
-    sampling = replace(request, sample=calibration.SAMPLE_ROWS)
+    searched = len(layout.features) if options.calibrate else 0
+    sampling = replace(request, sample=calibration.sample_rows(searched))
     specs = [spec for spec in request.specs if spec.feature.kind == "binned"]
     edges = {spec.feature.name: [np.empty(0)] for spec in specs}
     numbers, sampled_table = sampling.with_specs(*(s for s in specs if s.values is None)), table

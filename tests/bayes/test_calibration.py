@@ -52,3 +52,13 @@ def test_calibration_beats_the_prior_where_the_textbook_does_not():
         NaiveBayes(loans, "Class", calibrate=flag).evaluate() for flag in (False, True)
     )
     assert calibrated.log_loss < calibrated.prior_log_loss < plain.log_loss
+
+
+def test_a_wide_table_is_searched_on_fewer_rows(penguins, monkeypatch):
+    model = NaiveBayes(penguins, "species", calibrate=True)
+    with monkeypatch.context() as narrow:
+        narrow.setattr("lazynb.learning.calibration.SAMPLE_ROWS", 100)
+        expected = model.predict_proba(penguins)
+    monkeypatch.setattr("lazynb.learning.calibration._FEWEST_SAMPLED", 10)
+    monkeypatch.setattr("lazynb.learning.calibration._SAMPLE_CELLS", 100 * (penguins.width - 1))
+    assert model.predict_proba(penguins).to_numpy() == approx(expected.to_numpy(), abs=1e-9)
