@@ -23,7 +23,7 @@ from lazynb.stats.statistics import Statistics, subtract_or_zero
 # Rows are scored in ranges of about this many terms, which stay in the processor's cache.
 _TERMS_AT_ONCE = 262_144
 _SCORES_FOR_A_THREAD = 500_000
-_SUMMED_FROM_ROWS = 2
+_SUMMED_FROM_ROWS = 2  # one row gets the very digits that `explain` shows
 
 
 @dataclass(frozen=True)

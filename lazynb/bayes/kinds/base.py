@@ -78,7 +78,7 @@ class Likelihood(ABC):
         """
 
     def total(self, encoded: EncodedRows) -> Terms:
-        """As `terms` for many rows, but summed over the features, as if there were just one."""
+        """As `terms`, but summed over the features: classes by 1 by rows."""
         terms = self.terms(encoded)
         return lambda rows: np.add.reduce(terms(rows), 1, keepdims=True)
 

@@ -23,6 +23,7 @@ from lazynb.stats.statistics import smoothed, subtract_or_zero
 
 # Up to this many terms are computed once and looked up; beyond it, for each range of rows.
 _MOST_TABULATED = 8_000_000
+_ROWS_FOR_A_LOOP = 200  # from which adding feature by feature, in the cache, is quicker
 
 
 def _sql_terms(feature: Feature, sql: SqlContext) -> SqlTerms:
@@ -72,11 +73,13 @@ class Categorical(Likelihood):
             of_row = self.lookup.find_row(asked)
             if UNKNOWN not in of_row.ravel().tolist():
                 return of_row
-        slots = [self.slots(i, values, group) for i, values in enumerate(asked)]
+            slots = list(of_row)
+        else:
+            slots = [self.slots(i, values, group) for i, values in enumerate(asked)]
         for name, values, found in zip(self.names, asked, slots, strict=True):
-            if found.min(initial=0) != UNKNOWN:
+            if not np.count_nonzero(is_unknown := found == UNKNOWN):
                 continue
-            rows = ((found == UNKNOWN) & (group is None or group >= 0)).nonzero()[0]
+            rows = (is_unknown & (group is None or group >= 0)).nonzero()[0]
             new = [values[r] for r in rows] if type(values) is list else values[rows].drop_nulls()
             for value in distinct(new if isinstance(new, list) else new[:100]):
                 encoded.notices.add_unseen(name, value)
@@ -100,7 +103,8 @@ class Categorical(Likelihood):
         return of_range
 
     def total(self, encoded: EncodedRows) -> Terms:
-        if encoded.own_weight is not None or (tabulated := self.tabulated) is None:
+        tabulated, is_short = self.tabulated, encoded.length < _ROWS_FOR_A_LOOP
+        if tabulated is None or is_short or encoded.own_weight is not None:
             return super().total(encoded)
         first, *others = self.all_slots(encoded)
 
