@@ -150,7 +150,7 @@ class Counting:
                 "negative": self.dialect.count_if.format(f"{x} < 0"),
             }
         return {
-            f"is{i}": self._rows_where(f"{x} = {self._comparand(x, value, self.bind)}")
+            f"is{i}": self._rows_where(f"{x} = {self._comparand(x, value)}")
             for i, value in enumerate(spec.compared)
         }
 
@@ -161,17 +161,17 @@ class Counting:
         has_literals = spec.feature.column.type in self.dialect.exact_literals
         return self.plan_hints.collates_literals and is_plain and has_literals
 
-    def _comparand(self, x: str, value: Any, bind: Parameters) -> str:
+    def _comparand(self, x: str, value: Any) -> str:
         column = self.request.features[x].feature.output
         if self._is_bare(x):
             return self.dialect.exact_literals[column.type](value)
-        return bind(value, column)
+        return self.bind(value, column)
 
     def _others(self, x: str, values: list[Any]) -> str:
         """An aggregate: the rows with any other value. PostgreSQL 14 hashes IN, but not NOT IN."""
         written = Parameters(self.dialect, inline=True)  # they may be too many to bind
-        listed = ", ".join(self._comparand(x, value, written) for value in values)
-        return self.dialect.count_if.format(f"({x} IN ({listed})) IS FALSE")
+        is_listed = one_of(x, values, self.request.features[x].feature.output, written)
+        return self.dialect.count_if.format(f"{is_listed} IS FALSE")
 
     def _moments(self, x: str) -> dict[str, str]:
         request, dialect = self.request, self.dialect
