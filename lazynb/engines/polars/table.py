@@ -27,7 +27,7 @@ from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Statistics
 
 Where = str | pl.Expr | None
-_VALUES_IN_A_BATCH, _VALUES_IN_A_WIDE_BATCH = 4_250_000, 17_000_000
+_VALUES_IN_A_BATCH, _VALUES_IN_A_WIDE_BATCH = 4_250_000, 12_000_000
 
 
 def batch_rows(columns: int) -> int:
