@@ -15,9 +15,10 @@ from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.words import Words
 from lazynb.bayes.log_odds import log_odds
 from lazynb.bayes.scorer import FurtherTerm, Scorer
-from lazynb.reports.phrases import ratios, value_phrases
+from lazynb.reports.phrases import Cells, ratios, worded
 from lazynb.stats.bins import bin_of
 from lazynb.stats.crossing import Intervals
+from lazynb.stats.features import Feature
 from lazynb.stats.statistics import sum_by
 
 _LEAST_ODDS = np.log(1.05)  # below which a reason would read as 1.0x
@@ -28,7 +29,7 @@ class _Candidate:
     """One possible reason for each row: its log odds, and how to word it for some of the rows."""
 
     odds: Floats
-    phrases: Callable[[Indices], pl.Series]
+    phrases: Callable[[Indices], pl.Series | Cells]
 
 
 @np.errstate(all="ignore")
@@ -47,11 +48,11 @@ def reasons(
     # Each candidate words all the places where it was chosen, in one go.
     order = chosen.ravel().astype(np.min_scalar_type(len(candidates))).argsort(kind="stable")
     ends = np.bincount(chosen.ravel(), minlength=len(candidates) + 1).cumsum()
-    parts = [pl.repeat(None, int(ends[0]), dtype=pl.String, eager=True)]
+    parts: list[pl.Series | Cells] = [pl.repeat(None, int(ends[0]), dtype=pl.String, eager=True)]
     for candidate, start, end in zip(candidates, ends, ends[1:], strict=False):
         if end > start:
             parts.append(candidate.phrases(order[start:end] % length))
-    texts = pl.concat(parts, rechunk=True).alias("") + ratios(odds.ravel()[order])
+    texts = pl.concat(worded(parts), rechunk=True).alias("") + ratios(odds.ravel()[order])
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     return [texts.gather(places) for places in place.reshape(most, length)]
@@ -90,7 +91,7 @@ def _candidates(
         asked = encoded.asked[feature.name]
         if not isinstance(likelihood, Words):
             values = as_series(asked, feature.inputs[0].dtype) if isinstance(asked, list) else asked
-            yield _Candidate(odds[feature.name], value_phrases(feature, values))
+            yield _of_values(odds[feature.name], feature, values)
             continue
         found = likelihood.by_word(within, encoded)
         terms = found.terms if weights is None else found.terms * weights[at, found.row]
@@ -102,6 +103,10 @@ def _candidates(
             lacks = pl.Series([f"the words that {feature.name} lacks"])
             yield _listed(np.where(np.isnan(rest), 0, rest), lacks, np.zeros(len(rest), np.intp))
     yield from interactions.candidates()
+
+
+def _of_values(odds: Floats, feature: Feature, values: pl.Series | Floats) -> _Candidate:
+    return _Candidate(odds, lambda rows: Cells(feature, values[rows]))
 
 
 def _listed(odds: Floats, phrases: pl.Series, phrase_of_row: Indices) -> _Candidate:
