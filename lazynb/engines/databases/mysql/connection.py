@@ -1,6 +1,5 @@
 """MySQL and MariaDB connections and URLs, through PyMySQL."""
 
-import re
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,6 +17,7 @@ from lazynb.engines.databases.addresses import Address, connected
 from lazynb.engines.databases.mysql import MARIADB, MYSQL, is_mariadb
 from lazynb.engines.databases.mysql.columns import column_of_field, parsed
 from lazynb.engines.databases.mysql.link import Link, linked
+from lazynb.engines.databases.writer import parts_of
 from lazynb.engines.polars.spool import Spool
 from lazynb.engines.sql.counts import PlanHints
 from lazynb.engines.sql.decimals import wide_decimal_as_key
@@ -124,8 +124,7 @@ class _Table(SqlTable):
         """None for a query or a view. SHOW CREATE TABLE would need a further privilege for one."""
         if self.is_query:
             return None
-        parts = (part.replace("``", "`") for part in re.findall("`((?:[^`]|``)*)`", self.name))
-        *_, schema, table = "database()", *map(self.session.dialect.literal, parts)
+        *_, schema, table = "database()", *map(self.session.dialect.literal, parts_of(self.name))
         sql = (
             "SELECT engine FROM information_schema.tables "
             f"WHERE table_schema = {schema} AND table_name = {table}"
