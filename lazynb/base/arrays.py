@@ -36,6 +36,14 @@ def distinct(values: Values) -> list[Any]:
     return [value for value in dict.fromkeys(values) if value is not None]
 
 
+def first_true(flags: NDArray[np.bool_]) -> Indices:
+    """Down each column, the place of the first true flag, or the column's length if none is."""
+    # `argmax` would go through the columns one by one.
+    from_last = np.arange(len(flags), 0, -1, dtype=np.min_scalar_type(len(flags)))[:, None]
+    place: Indices = len(flags) - (flags * from_last).max(axis=0).astype(np.intp)
+    return place
+
+
 class Index:
     """Finds values among distinct known ones."""
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Index, Indices
+from lazynb.base.arrays import Floats, Index, Indices, first_true
 from lazynb.base.columns import Column
 from lazynb.base.notices import Notices
 from lazynb.base.options import Options
@@ -93,10 +93,7 @@ class Classes:
 def first_best(merit: Floats) -> Indices:
     """For each row, the first class of the greatest merit; NO_CHOICE if none is possible."""
     best = merit.max(axis=0)
-    # The first true in each column; `argmax` would go through the columns one by one.
-    rank = np.arange(len(merit), 0, -1, dtype=np.int16)[:, None]
-    first = ((merit >= best - TIE_TOLERANCE) * rank).max(axis=0).astype(np.intp)
-    choice: Indices = len(merit) - first
+    choice = first_true(merit >= best - TIE_TOLERANCE)
     choice[~np.isfinite(best)] = NO_CHOICE
     return choice
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lazynb.base.arrays import Floats, Indices, as_series
+from lazynb.base.arrays import Floats, Indices, as_series, first_true
 from lazynb.bayes.calibration.terms import CellTerm
 from lazynb.bayes.encoded import EncodedRows
 from lazynb.bayes.kinds.words import Words
@@ -65,11 +65,9 @@ def _greatest(candidates: list[Floats], length: int, most: int) -> tuple[Indices
     """
     left = np.array([np.full(length, _LEAST_ODDS), *candidates])
     chosen, odds = np.empty((most, length), np.intp), np.empty((most, length))
-    # `argmax` would go through the rows one by one.
-    from_last = np.arange(len(left), 0, -1, dtype=np.min_scalar_type(len(left)))[:, None]
     for rank in range(most):
         odds[rank] = np.fmax.reduce(left)
-        chosen[rank] = len(left) - ((left == odds[rank]) * from_last).max(axis=0)
+        chosen[rank] = first_true(left == odds[rank])
         left.put(chosen[rank] * length + np.arange(length), 0.0)
         left[0] = _LEAST_ODDS
     return chosen, odds
