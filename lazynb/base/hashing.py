@@ -1,9 +1,7 @@
-"""Finds and counts values by their 64-bit hashes, whose low bits index a small table directly.
+"""Finds values by their 64-bit hashes, whose low bits index a small table directly.
 
 On many rows with few different values, that is several times faster than grouping or joining.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -14,8 +12,6 @@ Hashes = NDArray[np.int64]
 # Beyond this many values, a table outgrows the processor's cache and too many share a slot.
 MOST_VALUES = 16_384
 ROWS_AT_ONCE = 262_144
-_ROWS_IN_CACHE = 131_072
-_FIRST_ROWS = 256
 
 
 def hashes_of(values: pl.Series | pl.DataFrame) -> pl.Series:
@@ -23,7 +19,8 @@ def hashes_of(values: pl.Series | pl.DataFrame) -> pl.Series:
     return (values.to_frame() if isinstance(values, pl.Series) else values).hash_rows()
 
 
-def _as_array(hashes: pl.Series) -> Hashes:
+def as_array(hashes: pl.Series) -> Hashes:
+    """Signed, since numpy indexes only by such integers."""
     return hashes.to_numpy().view(np.int64)
 
 
@@ -31,7 +28,7 @@ class HashIndex:
     """Finds values, or rows, among distinct known ones of the same type."""
 
     def __init__(self, known: pl.Series | pl.DataFrame) -> None:
-        self._hashes = _as_array(hashes_of(known))
+        self._hashes = as_array(hashes_of(known))
         self._order = self._hashes.argsort()
         self._ascending = self._hashes[self._order]
         self._mask = 2 ** min(len(known).bit_length() + 6, 18) - 1
@@ -43,7 +40,7 @@ class HashIndex:
         if len(values) > ROWS_AT_ONCE:
             starts = range(0, len(values), ROWS_AT_ONCE)
             return np.concatenate([self.find(values.slice(s, ROWS_AT_ONCE)) for s in starts])
-        hashes = _as_array(hashes_of(values))
+        hashes = as_array(hashes_of(values))
         position: NDArray[np.intp] = self._slots.take(hashes & self._mask, mode="clip")
         # Either the value is unknown, or it lost its slot to another.
         missed = (self._hashes.take(position, mode="clip") != hashes).nonzero()[0]
@@ -52,63 +49,3 @@ class HashIndex:
             nearest = self._order.take(self._ascending.searchsorted(sought), mode="clip")
             position[missed] = np.where(self._hashes[nearest] == sought, nearest, -1)
         return position
-
-
-def _unique(hashes: Hashes) -> Hashes:
-    """Quicker than `np.unique`."""
-    ascending = np.sort(hashes)
-    is_first = np.ones(len(hashes), dtype=bool)
-    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:])
-    return ascending[is_first]
-
-
-class DistinctValues:
-    """Counts the different values of a column that arrives in batches."""
-
-    def __init__(self) -> None:
-        self._known: Hashes = np.empty(0, np.int64)
-        self._slots = self._known  # most of those, each where its low bits say
-        self._backlog: list[pl.Series] = []  # in place of both, once the values are many
-        self._has_nulls = False
-
-    def add(self, values: pl.Series, sought: Sequence[int] = ()) -> list[pl.Series]:
-        """Take in one batch, and tell which of its rows have each of the `sought` hashes."""
-        self._has_nulls |= values.has_nulls()
-        found: list[list[pl.Series]] = [[] for _ in sought]
-        for start in range(0, len(values), _ROWS_IN_CACHE):
-            hashed = hashes_of(values.slice(start, _ROWS_IN_CACHE))
-            for flags, target in zip(found, sought, strict=True):
-                flags.append(hashed == target)
-            hashes = _as_array(hashed)
-            if not len(self._known):  # so that few of the other rows have to be sorted
-                values_seen = len(_unique(hashes[:_FIRST_ROWS]))
-                self._learn(hashes[: max(values_seen * 32, _FIRST_ROWS)])
-            self._add(hashes)
-        return [flags[0] if len(flags) == 1 else pl.concat(flags, rechunk=True) for flags in found]
-
-    def _add(self, hashes: Hashes) -> None:
-        if self._backlog:
-            self._backlog.append(pl.Series(hashes))
-            # Merging only when the backlog has grown severalfold keeps the total work linear.
-            if sum(map(len, self._backlog)) > 3 * len(self._backlog[0]) + 4_000_000:
-                self._backlog = [pl.concat(self._backlog).unique()]
-            return
-        # Two separate arrays of this size would go back to the system after each use.
-        slot, held = np.empty((2, len(hashes)), np.int64)
-        np.bitwise_and(hashes, len(self._slots) - 1, out=slot)
-        if len(new := hashes[self._slots.take(slot, out=held, mode="clip") != hashes]):
-            self._learn(new)
-
-    def _learn(self, hashes: Hashes) -> None:
-        known = _unique(np.concatenate([self._known, hashes]))
-        if len(known) > MOST_VALUES:
-            self._backlog = [pl.Series(known)]
-        elif len(known) > len(self._known):
-            self._slots = np.full(2 ** min(max(len(known).bit_length() + 6, 12), 16), known[0])
-            self._slots[known & (len(self._slots) - 1)] = known
-        self._known = known
-
-    def count(self) -> int:
-        """How many different values there were, null aside."""
-        count = pl.concat(self._backlog).n_unique() if self._backlog else len(self._known)
-        return count - self._has_nulls

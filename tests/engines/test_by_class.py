@@ -9,8 +9,7 @@ import pytest
 from pytest import approx
 
 from lazynb import NaiveBayes
-from lazynb.base import hashing
-from lazynb.engines.polars import batches, by_class
+from lazynb.engines.polars import batches, by_class, distinct
 from tests.tables import messy
 
 pytestmark = pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
@@ -38,7 +37,7 @@ def test_both_routes_agree(labels, sliced, monkeypatch):
     monkeypatch.setattr(batches, "_MANY_ROWS", 0)
     if sliced:
         monkeypatch.setattr(by_class, "_ROWS_AT_ONCE", 7)
-        monkeypatch.setattr(hashing, "_ROWS_IN_CACHE", 50)
+        monkeypatch.setattr(distinct, "_ROWS_IN_CACHE", 50)
     monkeypatch.setattr(by_class, "ClassMasks", spy := Mock(wraps=by_class.ClassMasks))
     for row, wanted in zip(frame[:6].to_dicts(), grouped, strict=True):
         assert model.predict_joint_log_proba(row) == approx(wanted, rel=1e-6)

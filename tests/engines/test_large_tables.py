@@ -12,7 +12,8 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 from lazynb import LazyNBError, NaiveBayes
-from lazynb.base.hashing import DistinctValues, HashIndex
+from lazynb.base.hashing import HashIndex
+from lazynb.engines.polars.distinct import DistinctValues
 
 ROWS = 600_000
 ROW = {"few": "v1", "many": "v77", "late": "v0", "store_id": 3, "x": 0.4, "far": 1e4 + 1}

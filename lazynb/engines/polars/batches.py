@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Index, as_series
-from lazynb.base.hashing import DistinctValues
 from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.polars.counts import count_batch
+from lazynb.engines.polars.distinct import DistinctValues
 from lazynb.engines.polars.few_values import has_few_values
 from lazynb.engines.raw_counts import check_classes
 from lazynb.stats.grid import Grid

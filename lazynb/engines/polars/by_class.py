@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
-from lazynb.base.hashing import DistinctValues, hashes_of
+from lazynb.base.hashing import hashes_of
 from lazynb.base.threads import thread_map
+from lazynb.engines.polars.distinct import DistinctValues
 from lazynb.engines.table import log
 from lazynb.stats.request import FeatureSpec, Request
 

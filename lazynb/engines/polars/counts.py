@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
-from lazynb.base.hashing import DistinctValues
 from lazynb.base.words import split_texts
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.polars.by_class import class_masks
+from lazynb.engines.polars.distinct import DistinctValues
 from lazynb.engines.polars.few_values import dense_counts
 from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
