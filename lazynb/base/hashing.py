@@ -3,6 +3,8 @@
 On many rows with few different values, that is several times faster than grouping or joining.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -17,6 +19,12 @@ ROWS_AT_ONCE = 262_144
 def hashes_of(values: pl.Series | pl.DataFrame) -> pl.Series:
     """Of each value, or row. They depend on the types, but not on the names."""
     return (values.to_frame() if isinstance(values, pl.Series) else values).hash_rows()
+
+
+def of_hashes(rows: pl.DataFrame, tests: Iterable[pl.Expr]) -> pl.DataFrame:
+    """Tests of each column's `hash`. Streaming keeps a long column's in the processor's cache."""
+    plan = rows.lazy().select(pl.all().hash()).select(tests)
+    return plan.collect(engine="streaming" if len(rows) > ROWS_AT_ONCE else "in-memory").rechunk()
 
 
 def as_array(hashes: pl.Series) -> Hashes:

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from lazynb.base.arrays import Floats
-from lazynb.base.hashing import hashes_of
+from lazynb.base.hashing import hashes_of, of_hashes
 from lazynb.base.threads import thread_map
-from lazynb.engines.polars.distinct import DistinctValues
+from lazynb.engines.polars.distinct import DistinctValues, sift
 from lazynb.engines.table import log
 from lazynb.stats.request import FeatureSpec, Request
 
@@ -29,8 +29,8 @@ class ClassMasks:
 
     def __init__(self, label: pl.Series, labels: pl.Series) -> None:
         self.labels = labels
-        each = [labels.slice(at, 1) for at in range(len(labels))]
-        self.masks = thread_map(lambda one: label == one, each, at_once=len(label) > _ROWS_AT_ONCE)
+        tests = ((pl.first() == pl.lit(h, pl.UInt64)).alias(str(h)) for h in labels.hash())
+        self.masks = of_hashes(label.to_frame(), tests).get_columns()
         self.size = np.array([mask.sum() for mask in self.masks], dtype=np.float64)
         self.rest = None if self.size.sum() == len(label) else ~reduce(or_, self.masks)
         self._slices = [
@@ -48,7 +48,9 @@ class ClassMasks:
         """Of rows that all weigh 1, whose values are also added to `distinct`."""
         log.debug("polars counts %s by a mask for each class", ", ".join(request.features))
         tasks: list[Callable[[], Numbers]] = []
-        texts = [v for a in distinct for v in request.features[a].compared if type(v) is str]
+        sought = {a: request.features[a].compared for a in distinct if rows[a].dtype == pl.String}
+        sifted = sift(rows, distinct, sought)
+        texts = [text for of_column in sought.values() for text in of_column]
         hashes = dict(zip(texts, hashes_of(pl.Series(texts)), strict=True)) if texts else {}
         for alias, spec in request.features.items():
             column = rows.get_column(alias)
@@ -56,8 +58,11 @@ class ClassMasks:
                 tasks.append(partial(self._moments, column))
             elif spec.measure == "sums":
                 tasks.append(partial(self._sums, column))
+            elif alias in sifted and alias in sought:
+                tasks.append(partial(self._flagged, column, sifted[alias]))
             else:  # these take longest, so they go first
-                tasks.insert(0, partial(self._levels, column, spec, distinct.get(alias), hashes))
+                held = None if alias in sifted else distinct.get(alias)
+                tasks.insert(0, partial(self._levels, column, spec, held, hashes))
         numbers = {"size": self.size}
         for of_column in thread_map(call, tasks):
             numbers |= of_column
@@ -81,6 +86,9 @@ class ClassMasks:
             flags = [x.to_frame().select(match).to_series() for match in matches]
             if distinct is not None:
                 distinct.add(x)
+        return self._flagged(x, flags)
+
+    def _flagged(self, x: pl.Series, flags: list[pl.Series]) -> Numbers:
         return self._non_null(x) | {f"{x.name}.is{i}": self._count(f) for i, f in enumerate(flags)}
 
     def _sums(self, x: pl.Series) -> Numbers:

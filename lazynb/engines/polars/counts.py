@@ -12,7 +12,7 @@ from lazynb.base.arrays import Floats
 from lazynb.base.words import split_texts
 from lazynb.engines.moments import Methods, MomentMethod, moments_of
 from lazynb.engines.polars.by_class import class_masks
-from lazynb.engines.polars.distinct import DistinctValues
+from lazynb.engines.polars.distinct import DistinctValues, sift
 from lazynb.engines.polars.few_values import dense_counts
 from lazynb.engines.polars.rows import WEIGHT, enums_as_text, finite, non_null_weight, weight_where
 from lazynb.engines.raw_counts import RawCounts, assembled, by_stratum
@@ -88,8 +88,9 @@ def _totals(
     """All that there is one of for each stratum."""
     masks = None if any(methods.values()) else class_masks(rows, request)
     if masks is None:
+        left = distinct.keys() - sift(rows, distinct, {})
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            adding = [threads.submit(held.add, rows[alias]) for alias, held in distinct.items()]
+            adding = [threads.submit(distinct[alias].add, rows[alias]) for alias in left]
             raw = _grouped(rows, request, methods, *_aggregates(rows, request))
         for task in adding:
             task.result()

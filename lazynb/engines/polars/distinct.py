@@ -1,14 +1,17 @@
 """Counts the different values of long columns by their 64-bit hashes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from lazynb.base.hashing import MOST_VALUES, Hashes, as_array, hashes_of
+from lazynb.base.hashing import MOST_VALUES, Hashes, as_array, hashes_of, of_hashes
+from lazynb.base.threads import thread_map
 
 _ROWS_IN_CACHE = 131_072
 _FIRST_ROWS = 256
+_SIFTED_FROM_ROWS = 400_000
+_SAMPLED_RUNS, _SAMPLED_SHARE = 16, 1 / 64
 
 
 def _unique(hashes: Hashes) -> Hashes:
@@ -43,6 +46,17 @@ class DistinctValues:
             self._add(hashes)
         return [flags[0] if len(flags) == 1 else pl.concat(flags, rechunk=True) for flags in found]
 
+    def common_hashes(self, values: pl.Series) -> pl.Series | None:
+        """Those known after a sample of this batch. None if the values are many."""
+        if not self._backlog:
+            step = len(values) // _SAMPLED_RUNS + 1
+            runs = (
+                values.slice(at, int(step * _SAMPLED_SHARE) + 1)
+                for at in range(0, len(values), step)
+            )
+            self.add(pl.concat(runs, rechunk=True))
+        return None if self._backlog else pl.Series(self._known.view(np.uint64))
+
     def _add(self, hashes: Hashes) -> None:
         if self._backlog:
             self._backlog.append(pl.Series(hashes))
@@ -69,3 +83,23 @@ class DistinctValues:
         """How many different values there were, null aside."""
         count = pl.concat(self._backlog).n_unique() if self._backlog else len(self._known)
         return count - self._has_nulls
+
+
+def sift(
+    rows: pl.DataFrame, distinct: Mapping[str, DistinctValues], sought: Mapping[str, Sequence[str]]
+) -> dict[str, list[pl.Series]]:
+    """Add those columns of a long batch that have few values, and give each its `sought` flags.
+
+    One streamed pass flags the rows that hold a sample's values, so only the others are added.
+    """
+    if len(rows) < _SIFTED_FROM_ROWS:
+        return {}
+    samples = thread_map(lambda alias: distinct[alias].common_hashes(rows[alias]), [*distinct])
+    common = {a: hashes for a, hashes in zip(distinct, samples, strict=True) if hashes is not None}
+    names = {a: {text: f"{a}.{i}" for i, text in enumerate(sought.get(a, ()))} for a in common}
+    tests = [pl.col(alias).is_in(hashes.implode()) for alias, hashes in common.items()]
+    for alias in common:
+        tests += [(pl.col(alias) == pl.lit(t).hash()).alias(n) for t, n in names[alias].items()]
+    found = of_hashes(rows[[*common]], tests)
+    thread_map(lambda alias: distinct[alias].add(rows[alias].filter(~found[alias])), [*common])
+    return {alias: [*map(found.get_column, names[alias].values())] for alias in common}
