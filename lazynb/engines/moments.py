@@ -12,7 +12,7 @@ from lazynb.stats.statistics import Moments
 
 # A variance has lost too many digits when it is this small a share of the squared mean: as an
 # engine's own function gives it, and as the difference of two sums.
-_LEAST_OWN_VARIANCE, _LEAST_SUMMED_VARIANCE = 1e-8, 1e-3
+_LEAST_OWN_VARIANCE, LEAST_SUMMED_VARIANCE = 1e-8, 1e-3
 # Multiples of this step add up exactly in floats, as long as they stay below this total.
 _EXACT_STEP, _EXACT_TOTAL = 2**-10, 2**42
 
@@ -71,5 +71,5 @@ def _from_own_functions(raw: RawCounts, aliases: list[str], count: Floats) -> _M
 def _from_sums(raw: RawCounts, aliases: list[str], count: Floats) -> _Moments:
     offset = raw.block(aliases, "first") / count
     sum_sq_dev = raw.block(aliases, "second") - count * offset * offset
-    is_imprecise = sum_sq_dev < _LEAST_SUMMED_VARIANCE * count * offset * offset
+    is_imprecise = sum_sq_dev < LEAST_SUMMED_VARIANCE * count * offset * offset
     return raw.block(aliases, "origin") + offset, np.maximum(sum_sq_dev, 0.0), is_imprecise

@@ -4,9 +4,11 @@ from datetime import date
 from decimal import Decimal
 from unittest.mock import Mock
 
+import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from scipy.stats import norm
 
 from lazynb import NaiveBayes
 from lazynb.engines.polars import batches, by_class, distinct
@@ -38,6 +40,7 @@ def test_both_routes_agree(labels, sliced, monkeypatch):
     if sliced:
         monkeypatch.setattr(by_class, "_ROWS_AT_ONCE", 7)
         monkeypatch.setattr(distinct, "_ROWS_IN_CACHE", 50)
+        monkeypatch.setattr(distinct, "_SIFTED_FROM_ROWS", 1)
     monkeypatch.setattr(by_class, "ClassMasks", spy := Mock(wraps=by_class.ClassMasks))
     for row, wanted in zip(frame[:6].to_dicts(), grouped, strict=True):
         assert model.predict_joint_log_proba(row) == approx(wanted, rel=1e-6)
@@ -54,3 +57,13 @@ def test_missing_values_of_the_rare_class_alone_are_counted(monkeypatch):
     grouped = model.predict_joint_log_proba(row := {"x": 2, "c": "u", "n": 3})
     monkeypatch.setattr(by_class, "_FEWEST_ROWS", 0)
     assert model.predict_joint_log_proba(row) == approx(grouped, rel=1e-12)
+
+
+@pytest.mark.parametrize("offset", [0, 25, 1e3, 1e9])
+@pytest.mark.parametrize("scale", [1e-120, 1, 1e120])
+def test_a_spread_keeps_its_digits_far_from_zero(offset, scale):
+    x = (np.random.default_rng(0).normal(size=30_000) + offset) * scale
+    frame = pl.DataFrame({"x": x, "y": [*"ab"] * 15_000})
+    found = NaiveBayes(frame, "y", prior="uniform").predict_joint_log_proba({"x": x[0]})
+    wanted = [norm.logpdf(x[0], own.mean(), own.std()) - np.log(2) for own in (x[::2], x[1::2])]
+    assert [*found.values()] == approx(wanted, abs=1e-10 + offset * 1e-15)

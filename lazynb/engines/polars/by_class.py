@@ -3,9 +3,11 @@
 Each column is read once, in slices that stay in the processor's cache while all classes use them.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from operator import call, or_
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,7 @@ import polars as pl
 from lazynb.base.arrays import Floats
 from lazynb.base.hashing import hashes_of, of_hashes
 from lazynb.base.threads import thread_map
+from lazynb.engines.moments import LEAST_SUMMED_VARIANCE
 from lazynb.engines.polars.distinct import DistinctValues, sift
 from lazynb.engines.table import log
 from lazynb.stats.request import FeatureSpec, Request
@@ -103,10 +106,22 @@ class ClassMasks:
         for start, masks in self._slices:
             part = x.slice(start, _ROWS_AT_ONCE)
             for own in map(part.filter, masks):
-                found.append((own.count(), own.mean() or 0.0, own.var(0) or 0.0))
+                found.append(_count_mean_variance(own))
         moments = np.array(found).reshape(-1, len(self.masks), 3).transpose(2, 0, 1)
         count, mean, variance = _pooled(*moments) if len(self._slices) > 1 else moments[:, 0]
         return {f"{x.name}.count": count, f"{x.name}.mean": mean, f"{x.name}.variance": variance}
+
+
+def _count_mean_variance(x: pl.Series) -> tuple[int, float, float]:
+    count = x.count()
+    if not count:
+        return 0, 0.0, 0.0
+    mean = float(x.sum()) / count
+    # A sum of squares takes half the time of `var`, but loses digits far from zero.
+    variance = cast(float, x.dot(x)) / count - mean * mean
+    if not LEAST_SUMMED_VARIANCE * mean * mean < variance < math.inf:
+        return count, cast(float, x.mean()), cast(float, x.var(0))
+    return count, mean, variance
 
 
 @np.errstate(all="ignore")
