@@ -27,11 +27,15 @@ def regular_records(block: bytes, separator: str, width: int) -> RegularRecords:
     if not len(data):
         return RegularRecords(0)
     has_quotes = b'"' in block
-    separators, is_line_end = _bits(data == ord(separator)), data == ord("\n")
+    # Separate arrays of this size would go back to the system after each block.
+    is_separator, is_line_end, is_quote, is_return = np.empty((4, len(data)), bool)
+    separators = _bits(np.equal(data, ord(separator), out=is_separator))
+    np.equal(data, ord("\n"), out=is_line_end)
     ends = line_ends = is_line_end.nonzero()[0]
     if has_quotes or b"\r" in block:
         feeds = _bits(is_line_end)
-        quotes, returns = _bits(data == ord('"')), _bits(data == ord("\r"))
+        quotes = _bits(np.equal(data, ord('"'), out=is_quote))
+        returns = _bits(np.equal(data, ord("\r"), out=is_return))
         quoted = _from_odd_to_even(quotes)
         borders = separators | feeds | quotes
         stray = quotes & quoted & ~_following(borders, first=1)
