@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from lazynb.base.arrays import Index
 from lazynb.base.local_times import day_form_of
 from lazynb.base.missing import is_missing
 from lazynb.base.numbers import decimal_mark
@@ -23,6 +24,7 @@ from lazynb.sources.text.inference import depends_on_counts, infer_format, text_
 from lazynb.sources.text.options import FileContext, TextOptions
 
 HEAD_ROWS = 2_000
+_FEW_CELLS = 1_500  # different ones in the first rows, which suggest a few thousand in all
 _FEWEST_TEXTS = 20  # different ones in the first rows, which no later numbers can outweigh
 
 
@@ -182,6 +184,15 @@ class ColumnFormats(FileContext):
             if not is_changed.any():
                 return cells
             return cells.replace(distinct.filter(is_changed), values.filter(is_changed))
+        if form.is_text or len(cells) <= HEAD_ROWS or self.head[name].n_unique() > _FEW_CELLS:
+            return self._read(name, cells)
+        # Looking a cell up is several times faster than reading a date, a Boolean or a mark.
+        distinct = cells.unique(maintain_order=True) if distinct is None else distinct
+        read = self._read(name, distinct)
+        return None if read is None else read.gather(Index(distinct).find(cells))
+
+    def _read(self, name: str, cells: pl.Series) -> pl.Series | None:
+        form = self._formats[name]
         values = form.read(cells)
         if name in self._guessed:
             return None if form.is_put_in_doubt(cells, values) else values
