@@ -1,8 +1,10 @@
 """Several files as one table: columns are matched by name, and no value is altered to fit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from lazynb.base.progress import with_progress
 from lazynb.engines.polars.table import batch_rows, gathered, pieces
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.text.options import ReadContext
+
+# Columns of text to be parsed as floats, each with its mark for a missing one, or with "".
+type FloatColumns = Mapping[str, str]
 
 
 @dataclass
@@ -27,6 +32,7 @@ class Part:
     partition: dict[str, pl.Series] = field(default_factory=dict)  # one value each
     nested: Sequence[str] = ()  # the columns that hold JSON arrays or objects, as text
     records: pl.LazyFrame | None = None  # the text of each JSON record
+    with_floats: Callable[[FloatColumns], pl.LazyFrame] | None = None  # gives `plan` so parsed
 
     @cached_property
     def schema(self) -> dict[str, pl.DataType]:
@@ -118,6 +124,24 @@ class Parts:
                     left = None if left is None else left - len(piece)
 
         return with_progress(gathered(read(most), max(batch_rows(len(names)), most or 0)))
+
+    def batches_with_floats(
+        self, names: Sequence[str], floats: FloatColumns
+    ) -> Iterator[pl.DataFrame]:
+        """As `batches`. The `floats` come parsed until a cell proves not to be a plain number."""
+        parts = [
+            replace(part, plan=part.with_floats({own[n]: floats[n] for n in floats if n in own}))
+            for part, own in zip(self.parts, self._own_names, strict=True)
+            if part.with_floats is not None
+        ]
+        given = 0
+        if len(parts) == len(self.parts):
+            with suppress(pl.exceptions.ComputeError):
+                for batch in Parts(parts, self._falls_back_to_text).batches(names):
+                    yield batch
+                    given += 1
+                return
+        yield from islice(self.batches(names), given, None)
 
     def with_records(self) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
         """Batches of JSON files' rows, each with the text of its records."""

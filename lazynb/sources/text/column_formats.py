@@ -17,7 +17,7 @@ from lazynb.base.numbers import decimal_mark
 from lazynb.base.threads import thread_map
 from lazynb.engines.table import CATEGORY_HINTS, TypeHint, WrongGuessError
 from lazynb.errors import LazyNBError, short_repr
-from lazynb.sources.parts import Parts
+from lazynb.sources.parts import FloatColumns, Parts
 from lazynb.sources.text.cell_counts import CellCounts, RowsOfCells
 from lazynb.sources.text.cell_format import CellFormat
 from lazynb.sources.text.inference import depends_on_counts, infer_format, text_format, typed_format
@@ -131,7 +131,10 @@ class ColumnFormats(FileContext):
             for name in checked
             if self._formats[name].is_text or self._hints[name] in CATEGORY_HINTS
         }
-        for batch in self.cells([*names, *checked.difference(names)], most):
+        read = [*names, *checked.difference(names)]
+        floats = self._plain_floats(set(read) - counts.keys()) if most is None else {}
+        batches = self.parts.batches_with_floats(read, floats) if floats else self.cells(read, most)
+        for batch in batches:
             columns = self._converted_batch(batch, counts)
             yield pl.DataFrame(dict(zip(names, columns, strict=False)))
         for name, counted in counts.items():
@@ -140,6 +143,19 @@ class ColumnFormats(FileContext):
         self._guessed -= checked.difference(counts)
         if self.settle(counts):
             raise WrongGuessError
+
+    def _plain_floats(self, names: Iterable[str]) -> FloatColumns:
+        """The columns that start with plain decimals, and with at most one mark among them."""
+        if self.in_memory is not None or all(part.is_tiny for part in self.parts.parts):
+            return {}
+        floats = {}
+        for name in self._formats.keys() & names:
+            if self._formats[name] == CellFormat(pl.Float64(), "."):
+                cells = self.head[name].alias("").drop_nulls()
+                marks = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).unique()
+                if len(marks) <= 1 and all(map(is_missing, marks)):
+                    floats[name] = marks[0] if len(marks) else ""
+        return floats
 
     def converted(self, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         """These columns of a batch of `cells`, once their formats are settled."""
@@ -158,7 +174,7 @@ class ColumnFormats(FileContext):
 
         def convert(cells: pl.Series) -> pl.Series | None:
             name, cells = cells.name, cells.alias("")
-            is_cells = name in self._formats
+            is_cells = name in self._formats and cells.dtype == pl.String
             return self._converted(name, cells, counts.get(name)) if is_cells else cells
 
         while True:

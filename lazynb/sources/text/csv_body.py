@@ -5,7 +5,7 @@ is written again as `csv_records` reads it.
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +17,7 @@ import polars as pl
 
 from lazynb.base.threads import thread_map
 from lazynb.errors import LazyNBError, short_repr
+from lazynb.sources.parts import FloatColumns
 from lazynb.sources.text.csv_check import regular_records
 from lazynb.sources.text.csv_records import RecordParser
 from lazynb.sources.text.decoding import scratch_file
@@ -54,11 +55,14 @@ class CsvBody:
                     return file.seek(start + filled) + len(file.readline())
         return self.start
 
-    def scan(self, cleanup: ExitStack) -> pl.LazyFrame:
-        """The cells as text, in columns named by position."""
-        schema = {str(position): pl.String for position in range(self.width)}
+    def scanner(self, cleanup: ExitStack) -> Callable[[FloatColumns], pl.LazyFrame]:
+        """Checks the file, and then scans it into columns that are named by their position.
+
+        They hold the cells as text, but for those that are asked for as floats.
+        """
+        texts = {str(position): pl.String for position in range(self.width)}
         if self.end == self.start:
-            return pl.LazyFrame(schema=schema)
+            return lambda floats: pl.LazyFrame(schema=texts | dict.fromkeys(floats, pl.Float64))
         with self.path.open("rb") as file:
             above = file.read(self.start)
             is_misread = (above + file.read(4)).startswith(_COMPRESSED_STARTS)
@@ -69,14 +73,15 @@ class CsvBody:
                 with path.open("wb") as copy:
                     copy.write(b"\n")  # so that no cell can make it look compressed
                     copy.writelines(self._regular_copy(file))
-        return pl.scan_csv(
+        return lambda floats: pl.scan_csv(
             path,
             glob=False,
             separator=self.parser.separator,
             quote_char='"' if has_quotes else None,
             has_header=False,
             skip_lines=skipped,
-            schema=schema,
+            schema=texts | dict.fromkeys(floats, pl.Float64),
+            null_values={name: mark for name, mark in floats.items() if mark} or None,
         )
 
     def _check_all(self, file: IO[bytes]) -> tuple[bool, bool]:

@@ -13,7 +13,7 @@ import polars as pl
 
 from lazynb.base.columns import name_key
 from lazynb.errors import LazyNBError, short_repr
-from lazynb.sources.parts import Part
+from lazynb.sources.parts import FloatColumns, Part
 from lazynb.sources.text.csv_body import CsvBody
 from lazynb.sources.text.csv_records import RecordParser
 from lazynb.sources.text.header import Header, Row, check_footer, column_names, find_header
@@ -48,8 +48,17 @@ def read_csv(path: Path, title: str, context: ReadContext) -> Part:
             last = file.read(body.end - start).rstrip(b"\r\n").rpartition(b"\n")[2]
             footer = parser.read_line(last.decode(errors="ignore").encode())
             check_footer(footer or [], below, title)
-    plan = _named(body.scan(context.cleanup), header, body)
-    return Part(plan, title, "." if parser.separator == "," else None, short_rows=body.short_rows)
+    scan = body.scanner(context.cleanup)
+    positions = {name: str(at) for at, name in enumerate(_names(scan({}), header, body))}
+
+    def plan(floats: FloatColumns) -> pl.LazyFrame:
+        cells = scan({positions[name]: mark for name, mark in floats.items() if name in positions})
+        if parser.is_spaced:
+            cells = cells.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
+        return cells.select(pl.col(at).alias(name) for name, at in positions.items())
+
+    decimal = "." if parser.separator == "," else None
+    return Part(plan({}), title, decimal, short_rows=body.short_rows, with_floats=plan)
 
 
 def _refuse_other_formats(lines: list[str], path: Path, title: str) -> None:
@@ -107,8 +116,8 @@ def _lacks_row_names(
     return are_different and (is_quoted or parser.separator in " \t")
 
 
-def _named(plan: pl.LazyFrame, header: Header, body: CsvBody) -> pl.LazyFrame:
-    """The columns under their names, less any at the end that have neither a name nor a value."""
+def _names(plan: pl.LazyFrame, header: Header, body: CsvBody) -> list[str]:
+    """Of the columns, less any at the end that have neither a name nor a value."""
     width = header.named
     if width < body.width:
         unnamed = pl.nth(range(width, body.width)).str.strip_chars()
@@ -120,8 +129,4 @@ def _named(plan: pl.LazyFrame, header: Header, body: CsvBody) -> pl.LazyFrame:
                     "left over. Put quotes around a cell that holds the separator."
                 )
             width = width if value is None else position + 1
-    names = column_names(header.cells[:width])
-    cells = [pl.nth(position) for position in range(width)]
-    if body.parser.is_spaced:
-        cells = [cell.str.strip_chars_start(" ") for cell in cells]
-    return plan.select(cell.alias(name) for cell, name in zip(cells, names, strict=True))
+    return column_names(header.cells[:width])
