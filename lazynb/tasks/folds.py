@@ -156,19 +156,17 @@ class ByFold(Folds):
         self.scorer = next(iter(self._scorers.values()))
 
     def map[T](self, rows: pl.DataFrame, work: Callable[[HeldOut], T]) -> list[tuple[Indices, T]]:
-        def of_fold(part: pl.DataFrame) -> tuple[Indices, T]:
+        def of_fold(places: pl.Series) -> tuple[Indices, T]:
+            part = rows[places]  # only now, so that its memory serves the next part too
             scorer = self._scorers.get(part["fold"][0])
             if scorer is None or (held := HeldOut(part, scorer)).label.min() < 0:
                 raise LazyNBError("The table changed while it was being read. Try again.")
-            return part["place"].to_numpy(), work(held)
-
-        def of_slice(part: pl.DataFrame) -> list[tuple[Indices, T]]:
-            is_large = len(slices) == 1 and len(part) >= _ROWS_FOR_THREADS
-            return thread_map(of_fold, part.partition_by("fold"), at_once=is_large)
+            return places.to_numpy(), work(held)
 
         size = rows_at_once(self.scorer) * len(self._scorers)
-        slices = list(rows.with_row_index("place").iter_slices(size))
-        return [result for results in thread_map(of_slice, slices) for result in results]
+        slices = rows[["fold"]].with_row_index("place").iter_slices(size)
+        parts = [part["place"] for numbered in slices for part in numbered.partition_by("fold")]
+        return thread_map(of_fold, parts, at_once=len(rows) >= _ROWS_FOR_THREADS)
 
 
 class _LeaveOneOut(Folds):
