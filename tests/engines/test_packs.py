@@ -1,6 +1,8 @@
 """Which columns share a GROUP BY."""
 
 import math
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import polars as pl
@@ -33,3 +35,24 @@ def test_mysql_counts_packed_columns_as_polars_does(mysql_engine, statements):
         expected = NaiveBayes(frame, "y").probabilities()
         assert_frame_equal(mysql_engine.model(frame).probabilities(), expected)
     assert "lazynb_pack_0" in statements()[-1]
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])
+def test_sqlite_keeps_apart_the_values_that_share_one_key(encoding, statements):
+    texts = pl.Series(["a", "a\0b", "a\0c", 'a","a', "a\\", "null", "[1]", "1", "é", "", None])
+    values = dict.fromkeys(["b", "c", "y"], texts) | {
+        "n": pl.Series([1, -1, 2**62, 2**62 + 1, None]),
+        "f": pl.Series([0.3, 0.1 + 0.2, None]),
+    }
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({name: v[rng.integers(0, len(v), 900)] for name, v in values.items()})
+    kinds = dict.fromkeys("nf", "categorical")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"PRAGMA encoding = '{encoding}'")
+        connection.execute("CREATE TABLE t (b TEXT, c TEXT, y TEXT, n INTEGER, f REAL)")
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", frame.rows())
+        for features in (["b"], ["b", "c", "n", "f"]):
+            options = {"features": features, "kinds": {x: kinds[x] for x in features[2:]}}
+            expected = NaiveBayes(frame, "y", **options).probabilities()
+            assert_frame_equal(NaiveBayes(connection, "y", **options).probabilities(), expected)
+            assert "GROUP BY json_array(label" in statements()[-1]

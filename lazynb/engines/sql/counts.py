@@ -9,7 +9,7 @@ from lazynb.base.sql_text import group_by, named, nested, select, window_clause
 from lazynb.engines.moments import Methods, MomentMethod
 from lazynb.engines.sql.dialect import LARGEST, Parameters
 from lazynb.engines.sql.rows import Relation, TrainingRows, one_of
-from lazynb.engines.sql.statement import Part
+from lazynb.engines.sql.statement import Part, stratum_columns
 from lazynb.engines.sql.words import word_parts
 from lazynb.stats.request import MOST_CLASSES, FeatureSpec, Request
 
@@ -206,10 +206,12 @@ class Counting:
 
     def _shared_groupings(self) -> Iterator[tuple[str, str]]:
         """Adds a table for each shared pack, and gives its aliases, each with the table's name."""
+        request, grouping = self.request, self.dialect.grouping
         for number, pack in enumerate(self.plan_hints.shared_packs):
-            table, held = f"lazynb_pack_{number}", [*self.request.stratum, *pack]
+            table = f"lazynb_pack_{number}"
+            held = stratum_columns(request) | {x: request.features[x].feature.output for x in pack}
             items, source = [*held, f"{self.size} AS weight"], self.rows.source(pack)
-            self.rows.shared[table] = select(items, source, tail=group_by(held))
+            self.rows.shared[table] = select(items, source, tail=group_by(grouping(held)))
             yield from ((alias, table) for alias in pack)
 
     def _packed_totals(self, aliases: list[str], table: str) -> Part:

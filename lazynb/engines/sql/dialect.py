@@ -68,6 +68,9 @@ class Dialect:
     byte_length: str = "octet_length({0})"  # of a text
     length: str = "length({0})"  # in characters
     sort_key: str = "{0}"  # what keeps values apart when they are grouped by sorting
+    # Texts and integers as one value, where that is quicker to group by. Any column of the
+    # group's rows may then be selected.
+    one_key: str | None = None
     join_key: str = "{0}"  # a text in a form that a join can index
     row_id: str = "row_number() OVER ()"
     remainder: str = "%"
@@ -131,6 +134,14 @@ class Dialect:
             parts = (p[1:-1].replace(q * 2, q) if p[0] == q else p for p in re.findall(part, name))
             readings.insert(0, ".".join(map(self.identifier, parts)))
         return list(dict.fromkeys(readings))
+
+    def grouping(self, columns: Mapping[str, Column]) -> list[str]:
+        """What to group by, to keep these categories' values apart."""
+        # As text, two floats could be the same.
+        joined = [x for x, c in columns.items() if c.family in ("text", "integer", "boolean")]
+        if self.one_key is None or len(joined) < 2:
+            return [*columns]
+        return [self.one_key.format(", ".join(joined)), *(x for x in columns if x not in joined)]
 
     def table_name(self, parts: Iterable[str]) -> str:
         """The name that `table_names` reads as these parts."""

@@ -14,7 +14,7 @@ from lazynb.base.columns import INTEGER, Column
 from lazynb.base.sql_text import group_by, named, nested, select, with_tables
 from lazynb.engines.raw_counts import RawCounts, by_stratum, check_classes
 from lazynb.engines.sql.rows import TrainingRows
-from lazynb.stats.request import MOST_CLASSES
+from lazynb.stats.request import MOST_CLASSES, Request
 from lazynb.stats.statistics import Times
 
 _MOST_IN_A_UNION = 200  # SQLite allows 500
@@ -37,12 +37,17 @@ class Part:
     sorts: bool = False  # it counts distinct values, for which a database may group by sorting
 
 
+def stratum_columns(request: Request) -> dict[str, Column]:
+    """By alias."""
+    return {key: request.levels.get(key, INTEGER) for key in request.stratum}
+
+
 class Statement:
     """The parts as one UNION ALL, in `sql`, whose result has this `schema`."""
 
     def __init__(self, rows: TrainingRows, parts: list[Part]) -> None:
         self.request, self.parts, self.dialect = rows.request, parts, rows.relation.dialect
-        self._typed = {key: self.request.levels.get(key, INTEGER) for key in self.request.stratum}
+        self._typed = stratum_columns(self.request)
         self._slots: dict[tuple[str, pl.DataType], str] = {}
         for part in parts:
             if part.value is not None:
@@ -92,7 +97,9 @@ class Statement:
             value, slot = part.value[0], self._type(part.value[1])
             is_cast = self.dialect.unions_need_casts
             given[self._slots[slot]] = f"CAST({value} AS {slot[0]})" if is_cast else value
-            grouped += ["place", value] if part.stacked else [value]
+            columns = {key: self._typed[key] for key in grouped}
+            columns |= {"place": INTEGER} if part.stacked else {}
+            grouped = self.dialect.grouping(columns | {value: part.value[1]})
         if part.sorts:
             grouped = [*dict.fromkeys([*map(self.dialect.sort_key.format, grouped), *grouped])]
         items = {"part": str(number)}

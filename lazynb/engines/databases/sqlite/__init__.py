@@ -39,6 +39,7 @@ SQLITE = Dialect(
     explode="element.value",
     explode_join=", json_each({0}) AS element",
     lower=None,
+    one_key="json_array({0})",
     least="min",
     placeholder=":p{0}",
     text_literal=lambda text: text_literal(text, nul="char(0)"),
