@@ -4,8 +4,9 @@ Every array has a row for each stratum (one class of one group). Under decay a s
 relative to its own newest row; `grid.py` brings the strata of a group to one scale.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from lazynb.stats.request import OLDEST_HALF_LIVES
 
 # A sum of weights that falls to this share of what it was has nothing left in it.
 EMPTY_SHARE = 1e-12
+_FEW_FOLDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,14 +229,33 @@ def selected(statistics: Statistics, keep: np.ndarray) -> Statistics:
 
 def of_fold(statistics: Statistics, fold: object) -> Statistics:
     """The statistics of one fold, as if there were no others."""
-    own = selected(statistics, statistics.strata["fold"].eq_missing(fold).to_numpy())
-    return replace(own, strata=own.strata.drop("fold"))
+    return _unfolded(statistics, statistics.strata["fold"].eq_missing(fold).to_numpy())
 
 
-def without_fold(statistics: Statistics, fold: object, half_life: float | None) -> Statistics:
-    """The statistics of all other folds, merged rather than subtracted to keep their precision."""
-    rest = selected(statistics, statistics.strata["fold"].ne_missing(fold).to_numpy())
-    return merged([replace(rest, strata=rest.strata.drop("fold"))], half_life)
+def _unfolded(statistics: Statistics, keep: np.ndarray) -> Statistics:
+    kept = selected(statistics, keep)
+    return replace(kept, strata=kept.strata.drop("fold"))
+
+
+def without_each_fold(
+    statistics: Statistics, half_life: float | None, outside: Sequence[Statistics] = ()
+) -> Iterator[tuple[Any, Statistics]]:
+    """Each fold in order, with the statistics of all the others and of any rows `outside` them.
+
+    They are merged rather than subtracted, to keep their precision. Many folds are halved, so
+    that each half is merged only once for all the folds of the other.
+    """
+
+    def merging(keep: np.ndarray) -> Statistics:
+        return merged([_unfolded(statistics, keep), *outside], half_life)
+
+    folds = statistics.strata["fold"].unique().sort()
+    place = Index(folds).find(statistics.strata["fold"])
+    if len(folds) <= _FEW_FOLDS:
+        yield from ((fold, merging(place != at)) for at, fold in enumerate(folds))
+        return
+    for half in (place < len(folds) // 2, place >= len(folds) // 2):
+        yield from without_each_fold(selected(statistics, half), half_life, [merging(~half)])
 
 
 def smoothed(count: Floats, total: Floats, outcomes: Floats | float, alpha: float) -> Floats:

@@ -28,7 +28,7 @@ from lazynb.learning.estimation import estimate, request_for
 from lazynb.learning.layout import lay_out
 from lazynb.stats.layout import Layout
 from lazynb.stats.request import Request, Split
-from lazynb.stats.statistics import Statistics, without_fold
+from lazynb.stats.statistics import Statistics, without_each_fold
 
 # What gives the training rows of a request, perhaps with further columns to pass on.
 Reader = Callable[[Request], Iterable[pl.DataFrame]]
@@ -92,15 +92,18 @@ def folds_of(table: Table, options: Options, folds: int | str, read: Reader | No
             "needed. For a tiny table, use folds='loo'."
         )
 
-    def without(fold: Any) -> Estimate:
-        if not options.learns_bins:
-            return Estimate(layout, options, without_fold(by_fold, fold, options.half_life))
+    def recounted(fold: Any) -> Estimate:
         assert dealt_request.split is not None
         rest = replace(dealt_request, split=replace(dealt_request.split, held_out=(fold,)))
         return estimate(dealt, layout, options, rest)
 
-    method, batches = f"{len(names)}-fold cross-validation", dealt.training_rows(dealt_request)
-    return ByFold(method, by_fold, {fold: without(fold) for fold in names}, batches)
+    if options.learns_bins:
+        estimates = {fold: recounted(fold) for fold in names}
+    else:
+        others = without_each_fold(by_fold, options.half_life)
+        estimates = {fold: Estimate(layout, options, rest) for fold, rest in others}
+    method = f"{len(names)}-fold cross-validation"
+    return ByFold(method, by_fold, estimates, dealt.training_rows(dealt_request))
 
 
 def _dealt(

@@ -60,6 +60,17 @@ def test_evaluate_equals_refitting(engine, options, text, folds, refits):
     assert (found.accuracy, found.log_loss) == refits[case]
 
 
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_many_folds_equal_refitting(options):
+    frame, kinds = messy(5, rows=60, text=True)
+    kinds = {name: kind for name, kind in kinds.items() if kind != "complement"}
+    options = options | {"features": list(kinds), "kinds": kinds}
+    number = pl.Series(np.arange(60) % 23)
+    frame = frame.with_columns(fold=number.replace(7, None))
+    found = NaiveBayes(frame, "y", **options).evaluate("fold")
+    assert (found.accuracy, found.log_loss) == refitted(frame, number, **options)
+
+
 @pytest.mark.parametrize("kind", ["multinomial", "bernoulli", "complement", "gaussian"])
 def test_leave_one_out_of_numbers_with_an_outlier(kind):
     table = labelled(
