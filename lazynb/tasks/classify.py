@@ -97,17 +97,16 @@ class BatchClassifier:
 def _in_parts(
     scorer: Scorer, encoded: EncodedRows, columns: OutputColumns, watch: Watch | None
 ) -> Iterator[pl.DataFrame]:
-    """The added columns, for a few rows at a time, each part shown to the watch."""
+    """The added columns, for a few rows at a time. The watch sees the rows all at once."""
+    if watch is not None:
+        watch.see(scorer.estimate, encoded)
     size, threads = columns.rows_at_once(scorer), pl.thread_pool_size() if columns.reasons else 1
     size = max(size // threads, 1)  # the scorer has threads of its own, but the reasons do not
     parts = [encoded.part(slice(at, at + size)) for at in range(0, max(encoded.length, 1), size)]
     for first in range(0, len(parts), threads):
-        together = parts[first : first + threads]
-        for part, added in zip(
-            together, thread_map(partial(columns.of, scorer), together), strict=True
-        ):
+        for added in thread_map(partial(columns.of, scorer), parts[first : first + threads]):
             if watch is not None:
-                watch.see(scorer.estimate, part, added)
+                watch.count(added)
             yield added
 
 

@@ -75,11 +75,14 @@ class Watch:
                 "Write it somewhere else."
             )
 
-    def see(self, counted: Estimate, encoded: EncodedRows, added: pl.DataFrame) -> None:
-        """Take in some rows and their predictions, which come from this estimate."""
-        self._rows += encoded.length
+    def count(self, added: pl.DataFrame) -> None:
+        """Take in some rows' predictions."""
         if self.summary is not None:
             self._predictions.update(dict(added.to_series().alias("label").value_counts().rows()))
+
+    def see(self, counted: Estimate, encoded: EncodedRows) -> None:
+        """Take in some rows, which are predicted from this estimate."""
+        self._rows += encoded.length
         if not self.is_thorough:
             if encoded.length < _FEWEST_GLANCED:
                 return
