@@ -78,10 +78,13 @@ class BatchClassifier:
         """Take the whole statistics of the columns that the rows have."""
         layout = self.rows.layout
         decide_kinds(table, layout, options, self.rows.notices.absent)
-        if self.job.watch.is_thorough:
-            self.job.watch.meter = meter_of(table, layout, options)
+        if (watch := self.job.watch).is_thorough:
+            table.hold_state()
         used = layout.narrowed(self.rows.matched, options)
-        self.use(Scorer(estimate(table, used, options, request_for(used, options))))
+        counted = estimate(table, used, options, request_for(used, options))
+        if watch.is_thorough:
+            watch.meter = meter_of(table, layout, options, counted)
+        self.use(Scorer(counted))
 
     def use(self, scorer: Scorer) -> None:
         """Score with this from now on."""

@@ -18,6 +18,8 @@ from lazynb.sources.opening import Source, with_stable_table
 from lazynb.sources.rows import Rows
 from lazynb.stats.features import Feature
 from lazynb.stats.layout import Layout
+from lazynb.stats.request import Request
+from lazynb.stats.statistics import Statistics
 from lazynb.tasks.batches import RowBatches
 
 _DECILES = 10
@@ -44,8 +46,13 @@ def _prepared(table: Table, options: Options, rows: Rows | Source) -> tuple[Drif
     return meter_of(table, layout, options), batches
 
 
-def meter_of(table: Table, layout: Layout, options: Options) -> DriftMeter:
-    """A meter that knows each number by its deciles, whatever its kind in the model."""
+def meter_of(
+    table: Table, layout: Layout, options: Options, counted: Estimate | None = None
+) -> DriftMeter:
+    """A meter that knows each number by its deciles, whatever its kind in the model.
+
+    It takes categories and words from `counted`, a whole estimate of the table's held state.
+    """
     table.hold_state()
     layout = replace(layout, features=tuple(map(_as_measured, layout.features)))
     request = request_for(layout, options)
@@ -60,8 +67,23 @@ def meter_of(table: Table, layout: Layout, options: Options) -> DriftMeter:
                 [values.min(), np.nextafter(values.max(), values.max() + 1)] if len(values) else []
             )
             edges[name] = [np.union1d(sampled_edges(sampled, name, options, _DECILES), ends)]
-    statistics = checked_statistics(table, binned(request, edges), options)
+    statistics = _statistics(table, binned(request, edges), options, counted)
     return DriftMeter(Estimate(layout, options, statistics, edges), is_thorough=True)
+
+
+def _statistics(
+    table: Table, request: Request, options: Options, counted: Estimate | None
+) -> Statistics:
+    if counted is not None and not options.learns_bins:
+        known, features = counted.statistics, counted.layout.features
+        left = [spec for spec in request.specs if spec.feature not in features]
+        if not left:
+            return known
+        rest = checked_statistics(table, request.with_specs(*left), options)
+        # They differ if the time of some row has come meanwhile.
+        if np.array_equal(rest.frequency, known.frequency):
+            return replace(rest, counts=known.counts | rest.counts)
+    return checked_statistics(table, request, options)
 
 
 def _as_measured(feature: Feature) -> Feature:

@@ -216,3 +216,20 @@ def test_on_the_command_line(lazynb, tmp_path):
 def test_a_strict_run_excuses_no_absent_column_in_a_single_row():
     with pytest.raises(LazyNBError, match=r"'plan' \(absent from the rows"):
         MODEL.classify(TONIGHT.drop("plan").row(0, named=True), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore::lazynb.LazyNBWarning")
+@pytest.mark.parametrize("has_numbers", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"by": "g"}, {"weight": "w", "time": "t", "half_life": "2d"}], ids=str
+)
+def test_a_summary_has_the_drift_of_its_rows(engine, options, has_numbers, tmp_path):
+    frame, kinds = messy(1, text=True)
+    if not has_numbers:
+        kinds = {name: kind for name, kind in kinds.items() if frame[name].dtype == pl.String}
+    model = engine.model(frame, features=list(kinds), kinds=kinds, **options)
+    for rows in (frame[::3], frame[::3].drop(next(iter(kinds)))):
+        model.classify(rows, summary=(path := tmp_path / "run.json"))
+        found = {line["column"]: line["drift"] for line in json.loads(path.read_text())["drift"]}
+        wanted = model.drift(rows).filter(pl.col("drift").is_finite())
+        assert len(wanted) and [found[x] for x in wanted["column"]] == approx([*wanted["drift"]])
