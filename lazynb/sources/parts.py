@@ -1,10 +1,8 @@
 """Several files as one table: columns are matched by name, and no value is altered to fit."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,7 @@ from lazynb.engines.polars.table import batch_rows, gathered, pieces
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.text.options import ReadContext
 
-# Columns of text to be parsed as floats, each with its mark for a missing one, or with "".
+# Columns of text to be parsed as floats, each with its mark for a missing one.
 type FloatColumns = Mapping[str, str]
 
 
@@ -125,23 +123,14 @@ class Parts:
 
         return with_progress(gathered(read(most), max(batch_rows(len(names)), most or 0)))
 
-    def batches_with_floats(
-        self, names: Sequence[str], floats: FloatColumns
-    ) -> Iterator[pl.DataFrame]:
-        """As `batches`. The `floats` come parsed until a cell proves not to be a plain number."""
+    def with_floats(self, floats: FloatColumns) -> Parts:
+        """The same files, with these columns parsed if their format allows it."""
         parts = [
             replace(part, plan=part.with_floats({own[n]: floats[n] for n in floats if n in own}))
             for part, own in zip(self.parts, self._own_names, strict=True)
             if part.with_floats is not None
         ]
-        given = 0
-        if len(parts) == len(self.parts):
-            with suppress(pl.exceptions.ComputeError):
-                for batch in Parts(parts, self._falls_back_to_text).batches(names):
-                    yield batch
-                    given += 1
-                return
-        yield from islice(self.batches(names), given, None)
+        return Parts(parts, self._falls_back_to_text) if len(parts) == len(self.parts) else self
 
     def with_records(self) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
         """Batches of JSON files' rows, each with the text of its records."""

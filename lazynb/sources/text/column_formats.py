@@ -41,6 +41,8 @@ class ColumnFormats(FileContext):
         self._formats: dict[str, CellFormat] = {}
         self._guessed: set[str] = set()
         self._surveys: dict[str, CellCounts] = {}
+        self._parsed: set[str] = set()  # as floats by the scan, from first row to last
+        self._has_odd_floats = False
 
     def of(self, names: Iterable[str], hints: Mapping[str, TypeHint]) -> dict[str, CellFormat]:
         """The formats of those columns that hold cells. The first hint for a column stands."""
@@ -132,9 +134,10 @@ class ColumnFormats(FileContext):
             if self._formats[name].is_text or self._hints[name] in CATEGORY_HINTS
         }
         read = [*names, *checked.difference(names)]
-        floats = self._plain_floats(set(read) - counts.keys()) if most is None else {}
-        batches = self.parts.batches_with_floats(read, floats) if floats else self.cells(read, most)
-        for batch in batches:
+        # Only a column that is being checked, or has passed, may make the call start again.
+        parsable = {*checked, *self._parsed}.intersection(read).difference(counts)
+        floats = self._plain_floats(parsable) if most is None else {}
+        for batch in self._with_floats(read, floats) if floats else self.cells(read, most):
             columns = self._converted_batch(batch, counts)
             yield pl.DataFrame(dict(zip(names, columns, strict=False)))
         for name, counted in counts.items():
@@ -146,7 +149,8 @@ class ColumnFormats(FileContext):
 
     def _plain_floats(self, names: Iterable[str]) -> FloatColumns:
         """The columns that start with plain decimals, and with at most one mark among them."""
-        if self.in_memory is not None or all(part.is_tiny for part in self.parts.parts):
+        are_tiny = all(part.is_tiny for part in self.parts.parts)
+        if are_tiny or self._has_odd_floats or self.in_memory is not None:
             return {}
         floats = {}
         for name in self._formats.keys() & names:
@@ -154,8 +158,17 @@ class ColumnFormats(FileContext):
                 cells = self.head[name].alias("").drop_nulls()
                 marks = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).unique()
                 if len(marks) <= 1 and all(map(is_missing, marks)):
-                    floats[name] = marks[0] if len(marks) else ""
+                    floats[name] = marks[0] if len(marks) else "NA"
         return floats
+
+    def _with_floats(self, names: list[str], floats: FloatColumns) -> Iterator[pl.DataFrame]:
+        try:
+            yield from self.parts.with_floats(floats).batches(names)
+        except pl.exceptions.ComputeError:
+            # The read cannot go on as text, since a failing scan may have skipped earlier rows.
+            self._has_odd_floats = True
+            raise WrongGuessError from None
+        self._parsed.update(floats)
 
     def converted(self, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         """These columns of a batch of `cells`, once their formats are settled."""

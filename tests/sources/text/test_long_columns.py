@@ -1,6 +1,7 @@
 """The quick ways to read a long column give what reading each cell as text does."""
 
 import numpy as np
+import polars as pl
 import pytest
 from pytest import approx
 
@@ -61,6 +62,32 @@ def test_floats_of_files_that_differ(late, tmp_path, monkeypatch):
     (tmp_path / "3.csv").write_text("y,x\n")
     (tmp_path / "4.csv").write_text("".join(["y,X\n", *decimals((8_000, late))]).replace(",", ", "))
     assert list(assert_as_cell_by_cell(tmp_path, monkeypatch)) == ["a", "b"]
+
+
+def test_rows_that_came_before_a_failed_scan_are_not_trusted(tmp_path, monkeypatch):
+    """polars now and then drops an earlier piece before it raises, which this does every time."""
+    (path := tmp_path / "t.csv").write_text("".join(["y,x\n", *decimals((8_000, "n/a"))]))
+    texts = parts.pieces
+
+    def pieces(plan):
+        if plan.collect_schema()["x"] == pl.Float64:
+            yield pl.read_csv(path, null_values="n/a")[3_000:].select(plan.collect_schema().names())
+            plan.collect()
+        yield from texts(plan)
+
+    monkeypatch.setattr(parts, "pieces", pieces)
+    assert list(assert_as_cell_by_cell(path, monkeypatch)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("method", ["evaluate", "snapshot", "suspects", "importance"])
+@pytest.mark.parametrize("options", [{}, {"calibrate": True}, {"where": "x > 30"}], ids=str)
+def test_every_pass_survives_a_late_mark(method, options, tmp_path):
+    (path := tmp_path / "t.csv").write_text("".join(["y,x\n", *decimals((8_000, "n/a"))]))
+    (clean := tmp_path / "clean.csv").write_text(path.read_text().replace("n/a", ""))
+    found, wanted = (getattr(NaiveBayes(p, "y", **options), method)() for p in (path, clean))
+    if method == "snapshot":
+        found, wanted = (f"{taken.predict_proba({'x': 45})['a']:.9f}" for taken in (found, wanted))
+    assert str(found) == str(wanted)
 
 
 @pytest.mark.parametrize("late", [None, "NA", "007", "oops"])
