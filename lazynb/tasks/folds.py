@@ -111,11 +111,11 @@ def _dealt(
 ) -> tuple[Table, Request]:
     """A table that can count by fold, and the request to make of it.
 
-    Files are simply read again. A database's rows must all come out to be scored, so they are
-    read once and counted here. A frame's rows need their folds hashed only once.
+    Typed files are simply read again. A database's rows must all come out to be scored, and text
+    is slow to parse, so those are read once and kept. A frame's folds are hashed only once.
     """
     is_in_memory = isinstance(table, MemoryTable)
-    if read is None and isinstance(table, PolarsTable) and not is_in_memory:
+    if read is None and isinstance(table, PolarsTable) and not (is_in_memory or table.is_parsed):
         return table, request
     unhashed = replace(request, split=None) if request.hashed_folds else request
     overview = replace(request, split=None).with_specs()

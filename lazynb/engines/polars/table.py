@@ -42,6 +42,7 @@ class PolarsTable(Table):
     """A table that polars counts, whatever supplies its batches."""
 
     where: Where = None
+    is_parsed = False  # from text, so that reading it again takes longer than keeping its rows
 
     @abstractmethod
     def batches(self, names: list[str], most: int | None = None) -> Iterator[pl.DataFrame]:

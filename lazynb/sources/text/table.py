@@ -28,6 +28,8 @@ from lazynb.sources.text.options import TextOptions
 class TextTable(PolarsTable):
     """Infers the types of its text columns, and converts their cells as it is read."""
 
+    is_parsed = True
+
     def __init__(
         self, parts: Parts, stored_as: FileFormat, options: TextOptions, where: Where
     ) -> None:
