@@ -14,7 +14,7 @@ from lazynb.engines.polars.table import batch_rows, gathered, pieces
 from lazynb.errors import LazyNBError, short_repr
 from lazynb.sources.text.options import ReadContext
 
-# Columns of text to be parsed as floats, each with its mark for a missing one.
+# Columns of text to be parsed as floats, each with its mark for a missing one, or with "".
 type FloatColumns = Mapping[str, str]
 
 

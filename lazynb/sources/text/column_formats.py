@@ -158,7 +158,7 @@ class ColumnFormats(FileContext):
                 cells = self.head[name].alias("").drop_nulls()
                 marks = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).unique()
                 if len(marks) <= 1 and all(map(is_missing, marks)):
-                    floats[name] = marks[0] if len(marks) else "NA"
+                    floats[name] = marks[0] if len(marks) else ""
         return floats
 
     def _with_floats(self, names: list[str], floats: FloatColumns) -> Iterator[pl.DataFrame]:

@@ -81,7 +81,7 @@ class CsvBody:
             has_header=False,
             skip_lines=skipped,
             schema=texts | dict.fromkeys(floats, pl.Float64),
-            null_values=dict(floats) or None,
+            null_values={name: mark for name, mark in floats.items() if mark} or None,
         )
 
     def _check_all(self, file: IO[bytes]) -> tuple[bool, bool]:
